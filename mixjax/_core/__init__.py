@@ -1,0 +1,1 @@
+"""Kernels on a loss matrix. This package imports only JAX and NumPy."""

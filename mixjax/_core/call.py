@@ -1,0 +1,213 @@
+"""The door from a user's arguments to a kernel: precision, devices, checks and return types."""
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.sharding import AxisType, Mesh
+from jax.sharding import PartitionSpec as P
+
+from mixjax._core import checks, tuning
+from mixjax._core.grid import Grid
+from mixjax._core.sharding import Sharded, active_mesh
+from mixjax._core.sources import Borrowed, Computed, Source, Table
+from mixjax._core.status import Status
+
+_BORROW_FROM = 2**20
+_MAX_INDEX = 2**31 - 64
+
+
+def is_traced(*values: Any) -> bool:
+    """Whether any leaf of ``values`` is abstract."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def wants_float64(*values: Any) -> bool:
+    """Whether host arrays ask for float64: some are float64, or none is a float or on a device."""
+    leaves = [x for x in jax.tree.leaves(values) if hasattr(x, "dtype")]
+    if any(
+        not isinstance(x, jax.Array) and x.dtype.itemsize >= 8 and x.dtype.kind == "f"
+        for x in leaves
+    ):
+        return True
+    return not any(
+        isinstance(x, jax.Array) or jnp.issubdtype(x.dtype, jnp.floating) for x in leaves
+    )
+
+
+def precision(float64: bool) -> contextlib.AbstractContextManager:
+    """Enable float64 for a block, or leave the caller's setting alone."""
+    return jax.enable_x64() if float64 else contextlib.nullcontext()
+
+
+def _compute_dtype(dtype: Any) -> np.dtype:
+    narrow = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize <= 4
+    return np.dtype(np.float32) if narrow else jax.dtypes.canonicalize_dtype(np.float64)
+
+
+def _table(values: Any, borrow: bool) -> Source:
+    plan = tuning.current()
+    host = isinstance(values, np.ndarray)
+    if host and values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53:
+        raise ValueError("losses has integers beyond 2**53. Subtract each row's minimum first.")
+    dtype = _compute_dtype(values.dtype)
+    if host and borrow and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
+        return Borrowed.of(np.require(values, dtype, "CA"), plan)
+    return Table(values.astype(dtype, copy=False), plan)
+
+
+def _checked_grid(grid: Grid) -> Grid:
+    def as_array(value: Any) -> Any:
+        numbers = isinstance(value, list | range) and all(np.isscalar(x) for x in value)
+        return np.asarray(value) if numbers and len(value) else value
+
+    params = jax.tree.map(lambda x: checks.real_array("Grid params", x), as_array(grid.params))
+    lengths = {x.shape[0] if x.ndim else 0 for x in jax.tree.leaves(params)}
+    if len(lengths) != 1 or not 0 < min(lengths) < _MAX_INDEX:
+        raise ValueError(
+            "Every array in a Grid's params needs the same leading axis, with one entry per "
+            f"predictor and fewer than 2**31. Found lengths {sorted(lengths)}."
+        )
+    size = grid.block_size
+    if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
+        raise ValueError(f"block_size is {size!r}. Give a positive integer, or None.")
+    return dataclasses.replace(grid, params=params, data=as_array(grid.data))
+
+
+def _trace_column(grid: Grid) -> Any:
+    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), grid.params)
+    traced = jax.make_jaxpr(grid.column_fn)(one, grid.data)
+    shapes = [out.shape for out in traced.out_avals]
+    if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
+        raise ValueError(
+            f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
+        )
+    return traced
+
+
+@dataclass(frozen=True)
+class Call:
+    """One call's loss matrix, with converters for its other arguments."""
+
+    source: Source
+    traced: bool
+    on_host: bool
+
+    def _cast(self, values: Any) -> Any:
+        return values.astype(self.source.dtype)
+
+    def number(self, name: str, value: Any, *, scalar: bool = True, finite: bool = True) -> Array:
+        """A non-negative number, or an array of them. A bad traced value becomes NaN."""
+        value = checks.real_array(name, value)
+        if scalar and value.ndim:
+            raise ValueError(f"{name} has shape {value.shape}. Give one number, or use jax.vmap.")
+        limit = np.finfo(self.source.dtype).max if finite else np.inf
+        if is_traced(value):
+            value = self._cast(value)
+            return jnp.where((value >= 0) & (value <= limit), value, self._cast(np.array(np.nan)))
+        value = np.asarray(value, np.float64)
+        remedy = f"It must be {'finite and ' if finite else ''}at least 0."
+        checks.require(name, value, (value >= 0) & (value <= limit), remedy)
+        return self._cast(value)
+
+    def masses(self, name: str, values: Any, *, axis: int = 0, normalise: bool = True) -> Array:
+        """Weights, counts or a prior; None is uniform. Bad traced values make all of them NaN."""
+        length = self.source.shape[axis]
+        values = np.ones(length) if values is None else checks.real_array(name, values)
+        checks.require_length(name, values, length, ("outcome", "predictor")[axis])
+        if is_traced(values):
+            values = self._cast(values)
+            good = jnp.all((values >= 0) & (values < np.inf))
+            values = jnp.where(good, values, self._cast(np.array(np.nan)))
+            return values / values.sum() if normalise else values
+        given = np.asarray(values, np.float64)
+        checks.require_masses(name, given, allow_empty=not normalise)
+        scaled = np.ldexp(given, -np.frexp(given.max())[1])  # exact, and the sum cannot overflow
+        values = scaled / scaled.sum() if normalise else given
+        kept = (given == 0) | (values >= np.finfo(self.source.dtype).tiny)
+        remedy = f"That vanishes in {self.source.dtype}. Set it to 0 if it does not matter."
+        checks.require(name, given, kept, remedy)
+        return self._cast(values)
+
+    def reference(self, index: Any) -> Any:
+        """A predictor's index, or None. Kernels mark a traced index out of range as invalid."""
+        if index is None:
+            return None
+        index = checks.real_array("reference", index)
+        width = self.source.shape[1]
+        if (
+            index.ndim
+            or index.dtype.kind not in "iu"
+            or not (is_traced(index) or 0 <= index < width)
+        ):
+            raise ValueError(f"reference is {index}. Give a column index from 0 to {width - 1}.")
+        return index.astype(np.int32) if is_traced(index) else np.int32(index)
+
+    def run(self, kernel: Callable[..., tuple[Any, Array]], weights: Array, **options: Any) -> Any:
+        """Run ``kernel(source, weights, **options)``, which returns its result and its validity."""
+        if self.traced:
+            return _without_sharding_types(lambda s, w, o: kernel(s, w, **o)[0])(
+                self.source, weights, options
+            )
+        result, valid = kernel(self.source, weights, **options)
+        if not valid:
+            raise checks.explain_losses(self.source, weights, options.get("reference"))
+        return self.deliver(result)
+
+    def deliver(self, result: Any) -> Any:
+        """NumPy in gives NumPy out."""
+        if not self.on_host:
+            return jax.tree.map(jnp.asarray, result)
+        result = jax.tree.map(lambda x: np.array(x)[()], result)
+        if hasattr(result, "status"):
+            return dataclasses.replace(result, status=Status(result.status))
+        return result
+
+
+def _without_sharding_types(fn: Callable) -> Callable:
+    """On a mesh with explicit axes, let the compiler place the kernel's intermediate values."""
+    explicit = AxisType.Explicit in jax.sharding.get_abstract_mesh().axis_types
+    return jax.sharding.auto_axes(fn, out_sharding=P()) if explicit else fn
+
+
+def _traced_mesh() -> Any:
+    mesh = jax.sharding.get_abstract_mesh()
+    if mesh.size <= 1 or AxisType.Manual in mesh.axis_types:
+        return None
+    return mesh.update_axis_types(dict.fromkeys(mesh.axis_names, AxisType.Auto))
+
+
+@contextlib.contextmanager
+def enter(losses: Any, *others: Any) -> Iterator[Call]:
+    """Prepare ``losses`` for a kernel. ``others`` are the call's remaining arguments."""
+    if isinstance(losses, Grid):
+        losses = _checked_grid(losses)
+    else:
+        losses = checks.real_array("losses", losses)
+        checks.require_matrix(losses)
+    leaves = jax.tree.leaves(losses)
+    # Inside jit even a constant is abstract, and switching precision there is unsafe.
+    traced = is_traced(leaves, others, jax.device_put(False))
+    float64 = not traced and wants_float64(leaves)
+    if isinstance(losses, Grid) and not traced:
+        with precision(float64):
+            traced = is_traced(_trace_column(losses).consts)
+    mesh = _traced_mesh() if traced else active_mesh(*leaves)
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(precision(float64 and not traced))
+        if isinstance(losses, Grid):
+            column = _trace_column(losses).out_avals[0]
+            dtype = _compute_dtype(column.dtype)
+            source: Source = Computed(losses, column.shape[0], dtype, tuning.current())
+        else:
+            source = _table(losses, borrow=not traced and mesh is None)
+        if isinstance(mesh, Mesh):
+            stack.enter_context(jax.set_mesh(mesh))
+        on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)
+        yield Call(source if mesh is None else Sharded.of(source, mesh), traced, on_host)

@@ -1,0 +1,107 @@
+"""Checks on concrete input. Each error names the argument, the cell and the remedy."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax._core.numerics import argmin, fill
+from mixjax._core.sources import Source
+
+
+def real_array(name: str, value: Any) -> Any:
+    """``value`` as an array of real numbers. JAX arrays stay on their device."""
+    if np.ma.is_masked(value):
+        raise ValueError(f"{name} has masked cells. Fill them, or remove their rows or columns.")
+    if not isinstance(value, jax.Array):
+        try:
+            nested = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value))
+            value = jnp.asarray(value) if nested else np.asarray(value)
+        except ValueError as error:
+            raise ValueError(f"{name} is ragged. Give every row the same length.") from error
+    if not any(jnp.issubdtype(value.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
+        raise ValueError(
+            f"{name} must hold real numbers, but its dtype is {value.dtype}. "
+            "Remove labels and missing values, or convert it with astype(float)."
+        )
+    return value
+
+
+def require(name: str, values: np.ndarray, good: np.ndarray, remedy: str) -> None:
+    """Raise for the first cell of ``values`` that is not ``good``."""
+    if not good.all():
+        cell = np.unravel_index(np.argmin(good), values.shape)
+        where = f"[{', '.join(map(str, cell))}]" if cell else ""
+        raise ValueError(f"{name}{where} is {values[cell]}. {remedy}")
+
+
+def require_length(name: str, values: Any, length: int, per: str) -> None:
+    """Raise unless ``values`` is a vector with one entry per outcome or predictor."""
+    if values.shape != (length,):
+        raise ValueError(
+            f"{name} has shape {values.shape}, but needs one entry per {per}: ({length},). "
+            "Rows of losses are outcomes and columns are predictors; transpose it if need be."
+        )
+
+
+def require_matrix(values: Any) -> None:
+    """Raise unless ``values`` is a loss matrix with at least one cell."""
+    if values.ndim != 2 or 0 in values.shape:
+        raise ValueError(
+            f"losses has shape {values.shape}, but must be a 2-D array [outcome, predictor] with "
+            "at least one of each. Use losses[:, None] for one predictor, and jax.vmap for a batch."
+        )
+
+
+def require_masses(name: str, values: np.ndarray, *, allow_empty: bool = False) -> None:
+    """Raise unless ``values`` are finite, non-negative and, unless allowed, not all zero."""
+    good = np.isfinite(values) & (values >= 0)
+    require(name, values, good, f"Every entry of {name} must be finite and at least 0.")
+    if not allow_empty and not values.any():
+        raise ValueError(f"{name} is all zero. Make at least one entry positive.")
+
+
+@jax.jit
+def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
+    def first(mask: Array) -> Array:
+        return jnp.where(mask.any(axis=0), argmin(~mask), -1)
+
+    def scan(block: Array) -> tuple[Array, Array]:
+        live = fill(weights[:, None] > 0, block, 0)
+        return first(~(block > -np.inf)), first(live == np.inf)
+
+    return *source.map_blocks(scan), source.row_minimum()[0]
+
+
+def explain_losses(source: Source, weights: Array, reference: Any = None) -> ValueError:
+    """The error for a matrix that a kernel found invalid. Only this path pays for the search."""
+    bad, infinite, lowest = jax.device_get(_faults(source, weights))
+    if (bad >= 0).any():
+        column = int(np.argmax(bad >= 0))
+        value = jax.device_get(jax.jit(type(source).column)(source, np.int32(column)))[bad[column]]
+        return ValueError(
+            f"losses[{bad[column]}, {column}] is {'NaN' if np.isnan(value) else value}. A loss must "
+            "be a number or +inf. Correct the cell, or remove its row or column."
+        )
+    hopeless = (lowest == np.inf) & (jax.device_get(weights) > 0)
+    if hopeless.any():
+        return ValueError(
+            f"losses row {np.argmax(hopeless)} is infinite for every predictor, so none has a "
+            "finite risk. Remove the row, give it weight 0, or add a predictor that covers it."
+        )
+    if (infinite >= 0).all():
+        return ValueError(
+            f"No predictor has a finite risk: losses[{infinite[0]}, 0] is inf, and every other "
+            "column has an infinite loss too. Add a predictor whose losses are all finite."
+        )
+    if reference is not None and infinite[int(reference)] >= 0:
+        return ValueError(
+            f"losses[{infinite[int(reference)]}, {int(reference)}] is inf, so the excess over "
+            f"reference={int(reference)} is undefined. Choose a reference with finite losses."
+        )
+    return ValueError(
+        f"The input overflows {source.dtype}, or leaves no predictor with a positive prior and a "
+        "finite loss. Rescale losses, or widen the prior."
+    )

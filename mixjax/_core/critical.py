@@ -1,0 +1,182 @@
+"""The critical eta of a loss matrix (Definition 2), and of each predictor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.call import enter, is_traced
+from mixjax._core.excess import (
+    Best,
+    confirm_best,
+    detached,
+    differences,
+    excess,
+    first_guess,
+    locate,
+    strongest_rival,
+)
+from mixjax._core.numerics import argmin, eps, fill, when
+from mixjax._core.roots import column_eta, implicit
+from mixjax._core.search import Found, Search, resolution
+from mixjax._core.sources import Source
+from mixjax._core.status import Status
+
+# How far a streamed sum may be from the exact one, in units of eps * E|Z|.
+_SUM_ULPS = 1024
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class CriticalEta:
+    """The result of ``critical_eta``."""
+
+    eta: Array
+    """eta*: 0 at a tie, inf if no rival ever wins."""
+    lower: Array
+    """The bisection's bracket, widened by the search's resolution."""
+    upper: Array
+    best: Array
+    """The column of f*, or the reference."""
+    binding: Array
+    """The rival whose eta_f is eta*; equal to ``best`` if there is none."""
+    status: Array
+    """A ``Status`` value."""
+
+
+def _solve(
+    source: Source, weights: Array, reference: Any, epsilon: Any, slack: Any
+) -> tuple[Found, Array, Array, Array]:
+    """The smallest root, the best column, whether the reference is beaten, and validity."""
+    guess, risk, valid = first_guess(source, weights, reference)
+    for option in (epsilon, slack):
+        valid = valid if option is None else valid & (option >= 0)
+    usable = valid & jnp.isfinite(risk[guess])
+    nothing = Found(jnp.zeros((), source.dtype), argmin(risk))
+
+    def search(best: Best) -> Found:
+        eligible = jnp.full(source.shape[1], usable)
+        if epsilon is not None:
+            doubt = _SUM_ULPS * eps(weights) * best.size
+            eligible &= (best.mean + doubt >= epsilon) | (best.mean < doubt) & (best.size > 0)
+        base = source.column(best.column)
+        return Search(source, weights, best.column, base, best.mean, eligible, epsilon, slack).run()
+
+    rough = Best(guess, risk - risk[guess], jnp.zeros_like(risk))
+    if reference is not None:
+        best = differences(source, weights, guess)
+        rival, beaten = strongest_rival(source, weights, best)
+        found = jax.tree.map(lambda a, b: jnp.where(usable, a, b), search(best), nothing)
+        beaten = (found.eta == 0) & (beaten | ~usable)
+        binding = jnp.where(beaten & usable, rival, found.binding)
+        return Found(found.eta, binding), guess, beaten, valid
+    if epsilon is not None or slack is not None:
+        best = confirm_best(source, weights, guess)
+        return search(best), best.column, jnp.array(False), valid
+
+    # Rounded risks nearly always pick f*. If they do not, some rival ties or beats the guess and
+    # the search ends at 0; only then is f* found again from differences.
+    def attempt(carry: tuple) -> tuple:
+        _, best, _, rounds = carry
+        found = search(best)
+        doubt = (found.eta == 0) & (rounds == 0)
+        checked = when(doubt, lambda b: confirm_best(source, weights, b.column), best)
+        return found, checked, checked.column != best.column, rounds + 1
+
+    start = (nothing, rough, jnp.array(True), 0)
+    found, best, _, _ = lax.while_loop(lambda carry: carry[2], attempt, start)
+    return found, best.column, jnp.array(False), valid
+
+
+@jax.jit
+def critical_kernel(
+    source: Source, weights: Array, reference: Any = None, epsilon: Any = None, slack: Any = None
+) -> tuple[CriticalEta, Array]:
+    """``critical_eta`` on checked input, with its validity."""
+    found, best, beaten, valid = detached(
+        _solve(*detached((source, weights, reference, epsilon, slack)))
+    )
+    root = fill(valid, found.eta, np.nan)
+    z = source.column(found.binding) - source.column(best)
+    eta = implicit(root, z if slack is None else z + slack, weights)
+    status = jnp.select(
+        [~valid, beaten, root == 0, root == np.inf],
+        [np.int32(s) for s in (Status.INVALID, Status.NOT_OPTIMAL, Status.TIE, Status.UNBOUNDED)],
+        np.int32(Status.CONVERGED),
+    )
+    width = resolution(source.dtype)
+    return CriticalEta(
+        eta, eta * (1 - width), eta * (1 + width), best, found.binding, status
+    ), valid
+
+
+def critical_eta(
+    losses: Any,
+    *,
+    weights: Any = None,
+    reference: Any = None,
+    epsilon: Any = 0.0,
+    slack: Any = 0.0,
+) -> CriticalEta:
+    """The largest eta at which ``E exp(-eta (loss_f - loss_f*)) <= 1`` for every predictor f.
+
+    The problem is eta-stochastically mixable exactly on [0, eta*] (Definition 2, Proposition 1).
+    Works under ``jit`` and ``vmap``. ``eta`` has implicit derivatives of every order in the losses,
+    weights and slack; they are 0 at ``TIE`` and ``UNBOUNDED``.
+
+    Args:
+        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``. +inf is a valid loss.
+        weights: one per outcome, normalised here. Uniform by default.
+        reference: a column to use in place of the risk minimiser f*.
+        epsilon: keep only rivals with an excess risk of at least this (Theorem 8's F_eps).
+        slack: allow ``psi_f(eta) <= exp(eta * slack)``, which is positive even at a tie.
+
+    Raises:
+        ValueError: for NaN, -inf, bad weights or no finite risk. Under a trace the status is
+            ``INVALID`` instead.
+
+    Example:
+        >>> import mixjax
+        >>> result = mixjax.critical_eta([[0, 1], [1, 0]], weights=[0.75, 0.25])
+        >>> round(float(result.eta), 12), int(result.binding), result.status  # ln 3
+        (1.098612288668, 1, <Status.CONVERGED: 0>)
+    """
+    with enter(losses, weights, reference, epsilon, slack) as call:
+        options = {"epsilon": call.number("epsilon", epsilon), "slack": call.number("slack", slack)}
+        used = {name: value for name, value in options.items() if is_traced(value) or value > 0}
+        masses = call.masses("weights", weights)
+        return call.run(critical_kernel, masses, reference=call.reference(reference), **used)
+
+
+@jax.jit
+def etas_kernel(source: Source, weights: Array, reference: Any = None) -> tuple[Array, Array]:
+    """``predictor_etas`` on checked input, with its validity."""
+    best, valid = locate(source, weights, reference)
+    base = source.column(best)
+
+    def solve(column: Array) -> Array:
+        z = excess(column, base, weights)
+        root = column_eta(*detached((z, weights)), jnp.full((), np.inf, z.dtype), probes=1)
+        return implicit(fill(valid, root, np.nan), column - base, weights)
+
+    etas = source.map_blocks(jax.vmap(solve, 1))
+    return fill(valid, etas.at[best].set(np.asarray(np.inf, etas.dtype)), np.nan), valid
+
+
+def predictor_etas(losses: Any, *, weights: Any = None, reference: Any = None) -> Array:
+    """Every predictor's ``eta_f = sup {eta: psi_f(eta) <= 1}``, whose minimum is eta*.
+
+    It is inf for f*, its copies and any predictor that never beats it, and 0 for one that ties or
+    beats it. This bisects every column, so prefer ``critical_eta`` when the minimum is enough.
+
+    Example:
+        >>> import mixjax
+        >>> mixjax.predictor_etas([[0, 1, 1], [1, 0, 1]], weights=[3, 1]).round(4).tolist()
+        [inf, 1.0986, inf]
+    """
+    with enter(losses, weights, reference) as call:
+        masses = call.masses("weights", weights)
+        return call.run(etas_kernel, masses, reference=call.reference(reference))

@@ -1,0 +1,96 @@
+"""The best predictor f*, and each predictor's excess loss Z over it."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.numerics import TIE_ULPS, accurate_sum, argmin, eps, fill
+from mixjax._core.sources import Source
+
+_MAX_SWITCHES = 64
+
+
+class Best(NamedTuple):
+    """f* or the reference, with every predictor's ``E Z`` and ``E|Z|`` relative to it."""
+
+    column: Array
+    mean: Array
+    size: Array
+
+
+def detached(values: Any) -> Any:
+    """``values`` without gradients, for searches that only choose an index."""
+    return jax.tree.map(lax.stop_gradient, values)
+
+
+def excess(block: Array, base: Array, weights: Array) -> Array:
+    """``Z`` for a column or a block, and 0 on outcomes of weight 0, whatever their losses."""
+    if block.ndim == 2 and base.ndim == 1:
+        base, weights = base[:, None], weights[:, None]
+    return fill(weights > 0, block - base, 0)
+
+
+def mean_and_tolerance(z: Array, weights: Array) -> tuple[Array, Array]:
+    """One column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
+    terms = weights * fill(jnp.isfinite(z), z, 0)
+    mean = accurate_sum(terms) + jnp.sum(fill(jnp.isinf(z), z, 0))
+    return mean, TIE_ULPS * eps(z) * jnp.sum(jnp.abs(terms))
+
+
+def risks(source: Source, weights: Array) -> tuple[Array, Array]:
+    """Every predictor's risk in one read, and whether the matrix and weights are valid."""
+    # Capping a weightless row at 0 removes its +inf, but lets NaN and -inf spoil the sum.
+    cap = fill(weights <= 0, jnp.zeros_like(weights), np.inf)
+    (risk,) = source.column_sums(lambda x, top: (jnp.minimum(x, top),), weights, cap)
+    return risk, jnp.all(risk > -np.inf) & jnp.any(risk < np.inf)
+
+
+def first_guess(source: Source, weights: Array, reference: Array | None) -> tuple[Array, ...]:
+    """The reference or the smallest rounded risk, with all risks and the input's validity."""
+    risk, valid = risks(source, weights)
+    if reference is None:
+        return argmin(risk), risk, valid
+    return reference, risk, valid & (reference >= 0) & (reference < source.shape[1])
+
+
+def differences(source: Source, weights: Array, column: Array) -> Best:
+    """Every predictor's excess over ``column``, summed from differences so that offsets cancel."""
+
+    def terms(block: Array, base: Array, w: Array) -> tuple[Array, Array]:
+        z = excess(block, base, w)
+        return z, jnp.abs(z)
+
+    return Best(column, *source.column_sums(terms, weights, source.column(column), weights))
+
+
+def strongest_rival(source: Source, weights: Array, best: Best) -> tuple[Array, Array]:
+    """The predictor most clearly ahead of ``best``, and whether its lead exceeds rounding."""
+    rival = argmin(best.mean + TIE_ULPS * eps(weights) * best.size)
+    z = excess(source.column(rival), source.column(best.column), weights)
+    mean, tolerance = mean_and_tolerance(z, weights)
+    return rival, mean < -tolerance
+
+
+def confirm_best(source: Source, weights: Array, guess: Array) -> Best:
+    """Move from ``guess`` to a predictor that no other beats by more than rounding."""
+
+    def step(carry: tuple) -> tuple:
+        _, candidate, _, count = carry
+        best = differences(source, weights, candidate)
+        return best, *strongest_rival(source, weights, best), count + 1
+
+    blank = jnp.zeros(source.shape[1], source.dtype)
+    start = (Best(guess, blank, blank), guess, jnp.array(True), 0)
+    return lax.while_loop(lambda c: c[2] & (c[3] < _MAX_SWITCHES), step, start)[0]
+
+
+def locate(source: Source, weights: Array, reference: Array | None) -> tuple[Array, Array]:
+    """The column that excess losses are taken from, and whether they are defined."""
+    source, weights = detached((source, weights))
+    guess, risk, valid = first_guess(source, weights, reference)
+    if reference is not None:
+        return guess, valid & jnp.isfinite(risk[guess])
+    return confirm_best(source, weights, guess).column, valid

@@ -1,0 +1,224 @@
+"""The convexity gap (Theorem 2, Corollary 3): how far the best mixture gets below f*.
+
+The device reads the whole matrix to find the columns that would improve the current mixture. The
+host optimises over those few. When none is left, the same read is the certificate.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax._core.call import Call, enter
+from mixjax._core.checks import explain_losses
+from mixjax._core.excess import locate, risks
+from mixjax._core.numerics import LOG2_E, eps, fill, fingerprint, rough_exp2m1
+from mixjax._core.simplex import Mixture
+from mixjax._core.sources import Source
+from mixjax._core.status import Status
+
+TOLERANCE = 1e-8
+"""The certificate must fall below this share of f*'s mean loss above the row minima."""
+
+MAX_WORKING_SET = 4096
+_FIRST_COLUMNS = 32
+_MAX_ROUNDS = 200
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class ConvexityGap:
+    """The result of ``convexity_gap``."""
+
+    value: Array
+    """The risk of f* minus the mix loss of ``mixture``."""
+    mixture: Array
+    """One weight per predictor."""
+    error_bound: Array
+    """The true gap lies between ``value`` and ``value + error_bound``."""
+    status: Array
+    """``CONVERGED``, or ``NOT_CONVERGED`` if ``error_bound`` missed the tolerance."""
+
+
+@jax.jit
+def survey_kernel(source: Source, weights: Array) -> tuple[Array, ...]:
+    """f*, validity, every risk, and each row's minimum and winner."""
+    return *locate(source, weights, None), risks(source, weights)[0], *source.row_minimum()
+
+
+@jax.jit
+def gains_kernel(
+    source: Source, weights: Array, floor: Array, mix_loss: Array, eta: Array
+) -> tuple[Array, Array]:
+    """Lower and upper bounds on ``E[p_f / mix] - 1`` for every predictor."""
+
+    def terms(block: Array, floor: Array, mix_loss: Array, w: Array) -> tuple[Array, Array]:
+        z = fill(w > 0, block - floor - mix_loss, 0)
+        term = rough_exp2m1(z * (eta * -LOG2_E))
+        return term, jnp.abs(term) + (1 + term) * (eta * mix_loss)
+
+    gain, size = source.column_sums(terms, weights, floor, mix_loss, weights)
+    doubt = max(256 * eps(gain), 1e-11) * size
+    return gain - doubt, gain + doubt
+
+
+_columns_kernel = jax.jit(lambda source, indices: source.columns(indices))
+
+
+class GapSolver:
+    """Solves one matrix at any number of etas."""
+
+    def __init__(self, call: Call, weights: Array) -> None:
+        self.source, self.weights = call.source, weights
+        best, valid, self.risk, floor, winners = jax.device_get(survey_kernel(self.source, weights))
+        if not valid:
+            raise explain_losses(self.source, weights)
+        self.live = np.asarray(weights) > 0
+        self.best, self.floor, self.winners = int(best), np.where(self.live, floor, 0), winners
+        self.mass = np.asarray(weights, float)[self.live]
+        self.mass /= self.mass.sum()
+        self.behind = self._shifted(np.array([self.best]))[:, 0]
+        self.scale = float(self.mass @ self.behind)
+
+    def _shifted(self, indices: np.ndarray) -> np.ndarray:
+        """Columns in float64, less the row minima, on the outcomes that have weight."""
+        size = self.source.chunk_size
+        size = size if self.source.block_size == size else min(self.source.shape[1], max(size, 64))
+        out = np.empty((len(self.mass), len(indices)))
+        rows = slice(None) if self.live.all() else self.live
+        for start in range(0, len(indices), size):
+            part = indices[start : start + size]
+            block = _columns_kernel(self.source, np.resize(part, size).astype(np.int32))
+            target = out[:, start : start + size]
+            target[...] = np.asarray(block)[rows, : len(part)]
+            target -= self.floor[rows, None]
+        return out
+
+    def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
+        cast = self.source.dtype.type
+        everywhere = np.zeros(len(self.live), cast)
+        everywhere[self.live] = mix_loss
+        floor = self.floor.astype(cast)
+        low, high = gains_kernel(self.source, self.weights, floor, everywhere, cast(eta))
+        return np.array(low, float), np.array(high, float)
+
+    def _start(self, eta: float) -> np.ndarray:
+        """f*, helped by the winner of each row on which its own likelihood is too small."""
+        starved = np.exp(-eta * self.behind) < self.mass
+        helpers = self.winners[self.live][starved]
+        mixture = np.bincount(helpers, self.mass[starved], self.source.shape[1]).astype(float)
+        mixture[self.best] += self.mass[~starved].sum()
+        return mixture / mixture.sum()
+
+    def _share_with_copies(self, mixture: np.ndarray, candidates: np.ndarray) -> np.ndarray:
+        """Spread each weight equally over the columns that are identical to its own."""
+        support = np.flatnonzero(mixture)
+        # Copies have one risk up to rounding, so few columns need to be compared in full.
+        levels = np.sort(self.risk[support].astype(float))
+        margin = 1024 * eps(self.risk) * (np.abs(self.floor) @ self.weights + self.scale)
+        low, high = (self.risk * (1 + s * 1e-4 * np.sign(self.risk)) + s * margin for s in (-1, 1))
+        close = np.searchsorted(levels, high, "right") > np.searchsorted(levels, low, "left")
+        indices = np.flatnonzero((candidates & close) | (mixture > 0))
+        groups: dict[bytes, list[int]] = {}
+        for part in np.array_split(indices, -(-len(indices) // 256)):
+            for index, column in zip(part, self._shifted(part).T, strict=True):
+                groups.setdefault(fingerprint(column), []).append(index)
+        for members in groups.values():
+            mixture[members] = mixture[members].mean()
+        return mixture
+
+    def solve(
+        self, eta: float, *, tolerance: float = TOLERANCE, start: np.ndarray | None = None
+    ) -> ConvexityGap:
+        """The gap at ``eta``. ``start`` may be the mixture of a nearby eta."""
+        goal = tolerance * self.scale
+        mixture = self._start(eta)
+        if start is not None:
+            mixture = start if mixture[self.best] == 1 else 0.99 * start + 0.01 * mixture
+        members = np.flatnonzero(mixture)
+        beyond = 0.0
+        for _ in range(_MAX_ROUNDS):
+            exponents = self._shifted(members)
+            exponents *= eta
+            problem = Mixture(exponents, self.mass, mixture[members])
+            inside, moved = _optimise(problem, max(eta * goal / 1e4, beyond / 30))
+            mixture = np.zeros_like(mixture)
+            mixture[members] = problem.x
+            mix_loss = np.maximum(-problem.log_mix() / eta, 0)
+            del problem, exponents
+            low, high = self._gains(mix_loss, eta)
+            tight = high >= min(0, inside[mixture[members] > 0].min())
+            doubtful = high > eta * goal / 2
+            high[members] = 0
+            beyond = min(high.max(), 1.0) if high.max() > 1e-4 else 0.0
+            high[members] = inside
+            bound = np.log1p(max(high.max(), 0)) / eta
+            if bound <= goal:
+                break
+            # A column stays while it has weight, or while only the host can tell that it needs none.
+            kept = members[(mixture[members] > 0) | doubtful[members]]
+            doubtful[members] = False
+            outside = np.flatnonzero(doubtful)
+            room = min(max(_FIRST_COLUMNS, len(kept)), MAX_WORKING_SET - len(kept))
+            entering = _newcomers(outside, low[outside], max(room, 0))
+            if not len(entering) and not moved:
+                break
+            members = np.sort(np.concatenate([kept, entering]))
+        value = max(self.mass @ (self.behind - mix_loss), 0.0) if mixture[self.best] < 1 else 0.0
+        status = Status.CONVERGED if bound <= goal else Status.NOT_CONVERGED
+        parts = (value, self._share_with_copies(mixture, tight), bound)
+        fields: list[Any] = [*(np.asarray(x, self.source.dtype) for x in parts), np.int32(status)]
+        return ConvexityGap(*fields)
+
+
+def _newcomers(columns: np.ndarray, gains: np.ndarray, room: int) -> np.ndarray:
+    """The largest gains, and an even spread: on a fine grid the largest are all neighbours."""
+    if len(columns) <= room:
+        return columns
+    spread = np.linspace(0, len(columns) - 1, room // 2).astype(int)
+    return columns[np.union1d(np.argsort(-gains, kind="stable")[: room - len(spread)], spread)]
+
+
+def _optimise(problem: Mixture, goal: float) -> tuple[np.ndarray, bool]:
+    """Newton steps until the gains are within ``goal`` of 0. Also says if they were still falling."""
+    gains = problem.gains()
+    first = gains.max()
+    for _ in range(12):
+        if gains.max() <= goal and np.all(problem.x * -gains <= goal):
+            break
+        if not problem.improve():
+            break
+        gains = problem.gains()
+    return gains, bool(gains.max() < 0.9 * first or gains.max() > 1e-6)
+
+
+def convexity_gap(losses: Any, eta: Any, *, weights: Any = None) -> ConvexityGap:
+    """``E loss_f* - min_pi E[-ln(sum_f pi_f exp(-eta loss_f)) / eta]``, over the whole simplex.
+
+    The gap is 0 exactly when ``eta <= eta*`` (Theorem 2). For negative log-likelihoods at ``eta=1``
+    the mixture is the stacking weights. Copies of a column share its weight equally.
+
+    The certificate is ``ln(max_f E[p_f / p_pi]) / eta``. The status is ``CONVERGED`` if it is below
+    1e-8 of f*'s mean loss above the row minima. This function runs a loop on the host, so it cannot
+    be used under ``jit``, ``vmap`` or ``grad``.
+
+    Args:
+        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        eta: a finite positive number.
+        weights: one per outcome, normalised here. Uniform by default.
+
+    Example:
+        >>> import mixjax
+        >>> gap = mixjax.convexity_gap([[0, 1], [1, 0]], 3.0, weights=[3, 1])
+        >>> round(float(gap.value), 5), gap.mixture.round(3).tolist()
+        (0.07875, [0.776, 0.224])
+    """
+    with enter(losses, eta, weights) as call:
+        if call.traced:
+            raise TypeError("convexity_gap cannot be traced. Call it outside jit, vmap and grad.")
+        if call.number("eta", eta) == 0:
+            raise ValueError("eta is 0, where the mix loss is undefined. Give a positive eta.")
+        return call.deliver(GapSolver(call, call.masses("weights", weights)).solve(float(eta)))

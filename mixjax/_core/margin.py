@@ -1,0 +1,88 @@
+"""The margin condition ``c0 V_f**kappa <= d_f`` (equation 7)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax._core.call import enter, is_traced
+from mixjax._core.excess import detached, excess, locate, mean_and_tolerance
+from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._core.sources import Source
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Margin:
+    """The result of ``margin``."""
+
+    c0: Array
+    """The largest constant: 0 at a tie or with an infinite loss, inf if f* has no rival."""
+    binding: Array
+    """The predictor that attains it; equal to ``best`` if there is none."""
+    best: Array
+    excess_risk: Array
+    """``d_f = E Z_f`` for each predictor, and exactly 0 for a tie."""
+    second_moment: Array
+    """``V_f = E Z_f**2`` for each predictor. This is not the variance."""
+
+
+@jax.jit
+def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin, Array]:
+    """``margin`` on checked input, with its validity."""
+    best, valid = locate(source, weights, None)
+    base = source.column(best)
+
+    def terms(block: Array, base: Array, w: Array) -> tuple[Array, ...]:
+        z = excess(block, base, w)
+        finite = fill(z < np.inf, z, 0)
+        return finite, jnp.abs(finite), finite * finite, (z == np.inf).astype(z.dtype)
+
+    mean, size, square, lost = source.column_sums(terms, weights, base, weights)
+    mean = fill(mean > TIE_ULPS * eps(mean) * size, mean, 0)
+    rival = (size > 0) & (lost == 0)
+    ratio = fill(mean > 0, mean / fill(rival & (mean > 0), square, 1) ** kappa, 0)
+    ratio = fill(lost == 0, fill(rival, ratio, np.inf), 0)
+    binding = jnp.where(jnp.any(size + lost > 0), argmin(ratio), best)
+    # A streamed sum can miss a tie by a few roundings, so the deciding column is summed again.
+    exact, tolerance = mean_and_tolerance(
+        *detached((excess(source.column(binding), base, weights), weights))
+    )
+    tied = rival[binding] & (exact <= tolerance)
+    mean = mean.at[binding].multiply((~tied).astype(mean.dtype))
+    valid &= (kappa >= 1) & jnp.all(~rival | (square > 0) & (square < np.inf))
+    c0, mean, square = (
+        fill(valid, x, np.nan)
+        for x in (
+            fill(~tied, ratio[binding], 0),
+            fill(lost == 0, mean, np.inf),
+            fill(lost == 0, square, np.inf),
+        )
+    )
+    return Margin(c0, binding, best, mean, square), valid
+
+
+def margin(losses: Any, *, weights: Any = None, kappa: Any = 1.0) -> Margin:
+    """The best constant of the margin condition: ``c0 = min d_f / V_f**kappa`` over ``V_f > 0``.
+
+    For bounded losses, ``c0 > 0`` at ``kappa=1`` exactly when eta* > 0 (Corollary 9). A rival with
+    an infinite loss has no finite moments, and gives ``c0 = 0``.
+
+    Args:
+        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        weights: one per outcome, normalised here. Uniform by default.
+        kappa: the margin exponent, finite and at least 1.
+
+    Example:
+        >>> import mixjax
+        >>> float(mixjax.margin([[0, 1], [1, 0]], weights=[3, 1]).c0)
+        0.5
+    """
+    with enter(losses, weights, kappa) as call:
+        exponent = call.number("kappa", kappa)
+        if not is_traced(exponent) and exponent < 1:
+            raise ValueError(f"kappa is {kappa}. The margin exponent must be at least 1.")
+        return call.run(margin_kernel, call.masses("weights", weights), kappa=exponent)

@@ -1,0 +1,82 @@
+"""The curves ``psi_f(eta) = E exp(-eta Z_f)``."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.call import enter
+from mixjax._core.excess import excess, locate
+from mixjax._core.numerics import fill
+from mixjax._core.sources import Source
+
+
+def _block_log_psi(z: Array, weights: Array, etas: Array) -> Array:
+    """``[eta, column]``: log1p of a sum of expm1 near psi = 1, and a shifted sum elsewhere."""
+    w = weights[:, None]
+    finite = (z < np.inf) & (w > 0)
+    z = fill(finite, z, 0)
+    lowest = lax.stop_gradient(fill(finite, z, np.inf).min(axis=0))
+    lowest = fill(lowest < np.inf, lowest, 0)
+    above = fill(finite, z - lowest[None], 0)
+    lost = jnp.sum(fill(~finite, w, 0), axis=0)
+
+    def at(eta: Array) -> Array:
+        shifted = jnp.sum(w * fill(finite, jnp.exp(-eta * above), 0), axis=0)
+        far = fill(shifted > 0, jnp.log(fill(shifted > 0, shifted, 1)) - eta * lowest, -np.inf)
+        near = jnp.abs(far) < 0.5
+        close = jnp.sum(w * jnp.expm1(-fill(near, eta, 0)[None] * z), axis=0) - fill(near, lost, 0)
+        # At eta = 0 an infinite loss counts like any other, so psi is 1.
+        return fill((eta != 0) | (lost == 0), jnp.where(near, jnp.log1p(close), far), 0)
+
+    return lax.map(jax.checkpoint(at), etas)
+
+
+@jax.jit
+def log_psi_kernel(
+    source: Source, weights: Array, eta: Array, reference: Any = None
+) -> tuple[Array, Array]:
+    """``log_psi`` on checked input, with its validity."""
+    best, valid = locate(source, weights, reference)
+    base, etas = source.column(best), eta.reshape(-1)
+    values = source.map_blocks(lambda b: _block_log_psi(excess(b, base, weights), weights, etas))
+    values = fill(valid & (etas >= 0)[:, None], values, np.nan)
+    return values.reshape(*eta.shape, source.shape[1]), valid
+
+
+def log_psi(losses: Any, eta: Any, *, weights: Any = None, reference: Any = None) -> Array:
+    """``ln E exp(-eta Z_f)``, accurate near 0 and free of overflow. Arguments as for ``psi``."""
+    with enter(losses, eta, weights, reference) as call:
+        return call.run(
+            log_psi_kernel,
+            call.masses("weights", weights),
+            eta=call.number("eta", eta, scalar=False),
+            reference=call.reference(reference),
+        )
+
+
+def psi(losses: Any, eta: Any, *, weights: Any = None, reference: Any = None) -> Array:
+    """``E exp(-eta Z_f)`` for every predictor f, where ``Z_f`` is its loss minus that of f*.
+
+    The problem is eta-stochastically mixable when no value exceeds 1 (Definition 2). An infinite
+    loss adds nothing for ``eta > 0``, and ``psi(0)`` is 1.
+
+    Args:
+        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        eta: a finite non-negative number, or an array of them.
+        weights: one per outcome, normalised here. Uniform by default.
+        reference: a column with finite risk to use in place of f*.
+
+    Returns:
+        An array of shape ``eta.shape + (predictors,)``. Bad input under a trace gives NaN.
+
+    Example:
+        >>> import mixjax
+        >>> mixjax.psi([[0, 1], [1, 0]], [0.5, 2.0], weights=[3, 1]).round(3).tolist()
+        [[1.0, 0.867], [1.0, 1.949]]
+    """
+    logs = log_psi(losses, eta, weights=weights, reference=reference)
+    with np.errstate(over="ignore"):
+        return (np if isinstance(logs, np.ndarray) else jnp).exp(logs)

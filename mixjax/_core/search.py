@@ -1,0 +1,156 @@
+"""The smallest eta_f of a matrix, in about one pass.
+
+Only the smallest root matters, and a predictor that passes at some eta passes at every smaller one
+(Proposition 1). So: solve a small pilot of columns, screen the whole matrix once at the pilot's
+eta, and then visit only the columns that failed, lowering eta as their roots are found.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.excess import excess, mean_and_tolerance
+from mixjax._core.numerics import LOG2_E, TIE_ULPS, argmin, eps, fill, matmul, rough_exp2m1, when
+from mixjax._core.roots import column_eta
+from mixjax._core.sources import Source
+
+# A prime above any number of chunks, so stepping by it visits each once, out of order.
+_SHUFFLE = 2_147_483_647
+
+
+def resolution(dtype: np.dtype) -> float:
+    """Roots closer than this, relatively, count as equal. Without it, a well-specified log loss,
+    where every eta_f is 1, would bisect half of its columns."""
+    return 2.0**-36 if dtype == np.float64 else 2.0**-14
+
+
+class Found(NamedTuple):
+    """The smallest root so far, and whose it is."""
+
+    eta: Array
+    binding: Array
+
+
+@dataclass(frozen=True)
+class Search:
+    """One search against the predictor ``best``.
+
+    ``mean`` is each predictor's rough excess risk, used only to decide whom to try first.
+    ``eligible`` may leave out predictors that are surely within ``epsilon`` of the best.
+    """
+
+    source: Source
+    weights: Array
+    best: Array
+    base: Array
+    mean: Array
+    eligible: Array
+    epsilon: Array | None
+    slack: Array | None
+
+    def _screen(self, block: Array, base: Array, eta: Array) -> Array:
+        """Terms whose mean is positive if the column ties or has its root below ``eta``."""
+        rate = jnp.minimum(eta, jnp.finfo(eta.dtype).max / 2) * -LOG2_E
+        rate = rate * (1 - resolution(eta.dtype))
+        z = block - base if self.slack is None else block - base + self.slack
+        # Shading Z towards the rival exposes a tie even when eta * Z is lost in rounding.
+        shade = 2 * TIE_ULPS * eps(z)
+        return rough_exp2m1(z * jnp.where(z < 0, rate * (1 + shade), rate * (1 - shade)))
+
+    @property
+    def _screen_base(self) -> Array:
+        # A weightless row gets Z = +inf: a finite term, which its weight then removes.
+        return fill(self.weights > 0, self.base, -np.inf)
+
+    def _most_promising(self, failing: Array, mean: Array, value: Array, eta: Array) -> Array:
+        """The failing column with the lowest root, by a secant of ``-ln(psi) / eta``."""
+        guess = mean / (mean + jnp.log1p(value) / eta)
+        guess = jnp.where((guess > 0) & (guess < 1), guess, 1 + 1 / (1 + value))
+        return argmin(fill(failing, guess, np.inf))
+
+    def _settle(self, found: Found, index: Array) -> Found:
+        """Solve one column alone and exactly."""
+        z = excess(self.source.column(index), self.base, self.weights)
+        counts = jnp.array(True)
+        if self.epsilon is not None:
+            mean, tolerance = mean_and_tolerance(z, self.weights)
+            counts = (mean >= self.epsilon - tolerance) | (mean < -tolerance)
+        z = fill(counts, z if self.slack is None else z + self.slack, 0)
+        eta = column_eta(z, self.weights, found.eta, self.source.tuning.probes)
+        return Found(eta, jnp.where(eta < found.eta, index, found.binding))
+
+    def _visit(self, found: Found, indices: Array, waiting: Array) -> Found:
+        """Lower ``found`` until every waiting column of a chunk passes or has been solved."""
+        block = self.source.columns(indices)
+
+        def step(carry: tuple[Found, Array]) -> tuple[Found, Array]:
+            found, waiting = carry
+            value = matmul(self.weights, self._screen(block, self._screen_base[:, None], found.eta))
+            failing = waiting & (value > 0)
+            pick = self._most_promising(failing, self.mean[indices], value, found.eta)
+            found = when(failing.any(), lambda f: self._settle(f, indices[pick]), found)
+            return found, failing & (indices != indices[pick])
+
+        waiting = waiting & self.eligible[indices] & (indices != self.best)
+        return lax.while_loop(lambda c: c[1].any() & (c[0].eta > 0), step, (found, waiting))[0]
+
+    def _walk(self, found: Found, queue: Array, length: Array) -> Found:
+        """Visit the first ``length`` columns of ``queue``, starting with its first chunk.
+
+        The others come out of order, or columns sorted by falling eta_f would each be bisected.
+        """
+        size = self.source.chunk_size
+        chunks = (length + size - 1) // size
+        stride = _SHUFFLE % jnp.maximum(chunks, 1)
+
+        def step(carry: tuple) -> tuple:
+            found, done, chunk = carry
+            places = chunk * size + np.arange(size, dtype=np.int32)
+            found = self._visit(found, jnp.take(queue, places, mode="clip"), places < length)
+            return found, done + 1, (chunk + stride) % jnp.maximum(chunks, 1)
+
+        start = (found, jnp.int32(0), jnp.int32(0))
+        return lax.while_loop(lambda c: (c[1] < chunks) & (c[0].eta > 0), step, start)[0]
+
+    def _failures(self, eta: Array) -> tuple[Array, Array]:
+        """Screen every column: a queue of those that fail, led by the most promising."""
+        width = self.source.shape[1]
+        (value,) = self.source.column_sums(
+            lambda block, base: (self._screen(block, base, eta),), self.weights, self._screen_base
+        )
+        failing = self.eligible & (value > 0)
+        leader = self._most_promising(failing, self.mean, value, eta)
+        places = jnp.where(
+            failing.at[leader].set(False), jnp.cumsum(failing, dtype=np.int32), width
+        )
+        places = places - (jnp.arange(width, dtype=np.int32) > leader) * (places < width)
+        queue = (
+            jnp.full(width, leader).at[places].set(jnp.arange(width, dtype=np.int32), mode="drop")
+        )
+        return queue, failing.sum(dtype=np.int32)
+
+    def _pilot(self) -> Array:
+        """The runner-up, which often binds, then an even spread of the eligible columns."""
+        width, size = self.source.shape[1], self.source.chunk_size
+        runner_up = argmin(fill(self.eligible & (self.mean > 0), self.mean, np.inf))
+        spread = np.linspace(0, width - 1, size - 1).round().astype(np.int32)
+        return jnp.full(width, runner_up).at[1:size].set(spread)
+
+    def run(self) -> Found:
+        """The smallest eta_f, to within ``resolution``."""
+        width, size = self.source.shape[1], self.source.chunk_size
+        found = Found(jnp.full((), np.inf, self.source.dtype), self.best)
+        if width <= size:
+            return self._visit(found, jnp.arange(width, dtype=np.int32), jnp.ones(width, bool))
+
+        def stage(carry: tuple, is_pilot: Array) -> tuple[tuple, None]:
+            found = self._walk(*carry)
+            screen = is_pilot & (found.eta > 0)
+            return (found, *when(screen, lambda _: self._failures(found.eta), carry[1:])), None
+
+        # Both stages share one loop body, which halves the time to compile.
+        start = (found, self._pilot(), jnp.int32(size))
+        return lax.scan(stage, start, np.array([True, False]))[0][0]

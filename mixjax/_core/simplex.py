@@ -1,0 +1,125 @@
+"""The best mixture of a few columns: Newton's method on the simplex.
+
+The working set changes size at every round, which JAX would recompile for, so this part runs on the
+host in NumPy.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+_CHUNK_CELLS = 2**22
+_RIDGE = 1e-12
+_EM_STEPS = 3
+
+
+def _solve_on_face(hessian: np.ndarray, target: np.ndarray, free: np.ndarray) -> np.ndarray:
+    """Minimise ``x'Hx/2 - target'x`` subject to ``sum x = 1`` and ``x = 0`` off ``free``."""
+    face = np.flatnonzero(free)
+    scale = np.diag(hessian)[face] ** -0.5
+    border = scale / np.linalg.norm(scale)
+    system = np.zeros((len(face) + 1,) * 2)
+    system[:-1, :-1] = hessian[np.ix_(face, face)] * scale * scale[:, None]
+    system[-1, :-1] = system[:-1, -1] = border
+    x = np.zeros_like(target)
+    x[face] = (
+        scale * np.linalg.solve(system, [*target[face] * scale, 1 / np.linalg.norm(scale)])[:-1]
+    )
+    return x
+
+
+def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Minimise ``x'Hx/2 - gain'x`` over the simplex, by an active-set method from ``start``."""
+    # A small pull towards the start keeps the system regular without moving the fixed point.
+    diagonal = np.diag(hessian)
+    ridge = _RIDGE * np.maximum(diagonal, np.median(diagonal[diagonal > 0]))
+    hessian, target = hessian + np.diag(ridge), gain + ridge * start
+
+    def cost(x: np.ndarray) -> float:
+        return x @ (hessian @ x / 2 - target)
+
+    x, free, lowest = start, (start > 0) | (gain > 0), np.inf
+    for _ in range(4 * len(start) + 20):
+        y = _solve_on_face(hessian, target, free)
+        if (y < 0).any():
+            # Dropping every negative weight at once usually works, and saves a solve per weight.
+            leap = y
+            while (leap < 0).any():
+                leap = _solve_on_face(hessian, target, leap > 0)
+            if cost(leap) >= cost(x):
+                reach = np.where(y < 0, x / np.where(y < 0, x - y, 1), np.inf)
+                x = np.maximum(x + reach.min() * (y - x), 0)
+                free &= reach > reach.min()
+                x[~free] = 0
+                continue
+            y = leap
+        x, slope = y, hessian @ y - target
+        entering = (x == 0) & (slope < x @ slope)
+        if not entering.any() or cost(x) >= lowest:
+            break
+        free, lowest = (x > 0) | entering, cost(x)
+    return x / x.sum()
+
+
+class Mixture:
+    """Maximises ``E ln sum_f x_f p_f`` for pseudo-likelihoods ``p = exp(-exponents)``, each at most 1.
+
+    On a row where every ``p`` is near 1, ``p - 1`` is stored instead, so a tiny eta keeps its digits.
+    """
+
+    def __init__(self, exponents: np.ndarray, weights: np.ndarray, x: np.ndarray) -> None:
+        """Take over ``exponents[outcome, column]``, which is overwritten."""
+        self.offset = (exponents.max(axis=1) < 1).astype(float)
+        near = self.offset[:, None] > 0
+        self.values = np.negative(exponents, out=exponents)
+        np.expm1(self.values, out=self.values, where=near)
+        np.exp(self.values, out=self.values, where=~near)
+        self.weights, self.x = weights, x
+
+    def _mix(self, x: np.ndarray) -> np.ndarray:
+        return self.offset + self.values @ x
+
+    def log_mix(self) -> np.ndarray:
+        """``ln sum_f x_f p_f`` on each row."""
+        stored, near = self.values @ self.x, self.offset > 0
+        return np.where(near, np.log1p(stored * near), np.log(stored + self.offset))
+
+    def gains(self) -> np.ndarray:
+        """``E[p_f / mix] - 1`` for each column. The optimum has none above 0."""
+        ratios = (self.weights / self._mix(self.x)) @ self.values
+        return ratios - ratios @ self.x
+
+    def _centred(self) -> Iterator[np.ndarray]:
+        stored, rows = self.values @ self.x, max(1, _CHUNK_CELLS // len(self.x))
+        scale = np.sqrt(self.weights) / (stored + self.offset)
+        for start in range(0, len(stored), rows):
+            part = slice(start, start + rows)
+            chunk = self.values[part] - stored[part, None]
+            chunk *= scale[part, None]
+            yield chunk
+
+    def improve(self) -> bool:
+        """Take one damped Newton step. False if there is nothing left to gain."""
+        for _ in range(_EM_STEPS):  # these put a weight's order of magnitude right at once
+            self.x = self.x * np.maximum(1 + self.gains(), 0.5)
+            self.x /= self.x.sum()
+        hessian = np.zeros((len(self.x),) * 2)
+        for chunk in self._centred():
+            hessian += chunk.T @ chunk
+        gains, mix = self.gains(), self._mix(self.x)
+        if not hessian.any():
+            return False
+        goal = minimise_quadratic(hessian, gains, self.x)
+        change = self.values @ (goal - self.x) / mix
+        promised = gains @ (goal - self.x)
+        for step in 0.5 ** np.arange(40):
+            trial = (1 - step) * self.x + step * goal
+            # At the optimum each row's mix is at least its weight. Staying near that region
+            # keeps every ratio finite, however small the weight.
+            if np.all(self._mix(trial) >= np.minimum(self.weights, mix / 64)):
+                small = np.abs(step * change).max() < 1e-3
+                achieved = self.weights @ np.log1p(np.maximum(step * change, 2.0**-53 - 1))
+                if small or achieved >= 0.01 * step * promised:
+                    self.x = trial
+                    return True
+        return False

@@ -1,0 +1,257 @@
+"""Where kernels get their columns: a stored table, or a ``Grid`` computed block by block."""
+
+import abc
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.grid import Grid
+from mixjax._core.numerics import argmin, matmul
+from mixjax._core.tuning import Tuning
+
+Terms = Callable[..., tuple[Array, ...]]
+
+_UNROLL = 4
+_ALIGNMENT = 64
+
+
+def static() -> Any:
+    """A dataclass field that is part of the compiled program, not an input to it."""
+    return field(metadata={"static": True})
+
+
+class Source(abc.ABC):
+    """A loss matrix ``[outcome, predictor]`` that hands out parts of itself."""
+
+    tuning: Tuning
+
+    @property
+    @abc.abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abc.abstractmethod
+    def dtype(self) -> np.dtype: ...
+
+    @abc.abstractmethod
+    def columns(self, indices: Array) -> Array:
+        """The columns at ``indices``, as ``[outcome, len(indices)]``."""
+
+    @property
+    def block_size(self) -> int:
+        """Columns per block of ``map_blocks``."""
+        return min(self.shape[1], max(1, self.tuning.block // self.shape[0]))
+
+    @property
+    def chunk_size(self) -> int:
+        """How many columns to ask ``columns`` for."""
+        return min(self.shape[1], max(8, self.tuning.chunk // self.shape[0]))
+
+    def column(self, index: Array) -> Array:
+        """One column. Copies of a predictor give identical bits."""
+        return self.columns(index[None])[:, 0]
+
+    def block(self, start: Array) -> Array:
+        """``block_size`` adjacent columns."""
+        return self.columns(start + np.arange(self.block_size, dtype=np.int32))
+
+    def _starts(self) -> np.ndarray:
+        # The last block overlaps its neighbour, so that every block has one shape.
+        starts = np.arange(0, self.shape[1], self.block_size, dtype=np.int32)
+        return np.minimum(starts, max(0, self.shape[1] - self.block_size))
+
+    def map_blocks(self, fn: Callable[[Array], Any]) -> Any:
+        """Apply ``fn`` to each block, and join its ``[..., column]`` outputs."""
+        starts, width = self._starts(), self.shape[1]
+        if len(starts) == 1:
+            return jax.tree.map(lambda x: x[..., :width], fn(self.block(jnp.int32(0))))
+        body = (len(starts) - 1) * self.block_size
+
+        def join(stacked: Array) -> Array:
+            flat = jnp.moveaxis(stacked, 0, -2).reshape(*stacked.shape[1:-1], -1)
+            return jnp.concatenate([flat[..., :body], flat[..., body - width :]], axis=-1)
+
+        return jax.tree.map(join, lax.map(jax.checkpoint(lambda s: fn(self.block(s))), starts))
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
+
+        Each of ``rows`` has one value per outcome, and reaches ``terms`` as a column vector.
+        """
+
+        def sums(block: Array) -> tuple[Array, ...]:
+            values = terms(block, *(row[:, None] for row in rows))
+            if self.tuning.tile is None:
+                return tuple(jnp.sum(weights[:, None] * value, axis=0) for value in values)
+            return tuple(matmul(weights, value) for value in values)
+
+        return self.map_blocks(sums)
+
+    def row_minimum(self) -> tuple[Array, Array]:
+        """Each outcome's smallest loss, and the first predictor that has it."""
+
+        def lowest(start: Array) -> tuple[Array, Array]:
+            block = self.block(start)
+            return block.min(axis=1), start + argmin(block, axis=1)
+
+        def step(found: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
+            value, index = lowest(start)
+            return (
+                jnp.minimum(value, found[0]),
+                jnp.where(value < found[0], index, found[1]),
+            ), None
+
+        first, rest = lowest(jnp.int32(0)), self._starts()[1:]
+        return lax.scan(step, first, rest)[0] if len(rest) else first
+
+
+class Stored(Source):
+    """A matrix in memory, where whole rows are the fastest thing to read."""
+
+    @abc.abstractmethod
+    def rows(self, start: Any, count: int) -> Array:
+        """``count`` adjacent rows."""
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        # XLA's CPU reductions first copy their input. Adding row tiles into an accumulator is a
+        # single elementwise loop instead, which streams the table once and stays in cache.
+        height, width = self.shape
+        count = max(1, (self.tuning.tile or height * width) // width)
+        if height < 2 * _UNROLL * count:
+            return super().column_sums(terms, weights, *rows)
+
+        def weighted(start: Any, size: int) -> tuple[Array, ...]:
+            w, *parts = (
+                lax.dynamic_slice_in_dim(x, start, size)[:, None] for x in (weights, *rows)
+            )
+            return tuple(w * value for value in terms(self.rows(start, size), *parts))
+
+        def add(totals: tuple[Array, ...], start: Array) -> tuple[tuple[Array, ...], None]:
+            tiles = [weighted(start + k * count, count) for k in range(_UNROLL)]
+            return jax.tree.map(lambda total, *xs: total + sum(xs[1:], xs[0]), totals, *tiles), None
+
+        stride = _UNROLL * count
+        whole = height - height % stride
+        zeros = tuple(jnp.zeros_like(x) for x in weighted(0, count))
+        totals, _ = lax.scan(add, zeros, np.arange(0, whole, stride, dtype=np.int32))
+        sums = tuple(total.sum(axis=0) for total in totals)
+        if whole == height:
+            return sums
+        rest = weighted(whole, height - whole)
+        return tuple(total + x.sum(axis=0) for total, x in zip(sums, rest, strict=True))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Table(Stored):
+    """A 2-D array."""
+
+    values: Array
+    tuning: Tuning = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def columns(self, indices: Array) -> Array:
+        return jnp.take(self.values, indices, axis=1, mode="clip")
+
+    def block(self, start: Array) -> Array:
+        return lax.dynamic_slice_in_dim(self.values, start, self.block_size, axis=1)
+
+    def rows(self, start: Any, count: int) -> Array:
+        return lax.dynamic_slice_in_dim(self.values, start, count)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Borrowed(Stored):
+    """A NumPy array read in place, because copying it would cost more than solving it.
+
+    JAX shares only 64-byte-aligned memory, and NumPy rarely aligns that far. So ``flat`` spans the
+    whole cache lines that hold the array, which starts at ``offset``. The margins are never used.
+    """
+
+    flat: Array
+    offset: Array
+    size: tuple[int, int] = static()
+    tuning: Tuning = static()
+
+    @classmethod
+    def of(cls, values: np.ndarray, tuning: Tuning) -> "Borrowed":
+        """Share a C-contiguous array of fewer than 2**31 cells."""
+        item = values.itemsize
+        offset = values.ctypes.data % _ALIGNMENT // item
+        view = np.lib.stride_tricks.as_strided
+        boundary = view(values.reshape(-1), (offset + 1,), (-item,))[offset:]
+        cells = offset + values.size
+        flat = view(boundary, (cells + -cells % (_ALIGNMENT // item),), (item,), writeable=False)
+        return cls(jax.device_put(flat), jnp.int32(offset), values.shape, tuning)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.flat.dtype
+
+    def columns(self, indices: Array) -> Array:
+        starts = self.offset + self.size[1] * jnp.arange(self.size[0], dtype=np.int32)
+        return jnp.take(self.flat, starts[:, None] + indices[None, :], mode="clip")
+
+    def rows(self, start: Any, count: int) -> Array:
+        width = self.size[1]
+        cells = lax.dynamic_slice_in_dim(self.flat, self.offset + start * width, count * width)
+        return cells.reshape(count, width)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Computed(Source):
+    """A ``Grid``. Every column is computed in a block of one shape, since a matrix product rounds
+    differently by shape and a copy of the best predictor would then look like a tie."""
+
+    grid: Grid
+    outcomes: int = static()
+    kind: np.dtype = static()
+    tuning: Tuning = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.outcomes, jax.tree.leaves(self.grid.params)[0].shape[0]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.kind
+
+    @property
+    def block_size(self) -> int:
+        fits = self.tuning.grid_block // self.outcomes
+        return min(self.shape[1], self.grid.block_size or max(1, fits - fits % 16, min(fits, 16)))
+
+    @property
+    def chunk_size(self) -> int:
+        return self.block_size
+
+    def columns(self, indices: Array) -> Array:
+        params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
+        block = jax.vmap(self.grid.column_fn, (0, None), 1)(*_opaque((params, self.grid.data)))
+        return _opaque(block.astype(self.kind))
+
+    def column(self, index: Array) -> Array:
+        return self.columns(jnp.full(self.block_size, index))[:, 0]
+
+
+def _opaque(values: Any) -> Any:
+    """Keep the compiler from fusing across this point, which would change roundings by context."""
+    return lax.optimization_barrier(values)

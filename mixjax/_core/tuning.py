@@ -1,0 +1,31 @@
+"""Block sizes for each kind of device. They change speed, never results beyond rounding."""
+
+from dataclasses import dataclass
+
+import jax
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Sizes in matrix cells, except ``probes``."""
+
+    tile: int | None
+    """Cells per row tile when a stored table is streamed; None sums it in one fused reduction."""
+    block: int
+    """Cells per block of a stored table's columns."""
+    grid_block: int
+    """Cells per block of a ``Grid``."""
+    chunk: int
+    """Cells that the root search gathers at a time."""
+    probes: int
+    """Points tried per bisection step. More points make the chain of dependent steps shorter."""
+
+
+CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, probes=1)
+ACCELERATOR = Tuning(tile=None, block=2**26, grid_block=2**26, chunk=2**22, probes=255)
+
+
+def current() -> Tuning:
+    """The tuning for the device on which JAX will place new work."""
+    device = jax.config.jax_default_device or jax.default_backend()
+    return CPU if getattr(device, "platform", device) == "cpu" else ACCELERATOR
