@@ -1,0 +1,128 @@
+"""The nine losses. Each formula serves NumPy and JAX, so NumPy input keeps its float64."""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from mixjax._core.call import is_traced
+from mixjax._core.checks import real_array, require
+
+
+class Loss:
+    """``loss(y, action)``, with its constant as ``loss.mixability``."""
+
+    def __init__(self, formula: Callable[..., Any], mixability: float, outcomes: str) -> None:
+        self._formula, self._outcomes = formula, outcomes
+        self.mixability = mixability
+        functools.update_wrapper(self, formula)
+        del self.__dict__["__wrapped__"]
+
+    def __repr__(self) -> str:
+        return f"mixjax.losses.{self._formula.__name__}"
+
+    def __call__(self, y: Any, action: Any) -> Any:
+        y, action = real_array("y", y), real_array("action", action)
+        xp = jnp if isinstance(y, jax.Array) or isinstance(action, jax.Array) else np
+        if not jnp.issubdtype(action.dtype, jnp.floating):
+            action = action.astype(float)
+        if self._outcomes == "classes":
+            _check_probabilities(action)
+        if self._outcomes != "numbers" and not is_traced(y):
+            self._check_outcomes(np.asarray(y), action)
+        y = y.astype(action.dtype) if y.ndim == 0 or y.dtype.kind != "f" else y
+        if self._outcomes == "classes":
+            y = y[..., None] == np.arange(action.shape[-1]).reshape(*[1] * y.ndim, -1)
+        rank = max(y.ndim, action.ndim)
+        y, action = (x.reshape((1,) * (rank - x.ndim) + x.shape) for x in (y, action))
+        with np.errstate(divide="ignore"):
+            return self._formula(xp, y, action)
+
+    def _check_outcomes(self, y: np.ndarray, action: Any) -> None:
+        if self._outcomes == "signs":
+            require(
+                "y", y, np.abs(y) == 1, f"{self!r} needs -1 or +1. Use 2 * y - 1 for 0/1 labels."
+            )
+        else:
+            last = action.shape[-1] - 1
+            require(
+                "y", y, np.isin(y, range(last + 1)), f"{self!r} needs a class from 0 to {last}."
+            )
+
+
+def _check_probabilities(action: Any) -> None:
+    remedy = "Give one probability per class on the last axis; for two classes, [1 - p, p]."
+    if action.ndim == 0 or action.shape[-1] < 2:
+        raise ValueError(f"action has shape {action.shape}. {remedy}")
+    if not is_traced(action):
+        values = np.asarray(action)
+        require("action", values, (values >= 0) & (values <= 1), remedy)
+        totals = values.sum(axis=-1)
+        require("the sum of action", totals, np.abs(totals - 1) < 1e-3, remedy)
+
+
+def _loss(mixability: float, outcomes: str = "numbers") -> Callable[[Callable[..., Any]], Loss]:
+    return lambda formula: Loss(formula, mixability, outcomes)
+
+
+def _chosen(xp: Any, y: Any, p: Any) -> Any:
+    """The probability of the observed class, and NaN for a traced class that does not exist."""
+    return xp.sum(y * p, axis=-1) / xp.any(y, axis=-1)
+
+
+@_loss(1.0, "classes")
+def log(xp: Any, y: Any, p: Any) -> Any:
+    """``-ln p[y]``, which is infinite at probability 0."""
+    return -xp.log(_chosen(xp, y, p))
+
+
+@_loss(1.0, "classes")
+def brier(xp: Any, y: Any, p: Any) -> Any:
+    """``sum_k (p[k] - [y = k])**2``, over all classes."""
+    return xp.sum((p - y) ** 2, axis=-1) + 0 * _chosen(xp, y, p)
+
+
+@_loss(math.sqrt(2), "classes")
+def spherical(xp: Any, y: Any, p: Any) -> Any:
+    """``1 - p[y] / |p|``."""
+    return 1 - _chosen(xp, y, p) / xp.sqrt(xp.sum(p * p, axis=-1))
+
+
+@_loss(1.0, "signs")
+def logistic(xp: Any, y: Any, score: Any) -> Any:
+    """``ln(1 + exp(-y score))``."""
+    return xp.logaddexp(0, -y * score)
+
+
+@_loss(0.0, "signs")
+def exponential(xp: Any, y: Any, score: Any) -> Any:
+    """``exp(-y score)``."""
+    return xp.exp(-y * score)
+
+
+@_loss(0.0, "signs")
+def hinge(xp: Any, y: Any, score: Any) -> Any:
+    """``max(0, 1 - y score)``."""
+    return xp.maximum(0, 1 - y * score)
+
+
+@_loss(2.0)
+def square(xp: Any, y: Any, action: Any) -> Any:
+    """``(y - action)**2``, for any real numbers. The constant 2 is for [0, 1]."""
+    return xp.square(y - action)
+
+
+@_loss(0.0)
+def absolute(xp: Any, y: Any, action: Any) -> Any:
+    """``|y - action|``."""
+    return xp.abs(y - action)
+
+
+@_loss(0.0)
+def zero_one(xp: Any, y: Any, label: Any) -> Any:
+    """1 where ``label`` differs from ``y``, else 0."""
+    return xp.abs(xp.sign(y - label))
