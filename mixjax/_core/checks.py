@@ -10,6 +10,8 @@ from jax import Array
 from mixjax._core.numerics import argmin, fill
 from mixjax._core.sources import Source
 
+_LOSS_REMEDY = "A loss must be a number or +inf. Correct the cell, or remove its row or column."
+
 
 def real_array(name: str, value: Any) -> Any:
     """``value`` as an array of real numbers. JAX arrays stay on their device."""
@@ -34,7 +36,26 @@ def require(name: str, values: np.ndarray, good: np.ndarray, remedy: str) -> Non
     if not good.all():
         cell = np.unravel_index(np.argmin(good), values.shape)
         where = f"[{', '.join(map(str, cell))}]" if cell else ""
-        raise ValueError(f"{name}{where} is {values[cell]}. {remedy}")
+        raise ValueError(f"{name}{where} is {str(values[cell]).replace('nan', 'NaN')}. {remedy}")
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
+
+
+def count(name: str, value: Any, low: int, high: int) -> int:
+    """``value`` as an integer within limits. A whole float such as 1e6 is accepted."""
+    if not (_is_number(value) and low <= value <= high and value == int(value)):
+        raise ValueError(f"{name} is {value!r}. Give a whole number from {low:,} to {high:,}.")
+    return int(value)
+
+
+def between(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:
+    """``value`` as a float inside an open or closed interval."""
+    if not (_is_number(value) and (low <= value <= high if closed else low < value < high)):
+        ends = "" if closed else ", ends excluded"
+        raise ValueError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}{ends}.")
+    return float(value)
 
 
 def require_length(name: str, values: Any, length: int, per: str) -> None:
@@ -53,6 +74,12 @@ def require_matrix(values: Any) -> None:
             f"losses has shape {values.shape}, but must be a 2-D array [outcome, predictor] with "
             "at least one of each. Use losses[:, None] for one predictor, and jax.vmap for a batch."
         )
+
+
+def require_losses(values: np.ndarray) -> None:
+    """Raise for NaN or -inf in a table on the host."""
+    if not values.min() > -np.inf:
+        require("losses", values, values > -np.inf, _LOSS_REMEDY)
 
 
 def require_masses(name: str, values: np.ndarray, *, allow_empty: bool = False) -> None:
@@ -81,10 +108,8 @@ def explain_losses(source: Source, weights: Array, reference: Any = None) -> Val
     if (bad >= 0).any():
         column = int(np.argmax(bad >= 0))
         value = jax.device_get(jax.jit(type(source).column)(source, np.int32(column)))[bad[column]]
-        return ValueError(
-            f"losses[{bad[column]}, {column}] is {'NaN' if np.isnan(value) else value}. A loss must "
-            "be a number or +inf. Correct the cell, or remove its row or column."
-        )
+        shown = "NaN" if np.isnan(value) else value
+        return ValueError(f"losses[{bad[column]}, {column}] is {shown}. {_LOSS_REMEDY}")
     hopeless = (lowest == np.inf) & (jax.device_get(weights) > 0)
     if hopeless.any():
         return ValueError(

@@ -17,12 +17,16 @@ class Tuning:
     """Cells per block of a ``Grid``."""
     chunk: int
     """Cells that the root search gathers at a time."""
+    replicates: int
+    """Cells of ``[replicate, predictor]`` in one Monte Carlo batch."""
     probes: int
     """Points tried per bisection step. More points make the chain of dependent steps shorter."""
 
 
-CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, probes=1)
-ACCELERATOR = Tuning(tile=None, block=2**26, grid_block=2**26, chunk=2**22, probes=255)
+CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19, probes=1)
+ACCELERATOR = Tuning(
+    tile=None, block=2**26, grid_block=2**26, chunk=2**22, replicates=2**26, probes=255
+)
 
 
 def current() -> Tuning:

@@ -28,7 +28,7 @@ CALLS = {
         ([[0, 1], [np.inf, np.inf]], None, "row 1 is infinite for every predictor"),
         ([[0, np.inf], [np.inf, 0]], None, "No predictor has a finite risk"),
         (COIN, [1, -1], r"\[1\] is -1"),
-        (COIN, [1, np.nan], r"\[1\] is nan"),
+        (COIN, [1, np.nan], r"\[1\] is NaN"),
         (COIN, [1, 1, 1], "one entry per outcome"),
         (COIN.astype("f4"), [1, 1e-60], "vanishes in float32"),
         ([0, 1], None, "2-D array"),

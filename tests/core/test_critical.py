@@ -13,7 +13,9 @@ from tests.truth import as_grid, exact_etas, random_problem, shared
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 PRECISIONS = pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
-TINY_TILES = tuning.Tuning(tile=256, block=1024, grid_block=1024, chunk=512, probes=1)
+TINY_TILES = tuning.Tuning(
+    tile=256, block=1024, grid_block=1024, chunk=512, replicates=64, probes=1
+)
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, as_grid])

@@ -1,0 +1,1 @@
+"""Learning from samples: estimators, their bounds, Monte Carlo rates and inference."""

@@ -1,0 +1,53 @@
+"""Upper bounds on the mean excess risk of Zhang's estimators.
+
+With ``a_f(lam) = -ln(psi_f(lam)) / lam`` and ``K = max d_f / a_f(lam)``, the bound for
+``lam < eta*`` is ``K * complexity / (lam n)``. The complexity is ``-ln prior(f*)`` for the two-part
+estimator and ``-ln sum_f prior_f exp(-lam n d_f)`` for Gibbs. ERM is two-part under a uniform prior
+at every rate, so it gets the best of them.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mixjax._core.psi import log_psi
+
+_FRACTIONS = np.array(
+    [1 / 256, 1 / 64, 1 / 16, 0.125, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9]
+)
+
+
+def excess_bound(
+    kind: str | None,
+    losses: Any,
+    weights: np.ndarray,
+    excess_risk: np.ndarray,
+    critical: Any,
+    *,
+    learning_rate: float,
+    prior: np.ndarray,
+    n: int,
+) -> float | None:
+    """The bound for a built-in estimator, or None where none holds."""
+    d, best, limit = excess_risk.astype(float), int(critical.best), float(critical.lower)
+    if kind not in ("erm", "gibbs", "two_part") or not (limit > 0 and prior[best] > 0):
+        return None
+    if not np.isfinite(d).all():
+        return None
+    if not d.any():
+        return 0.0
+    if learning_rate == np.inf:
+        rates = _FRACTIONS * (limit if limit < np.inf else 16 / d.max())
+        complexity = np.log(len(d))
+    elif learning_rate < limit:
+        rates = np.full(len(_FRACTIONS), learning_rate)  # one shape, so one compilation
+        spread = -logsumexp(-learning_rate * n * d, b=prior)
+        complexity = spread if kind == "gibbs" else -np.log(prior[best])
+    else:
+        return None
+    decay = -np.asarray(log_psi(losses, rates, weights=weights), float)[:, d > 0]
+    usable = (decay > 0).all(axis=1)
+    if not usable.any():
+        return None
+    return float(complexity / n * (d[d > 0] / decay[usable]).max(axis=1).min())
