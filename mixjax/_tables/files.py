@@ -1,0 +1,162 @@
+"""Opening each file format."""
+
+import csv
+import io
+import itertools
+import json
+import math
+import zipfile
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet
+
+from mixjax._tables.cells import Frame, require_size
+from mixjax._tables.header import PEEK, frame_from_cells
+from mixjax._tables.options import Options
+
+MAX_TEXT_BYTES = 2**30
+MAX_XLSX_BYTES = 2**26
+
+
+def _separator(lines: list[str]) -> str:
+    """The character that splits the most rows alike. A comma comes last, as it may be decimal."""
+
+    def agreement(sep: str) -> int:
+        lengths = Counter(len(row) for row in csv.reader(lines, delimiter=sep) if len(row) > 1)
+        return max(lengths.values(), default=0)
+
+    return max("\t;|,", key=agreement)
+
+
+def _delimited(path: Path, options: Options) -> Frame:
+    text = path.read_text(encoding=options.encoding or "utf-8-sig").removeprefix("\ufeff")
+    if "\0" in text:
+        raise UnicodeError
+    stream = io.StringIO(text)
+    lines = list(itertools.islice(stream, PEEK + (options.header_row or 0)))
+    sep = options.sep or _separator(lines)
+    lengths = [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True)]
+    stream.seek(0)
+    sheet = pd.read_csv(
+        stream,
+        sep=sep,
+        header=None,
+        names=range(max([1, *lengths])),
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    frame = frame_from_cells(sheet, options, lengths)
+    usual = Counter(n for n in lengths if n > 1).most_common(1)
+    if usual and sum(n > usual[0][0] for n in lengths[1:]) and frame.names[-1] == "":
+        row = next(k for k, n in enumerate(lengths[1:], 2) if n > usual[0][0])
+        raise ValueError(
+            f"Row {row} has more cells than the others. Quote any cell that holds {sep!r}, "
+            "or set table.sep."
+        )
+    return frame
+
+
+def _workbook(path: Path, options: Options) -> Frame:
+    sheets = pd.read_excel(
+        path, engine="openpyxl", sheet_name=None, header=None, dtype=object, keep_default_na=False
+    )
+    filled = [name for name, sheet in sheets.items() if sheet.size] or list(sheets)
+    name = filled[0] if options.sheet is None and len(filled) == 1 else str(options.sheet)
+    if name not in sheets:
+        raise ValueError(f"The workbook has the sheets {filled}. Name one with table.sheet.")
+    return frame_from_cells(sheets[name].astype("str"), options)
+
+
+def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
+    """Columns keep their types. An index level that a key names is used like a column."""
+    require_size(*data.shape)
+    levels = [n for n in data.index.names if str(n) in options.named and n not in data.columns]
+    data = data.reset_index(levels) if levels else data
+    names = [
+        " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name).strip()
+        for name in data.columns
+    ]
+    columns = [column.reset_index(drop=True) for _, column in data.items()]
+    index = pd.Series(data.index.to_flat_index())
+    return Frame(names, columns, np.arange(1, len(data) + 1), index=index)
+
+
+def _parquet(path: Path, options: Options) -> Frame:
+    metadata = pyarrow.parquet.read_metadata(path)
+    require_size(metadata.num_rows, metadata.num_columns)
+    return from_data_frame(pd.read_parquet(path), options)
+
+
+def _json_lines(path: Path, options: Options) -> Frame:
+    records = []
+    with path.open(encoding=options.encoding or "utf-8-sig") as lines:
+        for number, line in enumerate(lines, 1):
+            if line.strip():
+                records.append((number, _json_record(number, line)))
+    frame = from_data_frame(pd.DataFrame([record for _, record in records], dtype=object), options)
+    frame.row_numbers = np.array([number for number, _ in records])
+    return frame
+
+
+def _json_record(number: int, line: str) -> dict[str, Any]:
+    # pandas' own JSON reader rounds some floats, and its errors do not say which line is wrong.
+    try:
+        pairs = json.loads(line, object_pairs_hook=tuple)
+    except json.JSONDecodeError as error:
+        raise ValueError(f"Row {number} is not valid JSON ({error.msg}). Correct it.") from error
+    if not isinstance(pairs, tuple) or len(dict(pairs)) < len(pairs):
+        raise ValueError(f"Row {number} must be one JSON object with no repeated key. Correct it.")
+    return dict(pairs)
+
+
+def _npy(path: Path, options: Options) -> np.ndarray:
+    try:
+        shape = np.lib.format.open_memmap(path, mode="r").shape
+    except ValueError as error:
+        raise OSError(f"it is not a whole array of numbers: {error}") from error
+    require_size(math.prod(shape[:1]), math.prod(shape[1:]))
+    return np.load(path)
+
+
+_FORMATS = {
+    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (_delimited, MAX_TEXT_BYTES)),
+    **dict.fromkeys((".jsonl", ".ndjson"), (_json_lines, MAX_TEXT_BYTES)),
+    **dict.fromkeys((".parquet", ".pq"), (_parquet, None)),
+    ".xlsx": (_workbook, MAX_XLSX_BYTES),
+    ".npy": (_npy, None),
+}
+
+
+def open_file(path: Path, options: Options) -> Any:
+    """A ``Frame``, or the array of a ``.npy`` file."""
+    if not path.is_file():
+        raise ValueError(f"There is no file at {path}. Check the path.")
+    if path.suffix.lower() not in _FORMATS:
+        raise ValueError(f"{path.name} has an unknown format. Save it as {', '.join(_FORMATS)}.")
+    reader, limit = _FORMATS[path.suffix.lower()]
+    if limit and path.stat().st_size > limit:
+        raise ValueError(
+            f"{path.name} is over the limit of {limit // 2**20:,} MiB for its format. "
+            "Save it as Parquet or .npy."
+        )
+    try:
+        return reader(path, options)
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(
+            f"{path.name} is not {options.encoding or 'UTF-8'} text. Set table.encoding: cp1252 for "
+            "Excel's CSV on Windows, or utf-16 for its Unicode text."
+        ) from error
+    except (pd.errors.ParserError, csv.Error) as error:
+        detail = str(error).removeprefix("Error tokenizing data. C error: ").strip()
+        raise ValueError(
+            f"{path.name} does not split into columns ({detail}). Correct that row, or set table.sep."
+        ) from error
+    except (OSError, EOFError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
+        raise ValueError(f"{path.name} cannot be read ({error}). Save it again.") from error

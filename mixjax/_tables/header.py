@@ -1,0 +1,103 @@
+"""Finding the header in a sheet of text cells."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mixjax._tables.cells import MISSING, Frame, decimal_mark, is_number
+from mixjax._tables.options import Options
+
+PEEK = 50
+ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(id|idx|index)|row|obs|observation|example|item|no\.?|#|level_0)|.*[a-z]I[dD]"
+)
+PREDICTOR_NAME = re.compile(r"(model|predictor|method|system|algorithm)s?([ _]?name)?", re.I)
+
+
+def _filled(row: list[str]) -> int:
+    return sum(cell.lower() not in MISSING for cell in row)
+
+
+def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
+    """Whether a row that holds numbers is a header all the same."""
+    numeric = [any(map(is_number, column)) for column in zip(*below, strict=True)]
+    if any(n and not is_number(c) and _filled([c]) for c, n in zip(row, numeric, strict=False)):
+        return True
+    if named & set(row) or ID_NAME.fullmatch(row[0]) or PREDICTOR_NAME.fullmatch(row[0]):
+        return True
+    # pandas numbers unnamed columns from 0. Only "0,1" above 0/1 losses could be data as well.
+    numbers = [cell for cell in row if is_number(cell)]
+    binary = len(numbers) <= 2 and all(c in ("0", "1") for r in below for c in r)
+    counted = numbers == [str(k) for k in range(len(numbers))] and not binary
+    return counted or (row[0] == "" and all(row[1:]) and all(r[0] for r in below))
+
+
+def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) -> int:
+    widest = max(map(_filled, rows))
+    dense = [2 * _filled(row) > widest and any(map(is_number, row)) for row in rows]
+    first = dense.index(True) if any(dense) else len(rows)
+    fullest = max(range(first), key=lambda k: _filled(rows[k]), default=None)
+    if fullest is not None:
+        row = rows[fullest]
+        if 2 * _filled(row) > widest or not row[0] or named & set(row) or first == len(rows):
+            return fullest
+    if _is_header(rows[first], rows[first + 1 :], named):
+        return first
+    if fullest is not None:
+        raise ValueError(
+            f"Row {numbers[fullest]} could be a title, or a header with blank names. Set "
+            f"table.header_row={numbers[fullest]} if it is the header, or else to the header's row."
+        )
+    raise ValueError(
+        f"Row {numbers[first]} holds numbers, so it could be a header or data. Set "
+        f"table.header_row={numbers[first]} if it names the predictors, or table.header_row=0."
+    )
+
+
+def _lacks_first_name(first_column: np.ndarray, lengths: list[int]) -> bool:
+    """R writes row names with no header above them, so the header is one field short."""
+    below = {length for length in lengths[1:] if length}
+    labels = not any(is_number(cell) and not cell.isdigit() for cell in first_column[:PEEK])
+    return bool(below) and below == {lengths[0] + 1} and labels
+
+
+def frame_from_cells(
+    sheet: pd.DataFrame, options: Options, field_counts: list[int] | None = None
+) -> Frame:
+    """Split a sheet into header and body. ``field_counts`` are a text file's first rows' lengths."""
+    cells = sheet.to_numpy(object, na_value="")
+    used = np.array([any(cell.strip() for cell in row) for row in cells], bool)
+    numbers = np.flatnonzero(used) + 1
+    if not len(numbers):
+        raise ValueError(
+            "The table is empty. Give one row per example and one column per predictor."
+        )
+    kept = [k for k in range(cells.shape[1]) if any(cell.strip() for cell in cells[:, k])]
+    header = options.header_row
+    if header is None:
+        rows = [[cell.strip() for cell in cells[n - 1, kept]] for n in numbers[:PEEK]]
+        header = int(numbers[_find_header(rows, numbers, options.named)])
+    if header > len(cells):
+        raise ValueError(f"table.header_row is {header}, but the table has {len(cells)} rows.")
+    names = [cell.strip() for cell in cells[header - 1, kept]] if header else [""] * len(kept)
+    if (
+        header
+        and not names[-1]
+        and _lacks_first_name(cells[header:, 0], (field_counts or [])[header - 1 :])
+    ):
+        names = ["", *names[:-1]]
+    notes = []
+    if numbers[0] < header:
+        notes.append(f"Skipped what stands above the header, which is row {header}.")
+    numbers = numbers[numbers > header]
+    decimal = options.decimal or decimal_mark(cells[numbers[:PEEK] - 1])
+    if decimal == "," and not options.decimal:
+        notes.append("Read commas as decimal marks.")
+    body = cells[numbers - 1]
+    columns = [pd.Series(body[:, k], dtype="str") for k in kept]
+    # A title can reach into a column that the table does not use.
+    real = [k for k, name in enumerate(names) if name or any(c.strip() for c in body[:, kept[k]])]
+    return Frame(
+        [names[k] for k in real], [columns[k] for k in real], numbers, decimal, notes=notes
+    )

@@ -1,0 +1,76 @@
+"""One row per example and predictor. Rows are matched by their ids, never by position."""
+
+import numpy as np
+import pandas as pd
+
+from mixjax._tables import suspects
+from mixjax._tables.cells import MISSING, Frame, Matrix, as_text, listing, require_size
+from mixjax._tables.convert import Converter, read_extras
+from mixjax._tables.options import Options
+
+
+def _id_positions(frame: Frame, options: Options) -> list[int]:
+    others = [name for name in frame.names if name not in options.named]
+    if not options.id and len(others) != 1:
+        raise ValueError(
+            "Say which columns identify an example, with table.id=[COLUMN,...]. "
+            f"The other columns are: {listing(others) or 'none'}."
+        )
+    if not options.id:
+        frame.notes.append(f"Matched examples by {others[0]!r}.")
+    return [frame.position("id", name) for name in options.id or others]
+
+
+def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray) -> None:
+    """Raise unless a column has one value per example. ``firsts`` is each row's example's first."""
+    differs = (values != values[firsts]) & ~pd.isna(values) & ~pd.isna(values[firsts])
+    if differs.any():
+        row = int(np.argmax(differs))
+        raise ValueError(
+            f"Rows {frame.row_numbers[firsts[row]]} and {frame.row_numbers[row]} are one example but "
+            f"differ in {name!r}. Correct it, or add the column that tells them apart to table.id."
+        )
+
+
+def read_long(frame: Frame, options: Options) -> Matrix:
+    at, value_at = (frame.position(key, options.roles[key]) for key in ("predictor", "value"))
+    ids = _id_positions(frame, options)
+    predictors = as_text(frame.columns[at])
+    valued = ~as_text(frame.columns[value_at]).str.lower().isin(MISSING)
+    # "NA" is a predictor's name if it has a value anywhere; otherwise the row names no predictor.
+    unplaced = (
+        predictors.str.lower().isin(MISSING) & ~predictors.isin(predictors[valued])
+    ).to_numpy()
+    if unplaced.all():
+        raise ValueError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
+    frame = frame.take(~unplaced)
+    converter = Converter(frame, options)
+    values = frame.numbers(value_at, converter.parse(value_at))[:, None].copy()
+    losses = converter.to_losses(values, lambda row, _: frame.where(row, value_at))[:, 0]
+    columns, names = pd.factorize(frame.labels(at))
+    keys = [frame.labels(position) for position in ids]
+    rows, examples = pd.factorize(pd.MultiIndex.from_arrays(keys))
+    require_size(len(examples), len(names))
+    firsts = np.unique(rows, return_index=True)[1]
+    cells = rows * len(names) + columns
+    repeats = np.bincount(cells, minlength=len(examples) * len(names))
+    if repeats.max() > 1 and options.repeats == "error":
+        a, b = np.flatnonzero(cells == repeats.argmax())[:2]
+        raise ValueError(
+            f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
+            f"on the example {', '.join(examples[rows[a]])}. Add the column that tells them apart to "
+            "table.id, or average them with table.repeats=mean."
+        )
+    if repeats.max() > 1:
+        frame.notes.append(f"Averaged repeated losses in {np.count_nonzero(repeats > 1):,} cells.")
+    extras = read_extras(frame, options)
+    if options.target is not None:
+        _per_example(frame, options.target, converter.target[:, 0], firsts[rows])
+    for key, column in extras.items():
+        _per_example(frame, options.roles[key], column, firsts[rows])
+    with np.errstate(invalid="ignore"):
+        matrix = (np.bincount(cells, losses, len(repeats)) / repeats).reshape(-1, len(names))
+    numbers = frame.row_numbers[firsts]
+    suspects.refuse_totals(matrix, [key[firsts] for key in keys], numbers)
+    extras = {key: column[firsts] for key, column in extras.items()}
+    return Matrix(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))

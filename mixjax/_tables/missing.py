@@ -1,0 +1,48 @@
+"""Missing cells: counted first, and dropped only on request."""
+
+import dataclasses
+
+import numpy as np
+
+from mixjax._tables.cells import Matrix, listing
+
+
+def settle_missing(matrix: Matrix, policy: str) -> Matrix:
+    """Apply ``table.missing``, and note what it removed."""
+    absent = np.isnan(matrix.values)
+    if not absent.any() and not matrix.unplaced:
+        return matrix
+    counts, rows = absent.sum(axis=0), absent.any(axis=1)
+    ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    found = []
+    if len(ranked):
+        each = listing([f"{matrix.names[k]!r}: {counts[k]:,}" for k in ranked], 12)
+        row, column = np.unravel_index(np.argmax(absent), absent.shape)
+        first = f"row {matrix.row_numbers[row]}, predictor {matrix.names[column]!r}"
+        found.append(
+            f"Missing (empty or NaN) cells per predictor: {each}. The first is at {first}."
+        )
+    if matrix.unplaced:
+        found.append(f"Rows with no predictor and no value: {matrix.unplaced:,}.")
+    by_rows = f"{rows.sum():,} of {len(rows):,} examples"
+    by_columns = f"{len(ranked):,} of {len(counts):,} predictors"
+    if policy == "error":
+        raise ValueError(
+            f"{' '.join(found)} Fill them in, or set table.missing=drop_rows (drops {by_rows}) "
+            f"or table.missing=drop_predictors (drops {by_columns})."
+        )
+    dropping_rows = policy == "drop_rows"
+    if rows.all() if dropping_rows else counts.all():
+        raise ValueError(
+            f"{' '.join(found)} table.missing={policy} would leave nothing. Fill them in."
+        )
+    notes = [
+        *matrix.notes,
+        f"{' '.join(found)} Dropped {by_rows if dropping_rows else by_columns}.",
+    ]
+    if dropping_rows:
+        extras = {key: column[~rows] for key, column in matrix.extras.items()}
+        return Matrix(matrix.values[~rows], matrix.names, matrix.row_numbers[~rows], extras, notes)
+    names = [name for name, count in zip(matrix.names, counts, strict=True) if not count]
+    values = matrix.values.compress(counts == 0, axis=1)
+    return dataclasses.replace(matrix, values=values, names=names, notes=notes, unplaced=0)

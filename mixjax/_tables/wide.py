@@ -1,0 +1,133 @@
+"""One row per example and one column per predictor."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from mixjax._tables import suspects
+from mixjax._tables.cells import Frame, Matrix, Parsed, as_text, listing
+from mixjax._tables.convert import Converter, from_kind, read_extras
+from mixjax._tables.header import ID_NAME, PREDICTOR_NAME
+from mixjax._tables.options import Options
+
+# A number with a unit, separators or an error bar, or a spreadsheet's error value.
+_DECORATED = re.compile(r"[-+(<>$€£]*[\d ,']*\.?[\d ,']*\d\s*([%$€£)*]+|±.*)?|[\d.]+,\d+|#.*[!?]")
+_OR_ALL = "If it is a predictor, set table.id=[] to say that no column is an id."
+
+
+def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, blank: bool) -> bool:
+    """Whether a column that no key names holds labels. Raises where that is unclear."""
+    name, (values, text) = frame.names[position], parsed
+    numbers = np.count_nonzero(~np.isnan(values))
+    if text.any():
+        cells = as_text(frame.columns[position])[text]
+        if _DECORATED.fullmatch(cells.iloc[0]) or numbers > (position == 0) * len(cells):
+            return False
+        if options.guess and PREDICTOR_NAME.fullmatch(name):
+            long = f"table.predictor={name} table.value=COLUMN table.id=[COLUMN]"
+            raise ValueError(
+                f"Column {name!r} seems to name the predictors. For one row per predictor, set "
+                f"table.transpose=true. For one row per value, set {long}."
+            )
+        return True
+    if not options.guess:
+        return False
+    index = blank and position == 0
+    if (index or ID_NAME.fullmatch(name)) and suspects.is_whole(values):
+        if len(np.unique(values)) == len(values) and (
+            len(values) > 2 or values[0] < values[-1] or not index
+        ):
+            return True
+    if key := suspects.likely_role(name):
+        raise ValueError(
+            f"Column {name!r} does not look like a predictor. Set {key}={name}, or "
+            f"table.id=[{name}] to leave it out. {_OR_ALL}"
+        )
+    counting = index and suspects.is_whole(values) and values.max() > 1
+    if counting or ID_NAME.fullmatch(name) or suspects.is_running(values):
+        raise ValueError(
+            f"Column {name!r} looks like a running id. Set table.id=[{name}]. {_OR_ALL}"
+        )
+    return False
+
+
+def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
+    """``blank`` holds the positions of the columns that had no header."""
+    converter = Converter(frame, options)
+    ids = [frame.position("id", name) for name in options.id or []]
+    taken = {*ids, *(frame.position(key, name) for key, name in options.roles.items())}
+    predictors, columns, guessed = [], [], []
+    for position in sorted(set(range(len(frame.names))) - taken):
+        parsed = converter.parse(position)
+        if _is_label(frame, position, parsed, options, position in blank):
+            guessed.append(position)
+        else:
+            predictors.append(position)
+            columns.append(frame.numbers(position, parsed))
+    if not predictors:
+        raise ValueError(
+            f"No column holds numbers; the columns are {listing([repr(n) for n in frame.names])}. "
+            "Check table.sep and table.header_row."
+        )
+    values = np.ascontiguousarray(np.array(columns).T)
+    labels = [frame.columns[k] for k in ids + guessed] + [frame.index] * (frame.index is not None)
+    suspects.refuse_totals(values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers)
+    names = [frame.names[k] for k in predictors]
+    if options.guess and suspects.SUMMARY.fullmatch(names[-1]):
+        if kind := suspects.summarises(values[:, -1], values[:, :-1].T):
+            raise ValueError(
+                f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
+                f"table.id=[{names[-1]}]. {_OR_ALL}"
+            )
+    if guessed:
+        shown = listing([repr(frame.names[k]) for k in guessed])
+        frame.notes.append(f"Read as labels, not as predictors: {shown}.")
+    if unnamed := [frame.names[k] for k in predictors if k in blank]:
+        frame.notes.append(_by_position(unnamed))
+    losses = converter.to_losses(values, lambda row, column: frame.where(row, predictors[column]))
+    return Matrix(losses, names, frame.row_numbers, read_extras(frame, options), frame.notes)
+
+
+def positional_name(position: int) -> str:
+    return f"column_{position}"
+
+
+def _by_position(names: list[str]) -> str:
+    return f"Predictors with blank headers are named by position, from 0: {listing(names, 3)}."
+
+
+def read_array(values: np.ndarray, options: Options) -> Matrix:
+    """The same for a bare array, which may be large and is overwritten rather than copied."""
+    names, numbers = [positional_name(k) for k in range(values.shape[1])], np.arange(len(values))
+    for position in (0, -1):
+        if options.guess and suspects.is_running(values[:, position]):
+            name = names[position]
+            raise ValueError(f"{name} looks like a running id. Set table.id=[{name}]. {_OR_ALL}")
+    suspects.refuse_totals(values, [], numbers)
+    losses = from_kind(values, options.kind, lambda r, c: f"Row {r}, column {names[c]!r}")
+    return Matrix(losses, names, numbers, {}, [_by_position(names)])
+
+
+def transposed(frame: Frame, options: Options) -> Frame:
+    """Turn a frame with one row per predictor. The id or else the first column names them."""
+    at = frame.position("id", options.id[0]) if options.id else 0
+    first = frame.names[0]
+    named = not first or ID_NAME.fullmatch(first) or PREDICTOR_NAME.fullmatch(first)
+    labelled = bool(options.id or named or frame.parse(0).text.any())
+    labels = frame.columns[at] if labelled else frame.index
+    skipped = (
+        {at, *(frame.position("id", name) for name in options.id or [])} if labelled else set()
+    )
+    examples = [k for k in range(len(frame.names)) if k not in skipped]
+    cells = np.array([frame.columns[k].to_numpy(object) for k in examples], object)
+    cells = cells.reshape(len(examples), len(frame.row_numbers))
+    return Frame(
+        names=[""] * cells.shape[1] if labels is None else as_text(labels).tolist(),
+        columns=[pd.Series(column).infer_objects() for column in cells.T],
+        row_numbers=np.array(examples) + 1,
+        decimal=frame.decimal,
+        index=pd.Series([frame.names[k] for k in examples]),
+        notes=[*frame.notes, "Transposed: row numbers below count the file's columns."],
+        unit="Transposed row",
+    )

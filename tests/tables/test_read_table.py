@@ -1,0 +1,211 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from mixjax import read_table
+
+VALUES = np.random.default_rng(0).random((6, 3))
+NAMES = ("a", "b b", "é")
+DATA = pd.DataFrame(VALUES, columns=NAMES)
+CSV = DATA.to_csv(index=False)
+LABELLED = DATA.set_axis(["NA", "x", "sum of parts", "7", "y", "z"])
+
+
+def read_text(tmp_path, text, name="t.csv", **options):
+    path = tmp_path / name
+    path.write_bytes(text if isinstance(text, bytes) else text.encode())
+    return read_table(path, **options)
+
+
+def assert_clean(table):
+    assert table.names == NAMES
+    np.testing.assert_array_equal(table.losses, VALUES)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CSV,
+        "\ufeff" + CSV.replace("\n", "\r\n"),
+        CSV.replace("\n", "\r"),
+        CSV.replace(",", "\t"),
+        CSV.replace(",", ";"),
+        CSV.replace(",", ";").replace(".", ","),
+        CSV.replace(",", " , "),
+        CSV.replace("\n", ",\n"),
+        "\n" + CSV.replace("\n", "\n\n,,\n"),
+        "Results\n\n" + CSV,
+        "Results, final,,\nmade today,,\n" + CSV,
+        "sep=;\n" + CSV.replace(",", ";"),
+        DATA.to_csv(),
+        DATA.to_csv()[1:],
+        DATA.to_csv(quoting=1),
+        DATA.rename_axis("example_id").to_csv(),
+        DATA.set_axis([5, 1, 9, 3, 0, 2]).to_csv(),
+        LABELLED.to_csv(),
+        DATA.assign(note=["", "", "odd, really", "", "", ""]).to_csv(index=False),
+    ],
+)
+def test_text_as_people_save_it(tmp_path, text):
+    assert_clean(read_text(tmp_path, text, "my losses, v=2.CSV"))
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_other_formats(tmp_path, index):
+    data = LABELLED if index else DATA
+    assert_clean(read_table(data))
+    data.to_parquet(tmp_path / "t.parquet", index=index)
+    assert_clean(read_table(tmp_path / "t.parquet"))
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        data.round(9).to_excel(book, index=index, startrow=2, startcol=1)
+        book.sheets["Sheet1"]["A1"] = "A title"
+    np.testing.assert_array_equal(read_table(tmp_path / "t.xlsx").losses, VALUES.round(9))
+    rows = (data.reset_index() if index else data).to_dict("records")
+    text = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in rows)
+    assert_clean(read_text(tmp_path, text, "t.jsonl"))
+    np.save(tmp_path / "t.npy", np.asfortranarray(VALUES) if index else VALUES.astype(">f8"))
+    np.testing.assert_array_equal(read_table(tmp_path / "t.npy").losses, VALUES)
+
+
+@pytest.mark.parametrize(
+    ("text", "message", "options"),
+    [
+        (CSV.encode("cp1252"), "table.encoding", {"encoding": "cp1252"}),
+        (CSV.encode("utf-16"), "table.encoding", {"encoding": "utf-16"}),
+        (CSV.encode("utf-16-le"), "table.encoding", {"encoding": "utf-16-le"}),
+        (DATA.assign(k=range(3, 9)).to_csv(index=False), "running id", {"id": "k"}),
+        (DATA.assign(weight=0.5).to_csv(index=False), "table.weight", {"weight": "weight"}),
+        (DATA.assign(mean=VALUES.mean(1)).to_csv(index=False), "mean of", {"id": ["mean"]}),
+        (DATA.T.rename_axis("model").to_csv(), "table.transpose", {"transpose": True}),
+        (CSV + "0.5,,0.5\n", "'b b': 1", {"missing": "drop_rows"}),
+        (DATA.assign(c=np.nan).to_csv(index=False), "'c': 6", {"missing": "drop_predictors"}),
+    ],
+)
+def test_the_message_names_the_key_that_settles_it(tmp_path, text, message, options):
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, text)
+    assert_clean(read_text(tmp_path, text, **options))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "empty"),
+        ("a,b\n", "no rows"),
+        ("a,a\n1,2\n", "'a' is repeated"),
+        (CSV + CSV, "Row 8, column 'a'.*repeats the header"),
+        ("x,a,b\np,1,2\nq,1,oops\n", "Row 3, column 'b': 'oops'"),
+        ("a,b\n1,85%\n2,90%\n", "Row 2, column 'b'"),
+        ("a,b\n1,#DIV/0!\n2,#DIV/0!\n", "Row 2, column 'b'"),
+        ("a,b\n1_0,2\n3,4\n5,6\n", "Row 2, column 'a'"),
+        ("a;b\n1,234;2\n3;4\n", "table.decimal"),
+        ("a,b\n1,2\n3,-inf\n", "Row 3, column 'b' is -inf"),
+        ("a,b\n1,2\ninf,Inf\n", "Row 3 has an infinite loss"),
+        ("a,b\n1,2\n3,4\n5,6,7\n", "Row 4 has more cells"),
+        ("a,b\n" + "1,2\n" * 60 + "5,6,7\n", "line 62"),
+        ("0.5,0.25\n1,2\n", "table.header_row=0"),
+        ("0,1\n1,0\n0,0\n", "table.header_row=0"),
+        (LABELLED.to_csv() + "Total,1,2,3\n", "Row 8 is labelled 'Total'"),
+        (CSV + ",".join(map(str, VALUES.sum(0).round(2))), "Row 8 is the sum"),
+        (CSV + ",".join(map(str, VALUES.mean(0))), "Row 8 is the mean"),
+    ],
+)
+def test_what_never_passes_as_data(tmp_path, text, message):
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, text)
+
+
+def test_headers_that_are_blank_or_numbers(tmp_path):
+    blank = read_text(tmp_path, "a,,c\n0.5,1,2\n3,4,5\n")
+    assert blank.names == ("a", "column_1", "c")
+    assert "by position" in blank.notes[0]
+    assert read_text(tmp_path, pd.DataFrame(VALUES).to_csv(index=False)).names == ("0", "1", "2")
+    assert read_text(tmp_path, "0.1,10\n1,2\n", header_row=1).names == ("0.1", "10")
+    assert read_text(tmp_path, "0.1,10\n1,2\n", header_row=0).losses.shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.xlsx", b"PK nothing", "Save it again"),
+        ("t.parquet", b"PAR1", "Save it again"),
+        ("t.npy", b"\x93NUMPY", "Save it again"),
+        ("t.jsonl", b'{"a": 1}\n{"a": }\n', "Row 2"),
+        ("t.jsonl", b'{"a": 1, "a": 2}\n', "repeated key"),
+        ("t.docx", b"", "unknown format"),
+    ],
+)
+def test_broken_files(tmp_path, name, content, message):
+    with pytest.raises(ValueError, match=message):
+        read_text(tmp_path, content, name)
+
+
+def test_several_sheets(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        DATA.to_excel(book, sheet_name="one")
+        DATA[:2].to_excel(book, sheet_name="two")
+    with pytest.raises(ValueError, match=r"table\.sheet"):
+        read_table(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", sheet="two").losses.shape == (2, 3)
+
+
+def test_a_table_past_the_limit_is_refused_unread(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "t.npy", "w+", float, (200_000, 2_000))
+    with pytest.raises(ValueError, match="limit"):
+        read_table(tmp_path / "t.npy")
+
+
+def test_kinds_leave_the_source_alone():
+    source = VALUES.copy()
+    np.testing.assert_array_equal(read_table(source, kind="score").losses, -VALUES)
+    np.testing.assert_array_equal(read_table(DATA, kind="likelihood").losses, -np.log(VALUES))
+    np.testing.assert_array_equal(source, VALUES)
+    with pytest.raises(ValueError, match="log_likelihood"):
+        read_table(-DATA, kind="likelihood")
+
+
+def test_predictions():
+    data = pd.DataFrame({"y": [1, 0], "p": [0.75, 0.25], "q": [0.0, 0.5]})
+    for loss, expected in {
+        "log": [[-np.log(0.75), np.inf], [-np.log(0.75), np.log(2)]],
+        "brier": [[0.125, 2], [0.125, 0.5]],
+        "square": [[0.0625, 1], [0.0625, 0.25]],
+        "hinge": [[0.25, 1], [1.25, 1.5]],
+    }.items():
+        np.testing.assert_allclose(read_table(data, target="y", loss=loss).losses, expected)
+    with pytest.raises(ValueError, match="needs labels"):
+        read_table(data, target="y", loss="zero_one")
+    words = pd.DataFrame(
+        {"n": ["u", "v"], "y": ["cat", "dog"], "p": ["cat", "eel"], "q": ["dog"] * 2}
+    )
+    assert read_table(words, target="y", loss="zero_one").losses.tolist() == [[0, 1], [1, 0]]
+
+
+LONG = LABELLED.rename_axis("item").reset_index().melt("item", var_name="model")
+LAYOUT = {"predictor": "model", "value": "value", "id": "item", "kind": "loss"}
+
+
+def test_long_tables_are_matched_by_id(tmp_path):
+    shuffled = pd.concat([LONG[:6], LONG[6:12][::-1], LONG[12:].sample(frac=1, random_state=0)])
+    assert_clean(read_text(tmp_path, shuffled.to_csv(), **LAYOUT))
+    assert_clean(read_table(shuffled.set_index(["item", "model"]), **LAYOUT))
+    named = read_text(tmp_path, LONG.replace({"a": "NA"}).to_csv(), **LAYOUT)
+    assert named.names[0] == "NA"
+
+
+def test_long_tables_refuse_to_guess():
+    doubled = pd.concat([LONG.assign(value=0.0), LONG.assign(value=2 * LONG.value)])
+    assert_clean(read_table(doubled, repeats="mean", **LAYOUT))
+    for data, options, message in [
+        (doubled, {}, "table.repeats=mean"),
+        (LONG[1:], {}, "'a': 1"),
+        (LONG, {"kind": None}, "table.kind"),
+        (LONG.drop(columns="item"), {"id": None}, "table.id"),
+        (LONG.assign(c=range(18)), {"cluster": "c"}, "differ in 'c'"),
+        (LONG.assign(c=0.5), {"count": "c"}, "whole number"),
+        (LONG, {"value": "typo"}, "the columns are"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            read_table(data, **{**LAYOUT, **options})
