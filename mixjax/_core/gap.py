@@ -97,6 +97,10 @@ class GapSolver:
             target -= self.floor[rows, None]
         return out
 
+    def columns(self, indices: list[int]) -> np.ndarray:
+        """A few columns on the host, as they are."""
+        return np.asarray(_columns_kernel(self.source, np.array(indices, np.int32)))
+
     def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
         cast = self.source.dtype.type
         everywhere = np.zeros(len(self.live), cast)

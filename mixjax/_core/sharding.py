@@ -29,6 +29,16 @@ def active_mesh(*arrays: Any) -> Mesh | None:
     return None
 
 
+def describe_devices(mesh: Mesh | None) -> dict[str, Any]:
+    """What a result records about the hardware that it ran on."""
+    (device,) = [mesh.devices.flat[0]] if mesh else jax.device_put(0).devices()
+    return {
+        "platform": device.platform,
+        "kind": device.device_kind,
+        "count": mesh.size if mesh else 1,
+    }
+
+
 def place(array: Any, mesh: Mesh, spec: P) -> Array:
     """Put an array that every process holds whole on the mesh, one part per device."""
     sharding = NamedSharding(mesh, spec)

@@ -32,7 +32,8 @@ class Effort:
     mesh: Mesh | None = None
 
 
-def _in_precision(losses: Any, dtype: np.dtype | None) -> Any:
+def in_precision(losses: Any, dtype: np.dtype | None) -> Any:
+    """A table or ``Grid`` on the host, in ``dtype`` or else in the precision that it has."""
     if isinstance(losses, Grid):
 
         def convert(x: Any) -> Any:
@@ -60,7 +61,7 @@ class Member:
 
     def __init__(self, problem: Problem, index: int, n: int, effort: Effort) -> None:
         self.problem, self.index, self.n, self.effort = problem, index, n, effort
-        self.losses = _in_precision(problem.losses, effort.dtype)
+        self.losses = in_precision(problem.losses, effort.dtype)
         with enter(self.losses) as call:
             rows, self.size = call.source.shape
         weights = np.ones(rows) if problem.weights is None else problem.weights

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from mixjax._core import checks
-from mixjax._core.sharding import active_mesh
+from mixjax._core.sharding import active_mesh, describe_devices
 from mixjax._core.sources import static
 from mixjax._learn.point import Effort, Row, measure_point
 from mixjax._learn.problem import Family, Known, Problem, Theory
@@ -40,6 +40,8 @@ class Rates:
     """Why a curve has no slope, and anything else that a reader should know."""
     replicates: int = static()
     seed: int = static()
+    device: Row = static()
+    """The ``platform``, ``kind`` and ``count`` of the devices used."""
 
     def save(self, folder: str | os.PathLike[str]) -> os.PathLike[str]:
         """Write a run folder like that of ``mixjax rates``, and return the path of its report."""
@@ -115,6 +117,8 @@ def _fit_family(
     slopes, notes = [], []
     for estimator in estimators:
         rows = [r for r in rates if (r["family"], r["estimator"]) == (family, estimator.name)]
+        if len(rows) < len(points):  # a helping host, which keeps no saved points
+            continue
         if odd := [row for row in rows if not 0 < row["excess"] < math.inf]:
             notes.append(
                 f"{family}, {estimator.name}: no slope, because the mean excess risk is "
@@ -163,7 +167,8 @@ def run_points(
     for table in (rates, members):
         table.sort(key=lambda row: (families.index(row["family"]), names.index(row["estimator"])))
     described = [estimator.describe() for estimator in estimators]
-    return Rates(slopes, rates, members, described, notes, effort.replicates, effort.seed)
+    settings = (effort.replicates, effort.seed, describe_devices(effort.mesh))
+    return Rates(slopes, rates, members, described, notes, *settings)
 
 
 def measure_rates(

@@ -1,0 +1,18 @@
+defaults:
+  - runtime
+  - table: default
+  - _self_
+  - problem: hypercube
+  - launcher: null
+  - experiment: null
+  - override hydra/job_logging: none
+
+gap:
+  eta: 1.0
+alpha: 0.05
+loss_range: null  # [LOW, HIGH], known beforehand
+kappa: 1.0        # the exponent of the reported margin
+
+# With no table, this member of `problem` is analysed.
+n: 1024
+member: 0

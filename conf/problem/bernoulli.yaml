@@ -1,0 +1,3 @@
+_target_: bernoulli
+p: 0.3
+vary: [p]

@@ -1,0 +1,3 @@
+_target_: diabetes
+feature: bmi
+vary: [feature]

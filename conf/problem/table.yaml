@@ -1,0 +1,2 @@
+# The file at table.path, with its rows taken as the population.
+_target_: table

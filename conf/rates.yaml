@@ -1,0 +1,14 @@
+defaults:
+  - runtime
+  - table: default
+  - _self_
+  - problem: hypercube
+  - estimator: built_in
+  - launcher: null
+  - experiment: null
+  - override hydra/job_logging: none
+
+n: [128, 256, 512, 1024, 2048, 4096, 8192]
+replicates: 1000
+estimators: [erm, gibbs]  # names under `estimator`
+along: n                  # or a key of `problem` that has a list of values, at one n

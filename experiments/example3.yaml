@@ -1,0 +1,4 @@
+# The headline: the fast rate under stochastic mixability, and Example 3's slower ones.
+problem:
+  m: [8, log2]
+  kappa: [1, 2, .inf]

@@ -1,0 +1,2 @@
+# For `mixjax paper`: every statement, on fewer and smaller problems.
+size: small

@@ -1,0 +1,9 @@
+# Your own table, given as table.path=FILE. Its excess risk decays exponentially.
+defaults:
+  - override /problem: table
+
+n: [4, 8, 16, 32, 64, 128, 256, 512]
+replicates: 10000
+estimator:
+  gibbs:
+    learning_rate: 1.0  # a table may have a tie, and then has no eta* to take a share of

@@ -1,0 +1,5 @@
+"""``python -m mixjax``."""
+
+from mixjax._app.cli import main
+
+main()

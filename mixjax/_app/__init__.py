@@ -1,0 +1,1 @@
+"""The commands: config in, library calls, results out. Nothing else imports this package."""

@@ -1,0 +1,69 @@
+"""The ``mixjax`` command. It imports nothing heavy until it knows what is wanted."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+
+import mixjax
+from mixjax._app.errors import explained
+
+_HELP = """\
+Stochastic mixability: the critical eta of a loss table, and the learning rates it buys.
+
+  mixjax analyze [FILE] [KEY=VALUE ...]  which predictor, how sure, what temperature, mix or not
+  mixjax rates   [KEY=VALUE ...]         excess risk against n, with slopes and bounds
+  mixjax paper   [KEY=VALUE ...]         every statement of the paper, checked and drawn
+  mixjax report  DIR... [--out DIR]      one report from finished runs or sweeps
+  mixjax dashboard ENTITY/PROJECT        a ready wandb workspace
+
+Examples:
+  mixjax rates experiment=example3
+  mixjax rates -m problem.kappa=1,2,inf seed=0,1
+  mixjax analyze losses.csv
+  mixjax analyze elpd.csv table.kind=log_likelihood
+  mixjax analyze long.jsonl table.kind=score table.predictor=model table.value=score table.id=task
+
+FILE has one row per example and one column per predictor, unless table.* keys say otherwise.
+`mixjax COMMAND --help` lists a command's keys.
+"""
+
+
+def _report(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        "mixjax report", description="Draw stored runs; compute nothing."
+    )
+    parser.add_argument("folders", nargs="+", type=Path, metavar="DIR", help="a run or a sweep")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="where to write the report")
+    options = parser.parse_args(arguments)
+    from mixjax._app.report import report
+
+    report(options.folders, options.out)
+
+
+def _dashboard(arguments: list[str]) -> None:
+    parser = argparse.ArgumentParser("mixjax dashboard", description="Save a wandb workspace.")
+    parser.add_argument("project", metavar="ENTITY/PROJECT")
+    project = parser.parse_args(arguments).project
+    from mixjax._report.dashboard import save_dashboard
+
+    print(f"Dashboard: {save_dashboard(project)}")
+
+
+def main() -> None:
+    command, *arguments = sys.argv[1:] or ["--help"]
+    for stream in (sys.stdout, sys.stderr):
+        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+    if command in ("-h", "--help"):
+        return print(_HELP, end="")
+    if command == "--version":
+        return print(f"mixjax {mixjax.__version__}")
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors are explained here, not by Hydra
+    with explained():
+        if command in ("rates", "analyze", "paper"):
+            from mixjax._app.launch import launch
+
+            return launch(command, arguments)
+        if command not in ("report", "dashboard"):
+            raise ValueError(f"There is no command {command!r}. `mixjax --help` lists them.")
+        return (_report if command == "report" else _dashboard)(arguments)

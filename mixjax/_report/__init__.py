@@ -1,0 +1,1 @@
+"""Results on disk, and everything drawn from them: figures, HTML and wandb."""

@@ -1,0 +1,94 @@
+"""What a report is made of. These are plain data, shown alike in a terminal and in HTML."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from mixjax._report.store import number
+
+
+@dataclass
+class Series:
+    """A curve. ``style`` is a key of ``figures.STYLES``; a ``colour`` of None is grey."""
+
+    x: Any
+    y: Any
+    label: str = ""
+    style: str = "line"
+    colour: int | None = 0
+    low: Any = None
+    high: Any = None
+
+
+@dataclass
+class Panel:
+    """One pair of axes. ``log`` names the logarithmic ones, as in "xy"."""
+
+    xlabel: str
+    ylabel: str
+    series: list[Series]
+    title: str = ""
+    log: str = ""
+    marks: list[tuple[str, float, str]] = field(default_factory=list)
+    """Reference lines: the axis, the position and a label."""
+    ylim: tuple[float, float] | None = None
+    rows: list[str] | None = None
+    """Names for y = 0, 1, ... from the top. Each series' ``low`` and ``high`` then run along x."""
+
+
+@dataclass
+class Figure:
+    """Saved as ``name.png`` and ``name.pdf``."""
+
+    name: str
+    caption: str
+    panels: list[Panel]
+    share_y: bool = False
+    share_legend: bool = False
+    """One legend below the panels, for curves that mean the same in each."""
+
+
+@dataclass
+class Section:
+    heading: str
+    paragraphs: list[str] = field(default_factory=list)
+    table: list[list[str]] = field(default_factory=list)
+    """The header and then the rows."""
+    figures: list[Figure] = field(default_factory=list)
+    passed: bool | None = None
+    printed: bool = False
+    """Whether the terminal shows it too."""
+    terminal_table: list[list[str]] = field(default_factory=list)
+    """A short table for the terminal, where the page has a fuller one elsewhere."""
+
+
+@dataclass
+class Document:
+    title: str
+    sections: list[Section]
+
+
+def show(value: Any, digits: int = 4) -> str:
+    """A stored number for people; empty if there is none."""
+    value = number(value)
+    return "" if math.isnan(value) else f"{value:.{digits}g}"
+
+
+def counted(count: float, noun: str) -> str:
+    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
+
+
+def named(names: Sequence[str], most: int = 5) -> str:
+    """Names for a sentence."""
+    parts = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
+    return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+
+
+def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A nested config by dotted key."""
+    flat = {}
+    for key, value in config.items():
+        nested = isinstance(value, dict) and value
+        flat.update(flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value})
+    return flat

@@ -1,0 +1,133 @@
+"""Drawing a ``Figure`` with matplotlib. No label is ever read as mathtext."""
+
+import io
+import warnings
+from typing import Any
+
+import matplotlib
+import matplotlib.figure
+import numpy as np
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from mixjax._report.document import Figure, Panel, Series
+from mixjax._report.terminal import printable
+
+# Okabe and Ito's palette, which survives colour blindness and greyscale.
+COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"]
+STYLES: dict[str, dict[str, Any]] = {
+    "line": {"lw": 1.5},
+    "thin": {"lw": 0.9},
+    "dashed": {"lw": 1.2, "ls": "--"},
+    "dotted": {"lw": 1.4, "ls": ":"},
+    "joined": {"lw": 1.3, "marker": "o", "ms": 3.5},
+    "points": {"ls": "", "marker": "o", "ms": 3.5},
+    "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
+    "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
+}
+_SETTINGS: Any = {
+    "font.size": 9,
+    "axes.titlesize": 9.5,
+    "legend.fontsize": 7.5,
+    "legend.framealpha": 0.85,
+    "legend.edgecolor": "none",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "pdf.fonttype": 42,
+    "text.usetex": False,
+}
+
+
+def _short(text: str, most: int = 48) -> str:
+    text = printable(text)
+    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+
+
+def _finite(values: Any, positive: bool) -> np.ndarray:
+    """What an axis cannot show becomes a gap in the curve."""
+    values = np.array(values, float)
+    return np.where(np.isfinite(values) & ((values > 0) | (not positive)), values, np.nan)
+
+
+def _draw_series(axes: Any, panel: Panel, series: Series) -> Any:
+    colour = "#777777" if series.colour is None else COLOURS[series.colour % len(COLOURS)]
+    x, y = _finite(series.x, "x" in panel.log), _finite(series.y, "y" in panel.log)
+    if series.low is not None and panel.rows is not None:
+        axes.hlines(y, _finite(series.low, False), _finite(series.high, False), color=colour)
+    elif series.low is not None:
+        low, high = (_finite(edge, "y" in panel.log) for edge in (series.low, series.high))
+        axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
+    return axes.plot(x, y, color=colour, **STYLES[series.style])[0]
+
+
+def _set_log(axes: Any, name: str) -> None:
+    axis = getattr(axes, f"{name}axis")
+    low, high = getattr(axes.dataLim, f"interval{name}")
+    if not 0 < high < np.inf:
+        return
+    getattr(axes, f"set_{name}scale")("log")
+    if high < 60 * low:  # powers of ten alone would leave the axis nearly bare
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
+        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+        axis.set_minor_formatter(NullFormatter())
+
+
+def _legend(owner: Any, entries: list[tuple[Any, str]], most: int, **options: Any) -> None:
+    if entries:
+        handles, labels = zip(*entries, strict=True)
+        for text in owner.legend(handles, [_short(x, most) for x in labels], **options).get_texts():
+            text.set_parse_math(False)
+
+
+def _draw_panel(axes: Any, panel: Panel) -> list[tuple[Any, str]]:
+    """Draw all but the legend, and return its entries."""
+    entries = [(_draw_series(axes, panel, series), series.label) for series in panel.series]
+    for name in panel.log:
+        _set_log(axes, name)
+    for name, position, label in panel.marks:
+        draw = axes.axvline if name == "x" else axes.axhline
+        entries.append(
+            (draw(float(position), color="#444444", lw=0.8, ls="-." if label else "-"), label)
+        )
+    if panel.rows is not None:
+        axes.set_yticks(
+            range(len(panel.rows)), [_short(r, 36) for r in panel.rows], parse_math=False
+        )
+        axes.set_ylim(len(panel.rows) - 0.5, -0.5)
+    if panel.ylim:
+        axes.set_ylim(panel.ylim)
+    axes.set_title(_short(panel.title), parse_math=False)
+    axes.set_xlabel(panel.xlabel, parse_math=False)
+    axes.set_ylabel(panel.ylabel, parse_math=False)
+    axes.grid(alpha=0.2, lw=0.6)
+    return [(handle, label) for handle, label in entries if label]
+
+
+def render(figure: Figure) -> dict[str, bytes]:
+    """The figure as PNG and as PDF."""
+    count = len(figure.panels)
+    columns = 2 if count == 4 else min(count, 3)
+    rows = -(-count // columns)
+    height = max(3.3 * rows, 1 + 0.2 * len(figure.panels[0].rows or []))
+    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Data has no positive values")
+        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + 0.4 * figure.share_legend)
+        canvas = matplotlib.figure.Figure(size, layout="constrained")
+        grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
+        shared = {}
+        for axes, panel in zip(grid, figure.panels, strict=False):
+            entries = _draw_panel(axes, panel)
+            shared.update({entry[1]: entry for entry in entries})
+            if not figure.share_legend:
+                _legend(axes, entries, 48)
+        if figure.share_legend:
+            across = max(1, min(3, 55 * columns // max(map(len, shared))))
+            _legend(canvas, list(shared.values()), 110, loc="outside lower center", ncols=across)
+        for axes in grid[count:]:
+            axes.remove()
+        files = {}
+        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
+            buffer = io.BytesIO()
+            canvas.savefig(buffer, format=kind, dpi=200, metadata=metadata)
+            canvas.set_layout_engine("none")
+            files[kind] = buffer.getvalue()
+    return files
