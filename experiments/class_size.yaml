@@ -4,4 +4,5 @@ problem:
   kappa: [1, 2, .inf]
 n: [4096]
 along: m
+replicates: 4000
 estimators: [erm]

@@ -3,3 +3,7 @@ problem:
   kappa: [1, 2, .inf]
   free_anchor: true
 estimators: [erm, gibbs, ignore_data]
+estimator:
+  gibbs:
+    # Not eta_star/2: the last members have an eta* near 1/n, too low to learn even the anchor.
+    learning_rate: 1.0

@@ -17,3 +17,13 @@ def without_x64():
     """JAX as a new user has it."""
     with jax.enable_x64(False):
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    """Commands that the tests start share compiled programs, and never see the user's caches or keys."""
+    root = tmp_path_factory.getbasetemp()
+    shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(shared / "jit")
+    for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "NETRC"):
+        os.environ[name] = str(root / name)

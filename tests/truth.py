@@ -1,10 +1,13 @@
 """Independent answers for the tests: mpmath, and public data kept outside the repository."""
 
+import socket
 from pathlib import Path
 
 import mpmath
 import numpy as np
 import pytest
+
+import mixjax
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
@@ -15,6 +18,12 @@ def shared(name):
     if not path.exists():
         pytest.skip(f"{name} is public data that is kept outside the repository, in ../shared")
     return path
+
+
+def free_address():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"127.0.0.1:{probe.getsockname()[1]}"
 
 
 def exact_etas(losses, weights):
@@ -46,8 +55,6 @@ def pick(index, table):
 
 
 def as_grid(table, block_size=None):
-    import mixjax
-
     return mixjax.Grid(pick, np.arange(table.shape[1]), table, block_size=block_size)
 
 

@@ -120,7 +120,8 @@ def _draws(covariance: np.ndarray, count: int, seed: int) -> np.ndarray:
     covariance = covariance / covariance.max()
     jitter = 1e-11 * np.diag(covariance) + 1e-300
     factor = np.linalg.cholesky(covariance + np.diag(jitter))
-    return factor @ np.random.default_rng(seed).standard_normal((len(covariance), count))
+    normal = np.random.default_rng(seed).standard_normal((len(covariance), count), np.float32)
+    return factor.astype(np.float32) @ normal
 
 
 def _intervals(pairs: _Differences, alpha: float, seed: int) -> tuple[np.ndarray, ...]:
@@ -131,7 +132,9 @@ def _intervals(pairs: _Differences, alpha: float, seed: int) -> tuple[np.ndarray
     bonferroni, lower = (-stdtrit(df, a / max(size - 1, 1)) for a in (level, alpha - level))
     candidates = [b for b in range(size) if np.all(mean[b] - mean <= bonferroni * pairs.stderr(b))]
     # Simulation uses the correlations to improve on Bonferroni, where it is affordable and accurate.
-    count = int(min(20_000, _DRAW_BUDGET // (len(candidates) * size), 2**25 // size))
+    count = int(
+        min(max(8000, 200 / level), 10**5, _DRAW_BUDGET // (len(candidates) * size), 2**25 // size)
+    )
     scale = np.sqrt(pairs.covariance.max())
     simulate = size > 2 and count * level >= 80 and scale > 0
     draws = _draws(pairs.covariance, count, seed) if simulate else None
@@ -140,13 +143,13 @@ def _intervals(pairs: _Differences, alpha: float, seed: int) -> tuple[np.ndarray
     for b in candidates:
         stderr = pairs.stderr(b)
         if draws is not None:
-            largest = np.full(count, -np.inf)
+            largest = np.full(count, -np.inf, np.float32)
             for rivals in np.array_split(np.flatnonzero(stderr), -(-size * count // 2**17)):
                 scores = draws[rivals]
                 scores -= draws[b]
-                scores *= (scale / stderr[rivals])[:, None]
+                scores *= (scale / stderr[rivals, None]).astype(np.float32)
                 largest = np.maximum(largest, scores.max(axis=0, initial=-np.inf))
-            tail = min(level, ndtr(-np.quantile(largest, 1 - level)))
+            tail = min(level, ndtr(-float(np.quantile(largest, 1 - level))))
             critical[b] = min(bonferroni, -stdtrit(df, tail)) if tail else bonferroni
         if np.all(mean[b] - mean <= critical[b] * stderr):
             plausible[b] = True

@@ -23,6 +23,9 @@ from mixjax._learn.specs import Estimator, parse_estimators
 MAX_N = 10**9
 MAX_REPLICATES = 10**7
 
+_LAST_IS_WORST = "the last member is the worst, so the true worst case may be larger"
+_FEW_ERRORS = "few replicates erred, if any, so the mean may be far too low; raise replicates"
+
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
@@ -103,21 +106,39 @@ def _axes(points: Sequence[Point], rows: Sequence[Row]) -> list[tuple[str, float
     return [("n", None), *([("n/log_size", None)] if 0 < sizes.min() < sizes.max() else [])]
 
 
+def _cautions(points: Sequence[Point], rows: Sequence[Row]) -> list[str]:
+    """What could make one curve too low."""
+    ends = [
+        getattr(p.problems[r["member"]], "ends_ladder", False)
+        for p, r in zip(points, rows, strict=True)
+    ]
+    rare = [3 * row["stderr"] >= row["excess"] and row["eta_star"] > 0 for row in rows]
+    notes = []
+    for flags, caution in ((ends, _LAST_IS_WORST), (rare, _FEW_ERRORS)):
+        if sizes := sorted({row["n"] for row, flag in zip(rows, flags, strict=True) if flag}):
+            at = ", ".join(map(str, sizes))
+            notes.append(f"{rows[0]['family']}, {rows[0]['estimator']}, n={at}: {caution}.")
+    return notes
+
+
 def _fit_family(
     points: Sequence[Point], rates: Sequence[Row], estimators: Sequence[Estimator]
 ) -> tuple[list[Row], list[str]]:
-    family = points[0].family
+    family, slopes, notes = points[0].family, [], []
     if len(points) == 1:
-        return [], [f"{family}: one sample size gives no slope."]
-    if _is_fixed(points):
-        return [], [
+        notes.append(f"{family}: one sample size gives no slope.")
+    elif _is_fixed(points):
+        notes.append(
             f"{family}: this is one fixed finite problem. Its excess risk decays exponentially in "
             "n, not as a power, so no slope is reported."
-        ]
-    slopes, notes = [], []
+        )
+    sloped = not notes
     for estimator in estimators:
         rows = [r for r in rates if (r["family"], r["estimator"]) == (family, estimator.name)]
         if len(rows) < len(points):  # a helping host, which keeps no saved points
+            continue
+        notes += _cautions(points, rows)
+        if not sloped:
             continue
         if odd := [row for row in rows if not 0 < row["excess"] < math.inf]:
             notes.append(
@@ -151,13 +172,6 @@ def run_points(
         measured = remember(index, compute)
         rates += [{"family": point.family, **row} for row in measured["rates"]]
         members += [{"family": point.family, **row} for row in measured["members"]]
-        for row in measured["rates"]:
-            if getattr(point.problems[row["member"]], "ends_ladder", False):
-                notes.append(
-                    f"{point.family}, {row['estimator']}: the last member is the worst at "
-                    f"n={point.n}, so the true worst case may be larger."
-                )
-                warnings.warn(notes[-1], RuntimeWarning, stacklevel=3)
     families = list(dict.fromkeys(point.family for point in points))
     for family in families:
         fitted, remarks = _fit_family([p for p in points if p.family == family], rates, estimators)
@@ -205,4 +219,8 @@ def measure_rates(
         )
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     with jax.set_mesh(None):  # the members are small, so only the replicates are split
-        return run_points(plan_points(label, family, n, parsed), parsed, effort)
+        result = run_points(plan_points(label, family, n, parsed), parsed, effort)
+    for note in result.notes:
+        if _LAST_IS_WORST in note:
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
+    return result

@@ -50,14 +50,15 @@ def _interval_figure(result: Row, ranked: list[Row]) -> Figure:
     if result["compared"]:
         caption = (
             "Dots are observed differences from the leader. The bars hold every predictor's distance "
-            f"from the true best, all at once, with {100 * (1 - result['alpha']):g}% confidence."
+            f"from the true best, all at once, with {100 * (1 - result['alpha']):g}% confidence. "
+            "A ruled-out predictor's bar can reach 0: it is behind, but perhaps by very little."
         )
     if len(ranked) > len(shown):
         caption += f" The closest {len(shown)} of {len(ranked):,} are shown."
     return Figure("intervals", caption, [panel])
 
 
-def psi_figure(result: Row) -> Figure:
+def _psi_figure(result: Row) -> Figure:
     psi, eta = result["psi"], number(result["eta_star"])
     series = [
         Series(psi["eta"], values, name, "thin" if colour else "line", colour)
@@ -75,7 +76,7 @@ def psi_figure(result: Row) -> Figure:
         "One curve for each of the closest rivals. A curve is below 1 while that rival is reliably "
         "worse than the best predictor at the scale 1/η. η* is where the first one crosses 1."
     )
-    return Figure("psi", caption, [panel])
+    return Figure("psi", caption, [panel], share_legend=True)
 
 
 def _gap_figure(result: Row) -> Figure:
@@ -96,7 +97,7 @@ def analysis_document(result: Row) -> Document:
     ranked = sorted(
         result["predictors"], key=lambda p: (number(p["difference"]), p["name"] != result["best"])
     )
-    figures = [_interval_figure(result, ranked), psi_figure(result), _gap_figure(result)]
+    figures = [_interval_figure(result, ranked), _psi_figure(result), _gap_figure(result)]
     legend = (
         '"Behind by" is the mean loss minus the leader\'s. "At least" and "at most" bound the distance '
         'from the true best. "Own eta" is where a predictor\'s curve crosses 1, and "weight" is its '

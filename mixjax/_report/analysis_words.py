@@ -89,7 +89,9 @@ def _critical(result: Row) -> str:
         caution = " A rare loss that the sample missed would make it finite." * sample
         return f"{opening} inf: no rival beats {result['best']} on any row.{caution}"
     return (
-        f"{opening} {show(result['eta_star'], 15)}, and the binding rival is {result['binding']}."
+        f"{opening} {show(result['eta_star'], 6 if sample else 12)}. That is the highest learning "
+        f"rate (1 / temperature) at which no rival's wins outweigh its losses against "
+        f"{result['best']}. The binding rival, which sets the limit, is {result['binding']}."
     )
 
 
@@ -129,7 +131,8 @@ def temperature(result: Row) -> list[str]:
     tightest = f", set by {margin['binding']}" if margin["binding"] is not None else ""
     return [
         *lines,
-        f"The margin constant at kappa={margin['kappa']:g} is c0 = {show(margin['c0'], 6)}{tightest}.",
+        f"The margin constant at kappa={margin['kappa']:g} is c0 = {show(margin['c0'], 6)}"
+        f"{tightest}. The larger it is, the easier the best predictor is to find.",
         "eta* means something only if the columns are models or a designed grid, not posterior draws.",
     ]
 

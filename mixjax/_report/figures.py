@@ -19,7 +19,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "thin": {"lw": 0.9},
     "dashed": {"lw": 1.2, "ls": "--"},
     "dotted": {"lw": 1.4, "ls": ":"},
-    "joined": {"lw": 1.3, "marker": "o", "ms": 3.5},
+    "joined": {"lw": 1.2, "ms": 5, "mfc": "none", "mew": 0.9},
     "points": {"ls": "", "marker": "o", "ms": 3.5},
     "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
     "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
@@ -56,15 +56,15 @@ def _draw_series(axes: Any, panel: Panel, series: Series) -> Any:
     elif series.low is not None:
         low, high = (_finite(edge, "y" in panel.log) for edge in (series.low, series.high))
         axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
-    return axes.plot(x, y, color=colour, **STYLES[series.style])[0]
+    # Hollow markers of different shapes keep curves that coincide both visible.
+    marker = {"marker": "os^xDv+p"[(series.colour or 0) % 8]} if series.style == "joined" else {}
+    return axes.plot(x, y, color=colour, **STYLES[series.style], **marker)[0]
 
 
-def _set_log(axes: Any, name: str) -> None:
-    axis = getattr(axes, f"{name}axis")
-    low, high = getattr(axes.dataLim, f"interval{name}")
-    if not 0 < high < np.inf:
+def _label_log_axis(axis: Any) -> None:
+    low, high = axis.get_view_interval()
+    if axis.get_scale() != "log":
         return
-    getattr(axes, f"set_{name}scale")("log")
     if high < 60 * low:  # powers of ten alone would leave the axis nearly bare
         axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
@@ -82,7 +82,8 @@ def _draw_panel(axes: Any, panel: Panel) -> list[tuple[Any, str]]:
     """Draw all but the legend, and return its entries."""
     entries = [(_draw_series(axes, panel, series), series.label) for series in panel.series]
     for name in panel.log:
-        _set_log(axes, name)
+        if 0 < getattr(axes.dataLim, f"interval{name}")[1] < np.inf:
+            getattr(axes, f"set_{name}scale")("log")
     for name, position, label in panel.marks:
         draw = axes.axvline if name == "x" else axes.axhline
         entries.append(
@@ -119,8 +120,11 @@ def render(figure: Figure) -> dict[str, bytes]:
             shared.update({entry[1]: entry for entry in entries})
             if not figure.share_legend:
                 _legend(axes, entries, 48)
+        for axes in grid[:count]:  # shared axes have their final range only now
+            _label_log_axis(axes.xaxis)
+            _label_log_axis(axes.yaxis)
         if figure.share_legend:
-            across = max(1, min(3, 55 * columns // max(map(len, shared))))
+            across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
             _legend(canvas, list(shared.values()), 110, loc="outside lower center", ncols=across)
         for axes in grid[count:]:
             axes.remove()

@@ -146,4 +146,4 @@ def learning_rate_figure(rates: Sequence[Row], estimators: Sequence[Row]) -> Fig
     caption = (
         "Excess risk against the learning rate. Dashed lines are estimators at a single setting."
     )
-    return Figure("learning_rate", caption, panels)
+    return Figure("learning_rate", caption, panels, share_legend=True)

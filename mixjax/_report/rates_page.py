@@ -53,7 +53,9 @@ def verdict(slopes: Sequence[Row]) -> list[str]:
     lines += [
         "Stochastic mixability predicts this: the rate is fast where eta* stays away from 0 for "
         "every member, and can be slower where it does not (the paper's Example 3)."
-    ] * ({_FAST, _SLOW} == set(paces) and all(s["theory"] and _near(s, s["theory"]) for s in slopes))
+    ] * (
+        {_FAST, _SLOW} == set(paces) and all(s["theory"] and _near(s, s["theory"]) for s in slopes)
+    )
     if known := [s for s in slopes if s["theory"] is not None]:
         off = [f"{s['estimator']} on {s['family']}" for s in known if not _near(s, s["theory"])]
         worst = max(abs(s["slope"] - s["theory"]) for s in known)

@@ -5,7 +5,7 @@ import textwrap
 from mixjax._report.document import Document
 
 _WIDTH = 100
-_MOST_ROWS = 24
+_MOST_ROWS = 30
 
 
 def printable(text: str) -> str:

@@ -1,0 +1,181 @@
+"""``critical_eta`` on 4,096 x 8,192 tables."""
+
+import jax
+import jax.numpy as jnp
+import numba
+import numpy as np
+from scipy.optimize import brentq
+
+import mixjax
+from benchmarks.harness import Verdict, clock, ms, show
+
+ROWS, COLUMNS = 4096, 8192
+TOP = 16.0  # the peers are told a bracket; mixjax needs none
+
+
+def make_tables() -> dict[str, tuple[np.ndarray, np.ndarray]]:
+    rng, uniform = np.random.default_rng(0), np.full(ROWS, 1 / ROWS)
+    x = rng.normal(size=(ROWS, 1))
+    y = x / 2 + rng.normal(size=(ROWS, 1))
+    slope, offset = (
+        g.ravel() for g in np.meshgrid(np.linspace(-1, 2, 128), np.linspace(-1, 1, 64))
+    )
+    densities = rng.gamma(2, size=(ROWS, COLUMNS))
+    densities /= densities.sum(axis=0)
+    noise = rng.normal(size=(ROWS, COLUMNS))
+    noise += np.linspace(1, 0.1, COLUMNS) - noise.mean(axis=0)
+    noise[:, 0] = 0
+    falling = noise.take(np.argsort(-mixjax.predictor_etas(noise)), axis=1)
+    return {
+        "regression grid": ((y - x * slope - offset) ** 2 / 2, uniform),
+        "log loss, every eta_f = 1": (-np.log(densities), densities[:, 77].copy()),
+        "sorted by falling eta_f": (falling, uniform),
+        "the same, shuffled": (falling.take(rng.permutation(COLUMNS), axis=1), uniform),
+    }
+
+
+@jax.jit
+def plain_bisection(losses: jax.Array, weights: jax.Array) -> jax.Array:
+    z = losses - losses[:, jnp.argmin(weights @ losses), None]
+
+    def halve(_: int, bracket: tuple) -> tuple:
+        low, high = bracket
+        middle = (low + high) / 2
+        above = jnp.sum(weights[:, None] * jnp.expm1(-middle * z), axis=0).max() > 0
+        return jnp.where(above, low, middle), jnp.where(above, middle, high)
+
+    return jax.lax.fori_loop(0, 45, halve, (0.0, TOP))[0]
+
+
+def per_column_brentq(columns: np.ndarray, weights: np.ndarray) -> float:
+    base, smallest = columns[np.argmin(columns @ weights)], np.inf
+    for z in (column - base for column in columns):
+
+        def curve(eta: float, z: np.ndarray = z) -> float:
+            return np.log1p(weights @ np.expm1(-eta * z)) / eta
+
+        if curve(TOP) > 0:
+            smallest = min(smallest, brentq(curve, 1e-9, TOP, xtol=1e-13))
+    return smallest
+
+
+@numba.njit(fastmath=True)
+def _above(column: np.ndarray, base: np.ndarray, weights: np.ndarray, eta: float) -> bool:
+    total = 0.0
+    for row in range(len(weights)):
+        total += weights[row] * np.expm1(-eta * (column[row] - base[row]))
+    return total > 0
+
+
+@numba.njit(parallel=True)
+def running_minimum(columns: np.ndarray, weights: np.ndarray, orders: np.ndarray) -> float:
+    """Each thread keeps a minimum over its share of the columns, in shuffled order."""
+    base, etas = columns[np.argmin(columns @ weights)], np.full(len(orders), TOP)
+    for thread in numba.prange(len(orders)):
+        for index in orders[thread]:
+            if _above(columns[index], base, weights, etas[thread] * (1 - 2.0**-36)):
+                low = 0.0
+                for _ in range(45):
+                    middle = (low + etas[thread]) / 2
+                    if _above(columns[index], base, weights, middle):
+                        etas[thread] = middle
+                    else:
+                        low = middle
+    return etas.min()
+
+
+def _against_peers(
+    verdict: Verdict, name: str, losses: np.ndarray, weights: np.ndarray
+) -> list[str]:
+    on_device, columns = jax.device_put((losses, weights)), np.ascontiguousarray(losses.T)
+    orders = (
+        np.random.default_rng(0)
+        .permutation(COLUMNS)
+        .reshape(np.gcd(numba.get_num_threads(), 64), -1)
+    )
+    product = jax.jit(jnp.matmul)
+    read = min(
+        clock(lambda: weights @ losses).seconds, clock(lambda: product(*on_device[::-1])).seconds
+    )
+    ours = clock(lambda: mixjax.critical_eta(on_device[0], weights=weights).eta)
+    from_numpy = clock(lambda: mixjax.critical_eta(losses, weights=weights).eta)
+    peers = {
+        "plain bisection": (clock(lambda: plain_bisection(*on_device), 1), 30),
+        "brentq": (clock(lambda: per_column_brentq(columns, weights), 0), 1),
+        "Numba": (clock(lambda: running_minimum(columns, weights, orders), 5), 2),
+    }
+    verdict.expect(from_numpy.value == ours.value, f"{name}: NumPy and JAX input agree")
+    verdict.expect(ours.seconds <= 12 * read, f"{name}: at most 12 reads")
+    for peer, (timing, floor) in peers.items():
+        verdict.expect(abs(timing.value / ours.value - 1) < 1e-9, f"{name}: {peer} agrees")
+        verdict.expect(timing.seconds >= floor * ours.seconds, f"{name}: {floor} times {peer}")
+    # The solve must stream the table twice: once for the risks, and once for psi.
+    peak = 1e9 * verdict.peak_bandwidth if verdict.peak_bandwidth else losses.nbytes / read
+    share = 2 * losses.nbytes / ours.seconds / peak
+    cells = [
+        f"{ms(t.seconds)} ({t.seconds / ours.seconds:.{int(t.seconds < 10 * ours.seconds)}f}x)"
+        for t, _ in peers.values()
+    ]
+    return [
+        name,
+        ms(ours.seconds),
+        ms(from_numpy.seconds),
+        ms(read),
+        f"{ours.seconds / read:.1f}",
+        f"{share:.0%}",
+        *cells,
+    ]
+
+
+def _variants(verdict: Verdict, losses: np.ndarray, weights: np.ndarray) -> list[list[str]]:
+    rng, table = np.random.default_rng(1), jax.device_put(losses)
+    exact = mixjax.critical_eta(table, weights=weights)
+    holes = rng.random(losses.shape) < 0.001
+    holes[:, [exact.best, exact.binding]] = False
+    infinite, narrow = jax.device_put((np.where(holes, np.inf, losses), losses.astype(np.float32)))
+    batch = np.vstack([weights, rng.dirichlet(np.ones(ROWS), 7)])
+    mapped = jax.jit(jax.vmap(lambda x, w: mixjax.critical_eta(x, weights=w).eta, (None, 0)))
+    jax.clear_caches()
+    calls = {
+        "as above": (lambda: mixjax.critical_eta(table, weights=weights).eta, 0),
+        "0.1% of cells infinite": (
+            lambda: mixjax.critical_eta(infinite, weights=weights).eta,
+            1e-9,
+        ),
+        "`epsilon=0.01`": (
+            lambda: mixjax.critical_eta(table, weights=weights, epsilon=0.01).eta,
+            None,
+        ),
+        "`vmap` over 8 weightings": (lambda: mapped(table, batch)[0], 1e-9),
+        "float32": (lambda: mixjax.critical_eta(narrow, weights=weights).eta, 1e-3),
+    }
+    rows = []
+    for name, (call, rtol) in calls.items():
+        timing = clock(call, 7)
+        ratio = timing.value / exact.eta
+        verdict.expect(ratio >= 1 if rtol is None else abs(ratio - 1) <= rtol, f"{name}: agrees")
+        rows.append([name, ms(timing.seconds), f"{max(timing.first - timing.seconds, 0):.1f} s"])
+    return rows
+
+
+def run(verdict: Verdict) -> None:
+    tables = make_tables()
+    header = [
+        "table",
+        "mixjax",
+        "from NumPy",
+        "one read",
+        "reads",
+        "bandwidth",
+        "plain bisection",
+        "`brentq`",
+        "Numba",
+    ]
+    show(
+        "critical_eta, float64", header, [_against_peers(verdict, k, *v) for k, v in tables.items()]
+    )
+    show(
+        "The regression grid, varied",
+        ["case", "time", "compile"],
+        _variants(verdict, *tables["regression grid"]),
+    )

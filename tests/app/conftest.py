@@ -1,0 +1,43 @@
+import json
+import sys
+from types import SimpleNamespace
+
+import jax
+import pytest
+
+from mixjax._app import cli
+
+
+@pytest.fixture
+def mixjax_cli(tmp_path, monkeypatch, capsys):
+    """Runs a command in this process, which saves seconds of start-up, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*words, wandb="disabled"):
+        hydra = [f"wandb.mode={wandb}", "compilation_cache=null"] * (
+            words[0] in ("rates", "analyze", "paper")
+        )
+        monkeypatch.setattr(sys, "argv", ["mixjax", *map(str, words), *hydra])
+        capsys.readouterr()
+        code = 0
+        try:
+            cli.main()
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        return SimpleNamespace(code=code, out=" ".join(out.split()), err=err)
+
+    yield run
+    jax.config.update("jax_enable_x64", True)
+    jax.config.update("jax_default_device", None)
+
+
+@pytest.fixture
+def stored():
+    def read(folder):
+        def refuse(constant):
+            raise AssertionError(f"{constant} is not strict JSON")
+
+        return json.loads((folder / "result.json").read_text(), parse_constant=refuse)
+
+    return read

@@ -1,0 +1,56 @@
+"""Run by test_devices.py, in a process with several CPU devices."""
+
+import functools
+import sys
+
+import jax
+import numpy as np
+from jax.sharding import Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
+
+import mixjax
+from mixjax._problems.cube import cube
+from tests.truth import as_grid, random_problem
+
+if len(sys.argv) > 1:
+    address, rank = sys.argv[1], int(sys.argv[2])
+    jax.distributed.initialize(
+        address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
+    )
+assert jax.device_count() == 4
+losses, weights = random_problem(0, (8, 203))
+losses[0, -1] = np.inf
+
+
+def results(table):
+    critical = mixjax.critical_eta(table, weights=weights)
+    return [critical.eta, critical.best, critical.binding, mixjax.psi(table, 0.5, weights=weights)]
+
+
+def rates():
+    found = mixjax.measure_rates(functools.partial(cube, m=2), ["gibbs"], n=50, replicates=101)
+    return found.rates[0]["excess"], found.device["count"]
+
+
+def assert_same(found, expected):
+    for a, b in zip(found, expected, strict=True):
+        np.testing.assert_allclose(a, b, rtol=1e-12)
+
+
+alone, (excess, _) = results(losses), rates()
+with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"))):
+    assert_same(results(losses), alone)
+    assert_same(rates(), (excess, 4))
+    if len(sys.argv) == 1:
+        assert_same(results(as_grid(losses, 8)), alone)
+
+if len(sys.argv) == 1:
+    jax.config.update("jax_enable_x64", True)
+    mesh = Mesh(np.array(jax.devices()), ("x",))
+    split = jax.device_put(losses[:, :200], NamedSharding(mesh, P(None, "x")))
+    assert len(mixjax.psi(split, 0.5).sharding.device_set) == 4
+    slope = jax.jit(jax.grad(lambda w: mixjax.critical_eta(losses, weights=w).eta))
+    expected = slope(weights)
+    with jax.set_mesh(jax.make_mesh((4,), ("x",))):
+        assert "all_gather" in slope.lower(weights).as_text()
+        assert_same([slope(weights)], [expected])
