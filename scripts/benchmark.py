@@ -11,7 +11,6 @@ import os
 import sys
 
 import jax
-
 from benchmarks.harness import Verdict
 
 SECTIONS = ("critical", "grid", "gap", "monte_carlo", "tables")

@@ -67,7 +67,13 @@ def _from_problem(config: Row, runtime: Runtime, resolver: Resolver) -> tuple[Ro
     with enter(losses) as call:
         names = [f"column_{k}" for k in range(call.source.shape[1])]
     source = f"{label}, member {config['member']} at n={n}"
-    reading = {"source": source, "kind": "loss", "examples": None, "clusters": None, "notes": []}
+    reading: Row = {
+        "source": source,
+        "kind": "loss",
+        "examples": None,
+        "clusters": None,
+        "notes": [],
+    }
     rows = {"masses": problem.weights, "is_sample": False, "clusters": None}
     return {"losses": losses, "names": names, **rows}, reading
 

@@ -25,7 +25,8 @@ def _table_family(config: Row, runtime: Runtime) -> tuple[Callable, list[str]]:
 
 
 def prepare(config: Row, runtime: Runtime) -> Work:
-    resolver, notes, inputs = Resolver(), [], {}
+    resolver, inputs = Resolver(), {}
+    notes: list[str] = []
     effort = make_effort(
         config["replicates"], config["seed"], dtype=runtime.dtype, mesh=runtime.mesh
     )

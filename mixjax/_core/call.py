@@ -58,7 +58,7 @@ def _table(values: Any, borrow: bool) -> Source:
         raise ValueError("losses has integers beyond 2**53. Subtract each row's minimum first.")
     dtype = _compute_dtype(values.dtype)
     if host and borrow and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
-        return Borrowed.of(np.require(values, dtype, "CA"), plan)
+        return Borrowed.of(np.require(values, dtype, ["C", "A"]), plan)
     return Table(values.astype(dtype, copy=False), plan)
 
 

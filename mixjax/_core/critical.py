@@ -159,7 +159,7 @@ def etas_kernel(source: Source, weights: Array, reference: Any = None) -> tuple[
 
     def solve(column: Array) -> Array:
         z = excess(column, base, weights)
-        root = column_eta(*detached((z, weights)), jnp.full((), np.inf, z.dtype), probes=1)
+        root = column_eta(detached(z), detached(weights), jnp.full((), np.inf, z.dtype), probes=1)
         return implicit(fill(valid, root, np.nan), column - base, weights)
 
     etas = source.map_blocks(jax.vmap(solve, 1))

@@ -45,7 +45,7 @@ def matmul(a: Array, b: Array) -> Array:
 
 def fingerprint(values: np.ndarray) -> bytes:
     """A key that is equal for equal host arrays, counting -0.0 as 0.0."""
-    return hashlib.sha256(np.ascontiguousarray(values + 0.0)).digest()
+    return hashlib.sha256(np.ascontiguousarray(values + 0.0).data).digest()
 
 
 def when(condition: Array, update: Callable[[State], State], state: State) -> State:
@@ -79,7 +79,7 @@ def _curvature_polynomial(degree: int) -> list[float]:
     """Near-minimax coefficients of ``(2**r - 1 - r ln 2) / r**2`` on [-1/2, 1/2]."""
     series = np.polynomial.Polynomial([math.log(2) ** k / math.factorial(k) for k in range(2, 20)])
     fit = np.polynomial.Chebyshev.interpolate(series, degree, domain=[-0.5, 0.5])
-    return fit.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return np.array(fit.convert(kind=np.polynomial.Polynomial).coef, float).tolist()
 
 
 def rough_exp2m1(t: Array) -> Array:

@@ -24,21 +24,25 @@ def _total_losses(source: Source, counts: Array) -> tuple[Array, Array]:
     floor = fill(jnp.isfinite(lowest), lax.stop_gradient(lowest), 0)[:, None]
 
     def totals(block: Array) -> Array:
-        finite = block < np.inf
-        shifted = fill(finite, block - floor, 0)
+        def as_it_is() -> Array:
+            return matmul(counts, block)
+
+        def shifted() -> Array:
+            return matmul(counts, fill(block < np.inf, block - floor, 0))
 
         def with_infinities() -> Array:
-            hits = matmul((counts > 0).astype(block.dtype), (~finite).astype(block.dtype))
-            return fill(hits == 0, matmul(counts, shifted), np.inf)
+            hits = matmul((counts > 0).astype(block.dtype), (block == np.inf).astype(block.dtype))
+            return fill(hits == 0, shifted(), np.inf)
 
-        return lax.cond(finite.all(), lambda: matmul(counts, shifted), with_infinities)
+        case = jnp.where(block.max() < np.inf, floor.any().astype(np.int32), np.int32(2))
+        return lax.switch(case, [as_it_is, shifted, with_infinities])
 
     return source.map_blocks(totals), jnp.all(lowest > -np.inf)
 
 
-def _share(cost: Array, prior: Array) -> Array:
+def _share(cost: Array, lowest: Array, prior: Array) -> Array:
     """The prior, kept only where the non-negative ``cost`` is smallest up to rounding."""
-    return fill(cost <= cost.min() * (1 + TIE_ULPS * eps(cost)), prior, 0)
+    return fill(cost <= lowest * (1 + TIE_ULPS * eps(cost)), prior, 0)
 
 
 @functools.partial(jax.jit, static_argnames="kind")
@@ -47,27 +51,24 @@ def posterior_kernel(
 ) -> tuple[Array, Array]:
     """Probabilities of ``kind`` "erm", "gibbs" or "two_part", and the input's validity."""
     totals, valid = _total_losses(source, counts)
-    totals = fill(prior > 0, totals, np.inf)
-    lowest = lax.stop_gradient(totals.min())
+    barred = fill(prior > 0, jnp.zeros_like(prior), np.inf)
+    lowest = lax.stop_gradient(jnp.min(totals + barred))
     valid &= (lowest < np.inf) & (rate >= 0) & jnp.all(counts >= 0)
 
-    def tempered() -> Array:
-        # At rate 0 the data count for nothing, infinite losses included.
-        alive = (totals < np.inf) | (rate == 0) & (prior > 0)
-        scale = fill(rate < np.inf, rate, 1)
-        if kind == "two_part":
+    mass = _share(totals, lowest, prior)
+    if kind != "erm":
+        finite, scale = totals < np.inf, fill(rate < np.inf, rate, 1)
+        alive = (prior > 0) & (finite | (rate == 0))  # at rate 0 the data count for nothing
+        if kind == "gibbs":
+            # The leader's mass is its prior, so the sum can neither overflow nor vanish.
+            behind = fill(finite & alive, totals - lowest, 0)
+            tempered = fill(alive, prior * jnp.exp(-scale * behind), 0)
+        else:
             # Both parts start from 0, so that neither is lost in the other's rounding.
-            surprise = jnp.log(prior.max() / fill(prior > 0, prior, 1))
-            cost = jnp.minimum(scale, 1) * fill(totals < np.inf, totals, 0)
-            return _share(fill(alive, cost + surprise / jnp.maximum(scale, 1), np.inf), prior)
-        # The leader's mass is its prior, so the sum can neither overflow nor vanish.
-        behind = fill(totals < np.inf, totals - lowest, 0)
-        return fill(alive, prior * jnp.exp(-scale * behind), 0)
-
-    if kind == "erm":
-        mass = _share(totals, prior)
-    else:
-        mass = lax.cond(rate == np.inf, lambda: _share(totals, prior), tempered)
+            surprise = jnp.log(prior.max() / fill(prior > 0, prior, 1)) / jnp.maximum(scale, 1)
+            cost = fill(alive, jnp.minimum(scale, 1) * fill(finite, totals, 0) + surprise, np.inf)
+            tempered = _share(cost, cost.min(), prior)
+        mass = jnp.where(rate == np.inf, mass, tempered)
     return mass * fill(valid, 1 / mass.sum(), np.nan), valid
 
 

@@ -21,7 +21,7 @@ AXIS = "devices"
 
 def active_mesh(*arrays: Any) -> Mesh | None:
     """The devices of ``jax.set_mesh``, or else of a sharded input, as one axis. None if only one."""
-    meshes = [jax.sharding.get_mesh()]
+    meshes: list[Any] = [jax.sharding.get_mesh()]
     meshes += [getattr(getattr(x, "sharding", None), "mesh", None) for x in arrays]
     for mesh in meshes:
         if isinstance(mesh, Mesh) and mesh.size > 1:

@@ -99,7 +99,7 @@ class Source(abc.ABC):
             block = self.block(start)
             return block.min(axis=1), start + argmin(block, axis=1)
 
-        def step(found: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
+        def step(found: tuple[Array, Array], start: Any) -> tuple[tuple[Array, Array], None]:
             value, index = lowest(start)
             return (
                 jnp.minimum(value, found[0]),
@@ -131,7 +131,7 @@ class Stored(Source):
             )
             return tuple(w * value for value in terms(self.rows(start, size), *parts))
 
-        def add(totals: tuple[Array, ...], start: Array) -> tuple[tuple[Array, ...], None]:
+        def add(totals: tuple[Array, ...], start: Any) -> tuple[tuple[Array, ...], None]:
             tiles = [weighted(start + k * count, count) for k in range(_UNROLL)]
             return jax.tree.map(lambda total, *xs: total + sum(xs[1:], xs[0]), totals, *tiles), None
 

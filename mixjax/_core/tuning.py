@@ -31,5 +31,5 @@ ACCELERATOR = Tuning(
 
 def current() -> Tuning:
     """The tuning for the device on which JAX will place new work."""
-    device = jax.config.jax_default_device or jax.default_backend()
+    device = jax.default_device.value or jax.default_backend()
     return CPU if getattr(device, "platform", device) == "cpu" else ACCELERATOR

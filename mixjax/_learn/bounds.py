@@ -41,12 +41,14 @@ def excess_bound(
         rates = _FRACTIONS * (limit if limit < np.inf else 16 / d.max())
         complexity = np.log(len(d))
     elif learning_rate < limit:
-        rates = np.full(len(_FRACTIONS), learning_rate)  # one shape, so one compilation
+        rates = np.array([learning_rate])
         spread = -logsumexp(-learning_rate * n * d, b=prior)
         complexity = spread if kind == "gibbs" else -np.log(prior[best])
     else:
         return None
-    decay = -np.asarray(log_psi(losses, rates, weights=weights), float)[:, d > 0]
+    # One rate per call, so that every estimator shares one compiled program.
+    logs = [log_psi(losses, rate, weights=weights, reference=best) for rate in rates]
+    decay = -np.array(logs, float)[:, d > 0]
     usable = (decay > 0).all(axis=1)
     if not usable.any():
         return None

@@ -44,11 +44,11 @@ class ContinuousEta:
 class _Box:
     """The class, with its parameters flattened and scaled to the unit cube."""
 
-    column_fn: Callable[[Array, Any], Array] = static()
     low: Array
     high: Array
     data: Any
     weights: Array
+    column_fn: Callable[[Array, Any], Array] = static()
 
     def params(self, unit: Array) -> Array:
         return self.low + (self.high - self.low) * unit.reshape(self.low.shape)
@@ -194,14 +194,14 @@ def continuous_eta(
             raise TypeError("continuous_eta cannot be traced. Call it outside jit, vmap and grad.")
         dtype, masses = call.source.dtype, call.masses("weights", weights)
         call.run(jax.jit(risks), masses)
-        box = _Box(column_fn, low.astype(dtype), high.astype(dtype), data, masses)
+        box = _Box(low.astype(dtype), high.astype(dtype), data, masses, column_fn)
         seeds = units = units.astype(dtype)
         for _ in range(_REFITS):
             best = _fit(box, seeds, steps)
             eta, rival, beaten = _search(box, best, units, steps)
             if not beaten:
                 break
-            seeds = jnp.asarray(units).at[0].set(rival)
+            seeds = np.vstack([rival, units[1:]])
         edges = {0.0: Status.TIE, np.inf: Status.UNBOUNDED}
         status = Status.NOT_OPTIMAL if beaten else edges.get(float(eta), Status.CONVERGED)
         found = (fill(~beaten, eta, np.nan), box.params(best), box.params(rival), jnp.int32(status))

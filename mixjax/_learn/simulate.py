@@ -18,7 +18,7 @@ from jax.sharding import PartitionSpec as P
 from mixjax._core import tuning
 from mixjax._core.numerics import fill
 from mixjax._core.sharding import AXIS, place
-from mixjax._learn.estimators import Sample
+from mixjax._learn.estimators import BUILT_IN, Sample
 
 MAX_ORDERED_N = 10**6
 _FAULTS = ("", "NaN or infinity", "a negative probability", "probabilities that do not sum to 1")
@@ -47,10 +47,10 @@ def _score(probabilities: Any, excess_risk: Array) -> tuple[Array, Array]:
         )
     tolerance = 1e-8 if probabilities.dtype == np.float64 else 1e-3
     p = jnp.asarray(probabilities).astype(excess_risk.dtype)
-    total = p.sum()
+    finite = excess_risk < np.inf
+    total, value = p.sum(), jnp.sum(p * fill(finite, excess_risk, 0))
+    value = fill(jnp.sum(p * (~finite).astype(p.dtype)) <= 0, value, np.inf)
     faults = [~jnp.isfinite(total), p.min() < 0, jnp.abs(total - 1) > tolerance]
-    infinite = jnp.sum(p * (excess_risk == np.inf)) > 0
-    value = fill(~infinite, jnp.sum(p * fill(excess_risk < np.inf, excess_risk, 0)), np.inf)
     return value, jnp.select(faults, [np.int8(k) for k in (1, 2, 3)], np.int8(0))
 
 
@@ -86,7 +86,19 @@ def _batches(
     for start in range(0, replicates, size):
         counts = counts_rng.multinomial(n, weights[order], size)[:, back]
         rows = [order_rng.permutation(outcomes.repeat(c)) for c in counts] if ordered else None
-        yield counts, rows and np.stack(rows), np.arange(start, start + size, dtype=np.int32)
+        yield (
+            counts,
+            np.stack(rows) if rows else None,
+            np.arange(start, start + size, dtype=np.int32),
+        )
+
+
+def _above_minima(losses: Any) -> Any:
+    """The built-in estimators ignore row offsets, and are faster if there are none to remove."""
+    if not isinstance(losses, np.ndarray):
+        return losses
+    floor = losses.min(axis=1, keepdims=True)
+    return losses - np.where(floor < np.inf, floor, 0)
 
 
 def simulate(
@@ -112,9 +124,17 @@ def simulate(
     def put(values: Any, spec: P) -> Any:
         return jax.tree.map(lambda x: place(x, mesh, spec) if mesh else jnp.asarray(x), values)
 
-    common = put((losses, excess_risk, key_seed.generate_state(1)[0]), P())
+    tables = {
+        plain: put(losses if plain else _above_minima(losses), P())
+        for plain in {c.function not in BUILT_IN.values() for c in contestants}
+    }
+    common = put((excess_risk, key_seed.generate_state(1)[0]), P())
     shared = [
-        (*common, *put((np.asarray(c.learning_rate, dtype), c.prior.astype(dtype)), P()))
+        (
+            tables[c.function not in BUILT_IN.values()],
+            *common,
+            *put((np.asarray(c.learning_rate, dtype), c.prior.astype(dtype)), P()),
+        )
         for c in contestants
     ]
     scores = np.empty((len(contestants), rounds * size))

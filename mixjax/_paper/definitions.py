@@ -1,5 +1,7 @@
 """Sections 2 and 3: stochastic mixability and its convexity interpretation."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import logsumexp
 
@@ -162,7 +164,9 @@ def corollary_3(bench: Bench) -> Evidence:
     values, errors, unfinished = [], [], 0
     for case in bench.cases():
         etas = shares * case.critical.eta
-        gaps = [mixjax.convexity_gap(case.losses, eta, weights=case.weights) for eta in etas]
+        gaps: list[Any] = [
+            mixjax.convexity_gap(case.losses, eta, weights=case.weights) for eta in etas
+        ]
         values.append([gap.value for gap in gaps])
         errors.append(abs(gaps[-1].value + _mix_excess(case, etas[-1], gaps[-1].mixture[None])[0]))
         unfinished += sum(gap.status != mixjax.Status.CONVERGED for gap in gaps)

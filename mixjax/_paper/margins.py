@@ -78,7 +78,7 @@ def remark_1(bench: Bench) -> Evidence:
     checks.append(
         Check("smallest η* of the part / η* of the whole", np.min(gains), "≥", 1 - ROUNDING)
     )
-    computation = f"Corollary 9's bounds on the half of each of {bench.count} random classes that is closest to f*."
+    computation = f"Corollary 9's bounds on the half closest to f* of {bench.count} random classes."
     return Evidence(computation, checks, "Both bounds hold on the sub-class.", [panel])
 
 

@@ -102,7 +102,9 @@ def aggregating(bench: Bench) -> Evidence:
         )
         series = [Series(np.arange(1, rounds + 1), y, "", "thin", 0) for y in curves[:6]]
         panels.append(Panel("round", "regret", series, repr(loss), "x", [("y", bound, "ln(N)/η")]))
-    computation = f"{bench.count} games per loss, of {rounds} rounds with {experts} experts, one of them right."
+    computation = (
+        f"{bench.count} games per loss: {rounds} rounds, {experts} experts, one of them right."
+    )
     return Evidence(computation, checks, "The regret in six games per loss.", panels)
 
 
@@ -213,7 +215,8 @@ def example_2(bench: Bench) -> Evidence:
         (plain,), (twin,) = (cube(1, m=3, h=h, loss=loss) for loss in ("zero_one", "log"))
         shifts.append(np.abs(twin.losses - plain.losses - math.log1p(math.exp(-1))).max())
         etas.append([mixjax.critical_eta(p.losses, weights=p.weights).eta for p in (plain, twin)])
-    found, exact = np.transpose(etas), 2 * np.arctanh(margins)
+    found: np.ndarray = np.transpose(etas)
+    exact = 2 * np.arctanh(margins)
     series = [
         Series(margins, found[0], "0/1 loss"),
         Series(margins, found[1], "log loss", "points", 1),

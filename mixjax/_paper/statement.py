@@ -46,7 +46,7 @@ class Case(NamedTuple):
 
     @property
     def rivals(self) -> np.ndarray:
-        return self.z.any(axis=0)
+        return np.any(self.z != 0, axis=0)
 
     def psi(self, eta: Any) -> np.ndarray:
         return np.asarray(mixjax.psi(self.losses, eta, weights=self.weights))

@@ -20,7 +20,7 @@ def build_workspace(entity: str, project: str) -> Any:
             max_runs_to_show=50,
         )
 
-    rates = [
+    rates: list[Any] = [
         against_n("Excess risk by regime", "excess"),
         against_n("Exact excess risk", "exact"),
         against_n("Upper bound", "bound"),
@@ -34,7 +34,7 @@ def build_workspace(entity: str, project: str) -> Any:
         panels.MediaBrowser(title="Figures", media_keys=["figures/excess_risk", "figures/ratio"]),
         panels.LinePlot(title="Progress", y=["progress"]),
     ]
-    tables = [
+    tables: list[Any] = [
         panels.LinePlot(title="psi of the closest rivals", x="eta", metric_regex="^psi/"),
         panels.MediaBrowser(title="Figures", media_keys=["figures/intervals", "figures/gap"]),
     ]

@@ -36,7 +36,7 @@ def _measured(
     x: np.ndarray,
     label: str,
     colour: int,
-    style: str,
+    style: str = "joined",
     scale: float | np.ndarray = 1.0,
 ) -> Series:
     with np.errstate(invalid="ignore"):
@@ -95,7 +95,7 @@ def _by_estimator(
 
 
 def overlay_figure(rates: Sequence[Row]) -> Figure:
-    panels = _by_estimator(rates, "mean excess risk", lambda *curve: _measured(*curve, "joined"))
+    panels = _by_estimator(rates, "mean excess risk", _measured)
     return Figure("excess_risk", "Mean excess risk, with a 95% band.", panels, True, True)
 
 

@@ -1,7 +1,6 @@
 """Opening each file format."""
 
 import csv
-import io
 import itertools
 import json
 import math
@@ -33,16 +32,16 @@ def _separator(lines: list[str]) -> str:
 
 
 def _delimited(path: Path, options: Options) -> Frame:
-    text = path.read_text(encoding=options.encoding or "utf-8-sig").removeprefix("\ufeff")
-    if "\0" in text:
+    encoding = options.encoding or "utf-8-sig"
+    with path.open(encoding=encoding) as file:
+        lines = list(itertools.islice(file, PEEK + (options.header_row or 0)))
+    if any("\0" in line for line in lines):
         raise UnicodeError
-    stream = io.StringIO(text)
-    lines = list(itertools.islice(stream, PEEK + (options.header_row or 0)))
     sep = options.sep or _separator(lines)
     lengths = [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True)]
-    stream.seek(0)
     sheet = pd.read_csv(
-        stream,
+        path,
+        encoding=encoding,
         sep=sep,
         header=None,
         names=range(max([1, *lengths])),
@@ -50,7 +49,6 @@ def _delimited(path: Path, options: Options) -> Frame:
         na_filter=False,
         skip_blank_lines=False,
         skipinitialspace=True,
-        low_memory=False,
     )
     frame = frame_from_cells(sheet, options, lengths)
     usual = Counter(n for n in lengths if n > 1).most_common(1)

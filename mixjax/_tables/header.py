@@ -94,10 +94,11 @@ def frame_from_cells(
     decimal = options.decimal or decimal_mark(cells[numbers[:PEEK] - 1])
     if decimal == "," and not options.decimal:
         notes.append("Read commas as decimal marks.")
-    body = cells[numbers - 1]
-    columns = [pd.Series(body[:, k], dtype="str") for k in kept]
     # A title can reach into a column that the table does not use.
-    real = [k for k, name in enumerate(names) if name or any(c.strip() for c in body[:, kept[k]])]
-    return Frame(
-        [names[k] for k in real], [columns[k] for k in real], numbers, decimal, notes=notes
-    )
+    real = [
+        (k, name)
+        for k, name in zip(kept, names, strict=True)
+        if name or any(c.strip() for c in cells[numbers - 1, k])
+    ]
+    columns = [pd.Series(cells[:, k][numbers - 1], dtype="str") for k, _ in real]
+    return Frame([name for _, name in real], columns, numbers, decimal, notes=notes)

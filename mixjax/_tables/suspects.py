@@ -33,7 +33,7 @@ def is_running(values: np.ndarray) -> bool:
 
 
 def summarises(row: np.ndarray, others: np.ndarray) -> str | None:
-    """ "sum" or "mean" if ``row`` is that of ``others``, to the decimals that it was written with."""
+    """Which of "sum" and "mean" ``row`` is of ``others``, to the decimals it was written with."""
     if len(others) < 2 or not np.isfinite(row).all():
         return None
     places = next((k for k in range(9) if np.array_equal(np.round(row, k), row)), 9)
@@ -62,9 +62,10 @@ def refuse_totals(values: np.ndarray, labels: list[np.ndarray], row_numbers: np.
                     f"Row {row_numbers[row]} is labelled {column[row]!r}, so it looks like a totals "
                     "row. Delete it or, if it is an example, rename it."
                 )
-    if last >= 3 and values.shape[1] > 1 and (kind := summarises(values[last], values[:last])):
-        if last >= 8 or not is_whole(values) or np.abs(values[last]).max() > 3:
-            raise ValueError(
-                f"Row {row_numbers[last]} is the {kind} of the rows above, so it looks like a totals "
-                "row. Delete it or, if it is an example, move it up."
-            )
+    kind = last >= 3 and values.shape[1] > 1 and summarises(values[last], values[:last])
+    # A few rows of small whole numbers add up by chance too often.
+    if kind and (last >= 8 or not is_whole(values) or np.abs(values[last]).max() > 3):
+        raise ValueError(
+            f"Row {row_numbers[last]} is the {kind} of the rows above, so it looks like a totals "
+            "row. Delete it or, if it is an example, move it up."
+        )

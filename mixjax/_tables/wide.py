@@ -34,11 +34,13 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
     if not options.guess:
         return False
     index = blank and position == 0
-    if (index or ID_NAME.fullmatch(name)) and suspects.is_whole(values):
-        if len(np.unique(values)) == len(values) and (
-            len(values) > 2 or values[0] < values[-1] or not index
-        ):
-            return True
+    distinct = (
+        (index or ID_NAME.fullmatch(name))
+        and suspects.is_whole(values)
+        and len(np.unique(values)) == len(values)
+    )
+    if distinct and (not index or len(values) > 2 or values[0] < values[-1]):
+        return True
     if key := suspects.likely_role(name):
         raise ValueError(
             f"Column {name!r} does not look like a predictor. Set {key}={name}, or "
@@ -74,12 +76,12 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
     labels = [frame.columns[k] for k in ids + guessed] + [frame.index] * (frame.index is not None)
     suspects.refuse_totals(values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers)
     names = [frame.names[k] for k in predictors]
-    if options.guess and suspects.SUMMARY.fullmatch(names[-1]):
-        if kind := suspects.summarises(values[:, -1], values[:, :-1].T):
-            raise ValueError(
-                f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
-                f"table.id=[{names[-1]}]. {_OR_ALL}"
-            )
+    suspect = options.guess and suspects.SUMMARY.fullmatch(names[-1])
+    if suspect and (kind := suspects.summarises(values[:, -1], values[:, :-1].T)):
+        raise ValueError(
+            f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
+            f"table.id=[{names[-1]}]. {_OR_ALL}"
+        )
     if guessed:
         shown = listing([repr(frame.names[k]) for k in guessed])
         frame.notes.append(f"Read as labels, not as predictors: {shown}.")

@@ -25,7 +25,7 @@ def slsqp(p: np.ndarray) -> np.ndarray:
     settings = {
         "bounds": [(0, 1)] * size,
         "constraints": total,
-        "options": {"maxiter": 1000, "ftol": 1e-14},
+        "options": {"maxiter": 200, "ftol": 1e-14},
     }
     return minimize(objective, np.full(size, 1 / size), jac=True, method="SLSQP", **settings).x
 

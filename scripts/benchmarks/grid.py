@@ -14,8 +14,7 @@ def square(t: jax.Array, y: jax.Array) -> jax.Array:
 
 
 def _measure(predictors: int) -> None:
-    y = np.random.default_rng(0).normal(size=1000)
-    y = np.concatenate([y[:500], -y[:500]])  # the mean is 0, which is on the grid
+    y = np.linspace(-2, 2, 1000)  # with light tails, eta* is 1 / variance in the limit
     points = (np.arange(predictors) - predictors // 2) * (4 / predictors)
     timing = clock(lambda: mixjax.critical_eta(mixjax.Grid(square, points, y)).eta, 3)
     print(timing.seconds, timing.value * y.var())
@@ -27,7 +26,7 @@ def run(verdict: Verdict) -> None:
         (line,), _, memory = in_child("-m", "benchmarks.grid", str(predictors))
         seconds, scaled = map(float, line.split())
         verdict.expect(memory < 1, f"a Grid of {predictors:,} fits in 1 GiB")
-        verdict.expect(abs(scaled - 1) < 0.02, "a Grid's eta* is near 1 / variance")
+        verdict.expect(abs(scaled - 1) < 1e-3, "a Grid's eta* is near 1 / variance")
         rows.append([f"{predictors:,}", ms(seconds), f"{memory:.2f} GiB"])
         times.append(seconds)
     verdict.expect(times[1] < 14 * times[0], "a Grid's time is linear in its predictors")

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Set up, and run the headline experiment. Arguments are passed on to `mixjax rates`.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh
+exec .venv/bin/mixjax rates experiment=example3 "$@"

@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Set up, and run the tests. Arguments are passed on to pytest.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+scripts/setup.sh dev
+exec .venv/bin/python -m pytest --quiet --numprocesses auto --maxprocesses 8 --dist worksteal "$@"
