@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -24,7 +23,7 @@ TOLERANCE = 1e-8
 """The certificate must fall below this share of f*'s mean loss above the row minima."""
 
 MAX_WORKING_SET = 4096
-_FIRST_COLUMNS = 32
+_FIRST_COLUMNS = 48
 _MAX_ROUNDS = 200
 
 
@@ -52,17 +51,13 @@ def survey_kernel(source: Source, weights: Array) -> tuple[Array, ...]:
 @jax.jit
 def gains_kernel(
     source: Source, weights: Array, floor: Array, mix_loss: Array, eta: Array
-) -> tuple[Array, Array]:
-    """Lower and upper bounds on ``E[p_f / mix] - 1`` for every predictor."""
+) -> Array:
+    """``E[p_f / mix] - 1`` for every predictor."""
 
-    def terms(block: Array, floor: Array, mix_loss: Array, w: Array) -> tuple[Array, Array]:
-        z = fill(w > 0, block - floor - mix_loss, 0)
-        term = rough_exp2m1(z * (eta * -LOG2_E))
-        return term, jnp.abs(term) + (1 + term) * (eta * mix_loss)
+    def terms(block: Array, floor: Array, mix_loss: Array, w: Array) -> tuple[Array]:
+        return (rough_exp2m1(fill(w > 0, block - floor - mix_loss, 0) * (eta * -LOG2_E)),)
 
-    gain, size = source.column_sums(terms, weights, floor, mix_loss, weights)
-    doubt = max(256 * eps(gain), 1e-11) * size
-    return gain - doubt, gain + doubt
+    return source.column_sums(terms, weights, floor, mix_loss, weights)[0]
 
 
 _columns_kernel = jax.jit(lambda source, indices: source.columns(indices))
@@ -102,12 +97,18 @@ class GapSolver:
         return np.asarray(_columns_kernel(self.source, np.array(indices, np.int32)))
 
     def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds on every predictor's gain."""
         cast = self.source.dtype.type
         everywhere = np.zeros(len(self.live), cast)
         everywhere[self.live] = mix_loss
         floor = self.floor.astype(cast)
-        low, high = gains_kernel(self.source, self.weights, floor, everywhere, cast(eta))
-        return np.array(low, float), np.array(high, float)
+        gains = gains_kernel(self.source, self.weights, floor, everywhere, cast(eta))
+        gain, exponent = np.array(gains, float), eta * mix_loss
+        # No ratio p_f / mix exceeds exp(exponent), which limits the terms that were rounded.
+        positive = np.minimum(self.mass @ np.expm1(exponent), 1 + gain)
+        size = (np.abs(gain) + 2 * positive) * (2 + exponent.max())
+        doubt = max(64 * eps(gains), 4e-12) * size
+        return gain - doubt, gain + doubt
 
     def _start(self, eta: float) -> np.ndarray:
         """f*, helped by the winner of each row on which its own likelihood is too small."""

@@ -4,7 +4,7 @@ The working set changes size at every round, which JAX would recompile for, so t
 host in NumPy.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -13,19 +13,22 @@ _RIDGE = 1e-12
 _EM_STEPS = 3
 
 
-def _solve_on_face(hessian: np.ndarray, target: np.ndarray, free: np.ndarray) -> np.ndarray:
-    """Minimise ``x'Hx/2 - target'x`` subject to ``sum x = 1`` and ``x = 0`` off ``free``."""
-    face = np.flatnonzero(free)
-    scale = np.diag(hessian)[face] ** -0.5
-    border = scale / np.linalg.norm(scale)
-    system = np.zeros((len(face) + 1,) * 2)
-    system[:-1, :-1] = hessian[np.ix_(face, face)] * scale * scale[:, None]
-    system[-1, :-1] = system[:-1, -1] = border
-    x = np.zeros_like(target)
-    x[face] = (
-        scale * np.linalg.solve(system, [*target[face] * scale, 1 / np.linalg.norm(scale)])[:-1]
-    )
-    return x
+def _face_solver(hessian: np.ndarray, target: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """Minimises ``x'Hx/2 - target'x`` subject to ``sum x = 1`` and ``x = 0`` off a mask."""
+    scale = np.diag(hessian) ** -0.5
+    typical = np.median(scale)
+    system = np.zeros((len(scale) + 1,) * 2)
+    system[:-1, :-1] = hessian * scale * scale[:, None]
+    system[-1, :-1] = system[:-1, -1] = scale / typical
+    right, mask = np.append(target * scale, 1 / typical), np.ones(len(system), bool)
+
+    def solve(free: np.ndarray) -> np.ndarray:
+        mask[:-1] = free
+        face, x = mask.nonzero()[0], np.zeros(len(system))
+        x[face] = np.linalg.solve(system.take(face, 0).take(face, 1), right[face])
+        return scale * x[:-1]
+
+    return solve
 
 
 def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray) -> np.ndarray:
@@ -38,15 +41,17 @@ def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray)
     def cost(x: np.ndarray) -> float:
         return x @ (hessian @ x / 2 - target)
 
-    x, free, lowest = start, (start > 0) | (gain > 0), np.inf
+    solve = _face_solver(hessian, target)
+    x, free, lowest, failed = start, (start > 0) | (gain > 0), np.inf, False
     for _ in range(4 * len(start) + 20):
-        y = _solve_on_face(hessian, target, free)
-        if (y < 0).any():
+        y = solve(free)
+        if y.min() < 0:
             # Dropping every negative weight at once usually works, and saves a solve per weight.
-            leap = y
-            while (leap < 0).any():
-                leap = _solve_on_face(hessian, target, leap > 0)
-            if cost(leap) >= cost(x):
+            leap = x if failed else y
+            while leap.min() < 0:
+                leap = solve(leap > 0)
+            if leap is x or cost(leap) >= cost(x):
+                failed = True
                 reach = np.where(y < 0, x / np.where(y < 0, x - y, 1), np.inf)
                 x = np.maximum(x + reach.min() * (y - x), 0)
                 free &= reach > reach.min()
@@ -57,7 +62,7 @@ def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray)
         entering = (x == 0) & (slope < x @ slope)
         if not entering.any() or cost(x) >= lowest:
             break
-        free, lowest = (x > 0) | entering, cost(x)
+        free, lowest, failed = (x > 0) | entering, cost(x), False
     return x / x.sum()
 
 

@@ -32,31 +32,26 @@ def _separator(lines: list[str]) -> str:
 
 
 def _delimited(path: Path, options: Options) -> Frame:
-    encoding = options.encoding or "utf-8-sig"
-    with path.open(encoding=encoding) as file:
+    # The csv module keeps each row's length, which pandas hides, and is twice as fast on wide text.
+    with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
         lines = list(itertools.islice(file, PEEK + (options.header_row or 0)))
-    if any("\0" in line for line in lines):
-        raise UnicodeError
-    sep = options.sep or _separator(lines)
-    lengths = [len(row) for row in csv.reader(lines, delimiter=sep, skipinitialspace=True)]
-    sheet = pd.read_csv(
-        path,
-        encoding=encoding,
-        sep=sep,
-        header=None,
-        names=range(max([1, *lengths])),
-        dtype=object,
-        na_filter=False,
-        skip_blank_lines=False,
-        skipinitialspace=True,
-    )
-    frame = frame_from_cells(sheet, options, lengths)
-    usual = Counter(n for n in lengths if n > 1).most_common(1)
-    if usual and sum(n > usual[0][0] for n in lengths[1:]) and frame.names[-1] == "":
-        row = next(k for k, n in enumerate(lengths[1:], 2) if n > usual[0][0])
+        if any("\0" in line for line in lines):
+            raise UnicodeError
+        sep = options.sep or _separator(lines)
+        # Without strict, an unclosed quote would swallow every later row in silence.
+        text = itertools.chain(lines, file)
+        rows = list(csv.reader(text, delimiter=sep, skipinitialspace=True, strict=True))
+    lengths = [len(row) for row in rows]
+    require_size(len(rows), width := max(lengths, default=0))
+    cells = np.full((len(rows), width), "", object, order="F")
+    for index, row in enumerate(rows):
+        cells[index, : len(row)] = row
+    frame = frame_from_cells(cells, options, lengths)
+    widths = [lengths[number - 1] for number in frame.row_numbers]
+    if widths and frame.names[-1] == "" and widths.count(width) <= len(widths) / 2:
         raise ValueError(
-            f"Row {row} has more cells than the others. Quote any cell that holds {sep!r}, "
-            "or set table.sep."
+            f"Row {frame.row_numbers[np.argmax(widths)]} has more cells than the others. Quote any "
+            f"cell that holds {sep!r}, or set table.sep."
         )
     return frame
 
@@ -69,7 +64,7 @@ def _workbook(path: Path, options: Options) -> Frame:
     name = filled[0] if options.sheet is None and len(filled) == 1 else str(options.sheet)
     if name not in sheets:
         raise ValueError(f"The workbook has the sheets {filled}. Name one with table.sheet.")
-    return frame_from_cells(sheets[name].astype("str"), options)
+    return frame_from_cells(sheets[name].astype("str").to_numpy(object, na_value=""), options)
 
 
 def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
@@ -151,10 +146,9 @@ def open_file(path: Path, options: Options) -> Any:
             f"{path.name} is not {options.encoding or 'UTF-8'} text. Set table.encoding: cp1252 for "
             "Excel's CSV on Windows, or utf-16 for its Unicode text."
         ) from error
-    except (pd.errors.ParserError, csv.Error) as error:
-        detail = str(error).removeprefix("Error tokenizing data. C error: ").strip()
+    except csv.Error as error:
         raise ValueError(
-            f"{path.name} does not split into columns ({detail}). Correct that row, or set table.sep."
+            f"{path.name} does not split into cells ({error}). Look for an unclosed quote, or set table.sep."
         ) from error
     except (OSError, EOFError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
         raise ValueError(f"{path.name} cannot be read ({error}). Save it again.") from error

@@ -63,10 +63,9 @@ def _lacks_first_name(first_column: np.ndarray, lengths: list[int]) -> bool:
 
 
 def frame_from_cells(
-    sheet: pd.DataFrame, options: Options, field_counts: list[int] | None = None
+    cells: np.ndarray, options: Options, field_counts: list[int] | None = None
 ) -> Frame:
-    """Split a sheet into header and body. ``field_counts`` are a text file's first rows' lengths."""
-    cells = sheet.to_numpy(object, na_value="")
+    """Split a sheet into header and body. ``field_counts`` are a text file's row lengths."""
     used = np.array([any(cell.strip() for cell in row) for row in cells], bool)
     numbers = np.flatnonzero(used) + 1
     if not len(numbers):

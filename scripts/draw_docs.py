@@ -1,0 +1,52 @@
+"""Redraw the pictures in docs/images. Give it the folder of an `experiment=example3` run."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import mixjax
+from mixjax._report import rates_figures
+from mixjax._report.document import Figure, Panel, Series
+from mixjax._report.figures import render
+from mixjax._report.store import read_result
+
+REGIMES = {"1": "mixable (κ = 1)", "2": "κ = 2", "inf": "Example 3 (κ = ∞)"}
+
+
+def headline(run: Path) -> Figure:
+    rows = [
+        {**row, "family": REGIMES[row["family"].rpartition("=")[2]]}
+        for row in read_result(run)["rates"]
+        if row["estimator"] == "gibbs" and "log2" in row["family"]
+    ]
+    figures = (rates_figures.overlay_figure, rates_figures.ratio_figure, rates_figures.eta_figure)
+    titles = ("Zhang's estimator learns", "at ln|F|/n exactly when", "η* stays away from 0")
+    panels = [
+        dataclasses.replace(f(rows).panels[0], title=t)
+        for f, t in zip(figures, titles, strict=True)
+    ]
+    return Figure("headline", "", panels, share_legend=True)
+
+
+def ideas() -> Figure:
+    losses, weights = np.array([[0, 1, 0.7], [1, 0, 0.6]]), [3, 1]
+    etas, mark = np.linspace(0.01, 2.2, 60), ("x", np.log(3), "η* = ln 3")
+    curves = mixjax.psi(losses, etas, weights=weights).T
+    series = [
+        Series(etas, curves[k], name, "line", k - 1)
+        for k, name in ((1, "binding rival"), (2, "another rival"))
+    ]
+    gaps = [mixjax.convexity_gap(losses, eta, weights=weights).value for eta in etas]
+    panels = [
+        Panel("η", "ψ(η)", series, marks=[("y", 1, ""), mark], ylim=(0.6, 1.4)),
+        Panel("η", "gain of the best mixture", [Series(etas, gaps)], marks=[mark]),
+    ]
+    return Figure("ideas", "", panels)
+
+
+if __name__ == "__main__":
+    for figure in (headline(Path(sys.argv[1])), ideas()):
+        path = Path(__file__).parents[1] / "docs" / "images" / f"{figure.name}.png"
+        path.write_bytes(render(figure)["png"])
