@@ -114,7 +114,7 @@ class Frame:
 
     def labels(self, position: int) -> np.ndarray:
         """A column that must have a label in every row. "NA" is a label like any other."""
-        cells = as_text(self.columns[position]).to_numpy(object)
+        cells = as_text(self.columns[position]).str.normalize("NFC").to_numpy(object)
         if (cells == "").any():
             where = self.where(int(np.argmax(cells == "")), position)
             raise ValueError(f"{where} is empty, but every row needs a label there. Fill it in.")

@@ -60,7 +60,8 @@ def _workbook(path: Path, options: Options) -> Frame:
     sheets = pd.read_excel(
         path, engine="openpyxl", sheet_name=None, header=None, dtype=object, keep_default_na=False
     )
-    filled = [name for name, sheet in sheets.items() if sheet.size] or list(sheets)
+    # An empty sheet, or one column of remarks, is no rival to a table.
+    filled = [name for name, sheet in sheets.items() if min(sheet.shape) > 1] or list(sheets)
     name = filled[0] if options.sheet is None and len(filled) == 1 else str(options.sheet)
     if name not in sheets:
         raise ValueError(f"The workbook has the sheets {filled}. Name one with table.sheet.")

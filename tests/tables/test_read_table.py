@@ -145,7 +145,10 @@ def test_broken_files(tmp_path, name, content, message):
 
 def test_several_sheets(tmp_path):
     with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"Read me": ["Made by hand."]}).to_excel(book, sheet_name="notes", index=False)
         DATA.to_excel(book, sheet_name="one")
+    assert read_table(tmp_path / "t.xlsx").names == NAMES
+    with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
         DATA[:2].to_excel(book, sheet_name="two")
     with pytest.raises(ValueError, match=r"table\.sheet"):
         read_table(tmp_path / "t.xlsx")
@@ -192,6 +195,8 @@ def test_long_tables_are_matched_by_id(tmp_path):
     shuffled = pd.concat([LONG[:6], LONG[6:12][::-1], LONG[12:].sample(frac=1, random_state=0)])
     assert_clean(read_text(tmp_path, shuffled.to_csv(), **LAYOUT))
     assert_clean(read_table(shuffled.set_index(["item", "model"]), **LAYOUT))
+    decomposed = LONG.assign(model=[*LONG.model[:-1], "e\N{COMBINING ACUTE ACCENT}"])
+    assert_clean(read_table(decomposed, **LAYOUT))
     named = read_text(tmp_path, LONG.replace({"a": "NA"}).to_csv(), **LAYOUT)
     assert named.names[0] == "NA"
 
