@@ -22,7 +22,11 @@ def headline(run: Path) -> Figure:
         if row["estimator"] == "gibbs" and "log2" in row["family"]
     ]
     figures = (rates_figures.overlay_figure, rates_figures.ratio_figure, rates_figures.eta_figure)
-    titles = ("Zhang's estimator learns", "at ln|F|/n exactly when", "η* stays away from 0")
+    titles = (
+        "Zhang's estimator, worst case",
+        "Flat means the rate ln|F|/n",
+        "η* of the worst distribution",
+    )
     panels = [
         dataclasses.replace(f(rows).panels[0], title=t)
         for f, t in zip(figures, titles, strict=True)

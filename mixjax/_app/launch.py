@@ -84,7 +84,7 @@ def launch(command: str, arguments: list[str]) -> None:
         importlib.import_module("mixjax._app.job").run_job(command, config, file)
 
     sys.argv = [f"mixjax {command}", *_overrides_first(rest)]
-    with preflight.watching(command) as watch:
+    with preflight.watching(command, file) as watch:
         try:
             hydra.main(str(_data_folder() / "conf"), command, version_base="1.3")(task)()
         except KeyboardInterrupt:

@@ -36,6 +36,7 @@ class Watch:
     """What the launching process learns from Hydra, which builds the callback itself."""
 
     command: str
+    file: str | None
     start: Start | None = None
     held: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
 
@@ -44,8 +45,8 @@ _watches: list[Watch] = []
 
 
 @contextlib.contextmanager
-def watching(command: str) -> Iterator[Watch]:
-    _watches.append(Watch(command))
+def watching(command: str, file: str | None) -> Iterator[Watch]:
+    _watches.append(Watch(command, file))
     try:
         with _watches[-1].held:
             yield _watches[-1]
@@ -131,7 +132,9 @@ def _check_sweep(watch: Watch, config: DictConfig, config_name: str) -> None:
     listed = [
         [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
     ]
-    watch.held.enter_context(claim(folder / MANIFEST, {"command": watch.command, "jobs": listed}))
+    watch.held.enter_context(
+        claim(folder / MANIFEST, {"command": watch.command, "file": watch.file, "jobs": listed})
+    )
     shutil.rmtree(folder / FAILURES, ignore_errors=True)
     watch.start = Start(folder, is_sweep=True)
 

@@ -197,8 +197,9 @@ def continuous_eta(
         box = _Box(low.astype(dtype), high.astype(dtype), data, masses, column_fn)
         seeds = units = units.astype(dtype)
         for _ in range(_REFITS):
-            best = _fit(box, seeds, steps)
-            eta, rival, beaten = _search(box, best, units, steps)
+            with jax.enable_x64(dtype == np.float64):  # optax's scalars follow this, not the input
+                best = _fit(box, seeds, steps)
+                eta, rival, beaten = _search(box, best, units, steps)
             if not beaten:
                 break
             seeds = np.vstack([rival, units[1:]])

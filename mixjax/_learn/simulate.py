@@ -35,7 +35,7 @@ class Contestant(NamedTuple):
 
 def is_ordered(function: Callable) -> bool:
     """Whether an estimator asks for ``sample.rows``."""
-    return bool(getattr(function, "ordered", False))
+    return any(getattr(f, "ordered", False) for f in (function, getattr(function, "func", None)))
 
 
 def _score(probabilities: Any, excess_risk: Array) -> tuple[Array, Array]:

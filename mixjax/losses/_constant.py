@@ -21,7 +21,7 @@ def _curvature(
     """The Bayes risk's largest curvature relative to the entropy's, at each row of ``points``."""
 
     def losses(p: jax.Array) -> jax.Array:
-        values = [jnp.asarray(loss(jnp.asarray(y), p), p.dtype) for y in range(n_classes)]
+        values = [jnp.asarray(loss(y, p), p.dtype) for y in np.arange(n_classes)]
         if any(value.ndim for value in values):
             raise ValueError("loss(y, probabilities) must return one number for a class index y.")
         return jnp.stack(values)

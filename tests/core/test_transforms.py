@@ -12,6 +12,7 @@ import mixjax
 from mixjax import Status
 from mixjax._core import critical, gap, tuning
 from mixjax._core.sources import Table
+from mixjax._learn import lower_bound
 from tests.truth import as_grid, random_problem
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -110,6 +111,7 @@ def every_kernel(x, w, eta):
         mixjax.two_part(x, eta, counts=w),
         gap.survey_kernel(source, w),
         gap.gains_kernel(source, w, w, w, eta),
+        lower_bound.moments_kernel(source, w, w, eta),
     )
 
 

@@ -1,9 +1,11 @@
+import jax
 import numpy as np
 import pytest
 from numpy.polynomial.hermite_e import hermegauss
 
 import mixjax
 from mixjax import Status
+from mixjax._learn import continuous
 
 
 def regression(theta, data):
@@ -39,6 +41,18 @@ def test_a_minimiser_on_the_boundary():
     fine = mixjax.critical_eta((np.arange(2)[:, None] - np.linspace(0, 0.25, 2001)) ** 2)
     assert result.best[0] == 0.25
     assert result.upper_bound == pytest.approx(fine.eta, rel=1e-3)
+
+
+def test_float32_runs_and_lowers_for_accelerators():
+    low, high, y = np.float32([[0], [1]]), np.float32([[1], [1]]), np.float32([0, 1])
+    result = mixjax.continuous_eta(square, (low[0], high[0]), y)
+    assert result.upper_bound.dtype == np.float32
+    assert result.upper_bound == pytest.approx(2, rel=0.01)
+    box = continuous._Box(low[0], high[0], y, y, square)
+    program = jax.jit(lambda x: continuous._search(box, continuous._fit(box, x, 9), x, 9))
+    with jax.enable_x64(False):
+        for platform in ("cuda", "tpu"):
+            assert "f64" not in program.trace(low).lower(lowering_platforms=(platform,)).as_text()
 
 
 def location(noise):

@@ -67,6 +67,7 @@ def lopsided(y, p):
             for k in (2, 3)
         ],
         (lambda y, p: (y - p[1]) ** 2, 2, losses.square.mixability),
+        (lambda y, p: p[0] ** 2 if y == 1 else p[1] ** 2, 2, 2.0),
         (lambda y, p: 5 * losses.log(y, p), 3, 0.2),
         (lambda y, p: jnp.sqrt(p[1 - y] / p[y]), 2, losses.exponential.mixability),
         (power, 2, 1 / (1.25 * 0.25 * 0.5**0.25)),
