@@ -13,7 +13,7 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     """Runs a command in this process, which saves seconds of start-up, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
-    monkeypatch.setattr("logging.config.dictConfig", lambda config: None)
+    monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
     def run(*words, wandb="disabled"):
         hydra = [f"wandb.mode={wandb}", "compilation_cache=null"] * (
