@@ -127,6 +127,6 @@ def explain_losses(source: Source, weights: Array, reference: Any = None) -> Val
             f"reference={int(reference)} is undefined. Choose a reference with finite losses."
         )
     return ValueError(
-        f"The input overflows {source.dtype}, or leaves no predictor with a positive prior and a "
-        "finite loss. Rescale losses, or widen the prior."
+        f"losses are too large or too small to compute with in {source.dtype}: rescale them. If "
+        "you gave a prior, check too that it has mass on a predictor whose losses are finite."
     )

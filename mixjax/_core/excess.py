@@ -51,9 +51,11 @@ def risks(source: Source, weights: Array) -> tuple[Array, Array]:
 def first_guess(source: Source, weights: Array, reference: Array | None) -> tuple[Array, ...]:
     """The reference or the smallest rounded risk, with all risks and the input's validity."""
     risk, valid = risks(source, weights)
-    if reference is None:
-        return argmin(risk), risk, valid
-    return reference, risk, valid & (reference >= 0) & (reference < source.shape[1])
+    guess = argmin(risk) if reference is None else reference
+    # Below this size, subtracting the guess's loss cannot make any finite loss infinite.
+    size = jnp.abs(fill(weights > 0, source.column(guess), 0))
+    valid &= jnp.all((size < jnp.finfo(size.dtype).max * (eps(size) / 4)) | (size == np.inf))
+    return guess, risk, valid & (guess >= 0) & (guess < source.shape[1])
 
 
 def differences(source: Source, weights: Array, column: Array) -> Best:

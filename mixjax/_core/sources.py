@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.grid import Grid
-from mixjax._core.numerics import argmin, matmul
+from mixjax._core.numerics import argmin, fill, matmul
 from mixjax._core.tuning import Tuning
 
 Terms = Callable[..., tuple[Array, ...]]
@@ -93,10 +93,11 @@ class Source(abc.ABC):
         return self.map_blocks(sums)
 
     def row_minimum(self) -> tuple[Array, Array]:
-        """Each outcome's smallest loss, and the first predictor that has it."""
+        """Each outcome's smallest loss, and the first predictor that has it. NaN counts as -inf."""
 
         def lowest(start: Array) -> tuple[Array, Array]:
             block = self.block(start)
+            block = fill(block > -np.inf, block, -np.inf)  # XLA's large reductions skip NaN
             return block.min(axis=1), start + argmin(block, axis=1)
 
         def step(found: tuple[Array, Array], start: Any) -> tuple[tuple[Array, Array], None]:

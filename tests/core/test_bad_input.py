@@ -44,6 +44,21 @@ def test_bad_tables(call, losses, weights, message):
         CALLS[call](losses, weights=weights)
 
 
+@pytest.mark.parametrize("call", CALLS)
+@pytest.mark.parametrize("form", [np.float64, np.float32, as_grid])
+def test_one_nan_in_a_large_table(call, form):
+    losses = np.random.default_rng(0).random((1600, 700))
+    losses[5, 600] = np.nan
+    with pytest.raises(ValueError, match=r"losses\[5, 600\] is NaN"):
+        CALLS[call](form(losses))
+
+
+@pytest.mark.parametrize("call", ["critical_eta", "predictor_etas", "margin", "psi"])
+def test_differences_that_overflow(call):
+    with pytest.raises(ValueError, match="rescale"):
+        CALLS[call]([[-1e308, 1e308], [1e308, -1e308]], weights=[3, 1])
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
