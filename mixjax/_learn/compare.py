@@ -22,6 +22,7 @@ MAX_PREDICTORS = 10_000
 # lower bounds above 0. A tenth is kept back here to get them.
 _LOWER_SHARE = 0.1
 _POWER = 0.8
+_LARGEST = 1e140
 _CHUNK_CELLS = 2**23
 _DRAW_BUDGET = 10**10
 
@@ -77,11 +78,17 @@ class _Differences:
         rows = np.flatnonzero(counts)
         self.copy_of = _first_copies(table, rows)
         self.total = counts.sum()
+        level = counts[rows] @ np.abs(table[rows, best], dtype=float) / self.total
+        self.rounding = max(2 * np.finfo(float).eps * level, 1 / _LARGEST)
         self.mean = np.zeros(table.shape[1])
         for part in _chunks(rows, table.shape[1]):
-            self.mean += counts[part] @ np.subtract(
-                table[part], table[part, best, None], dtype=float
-            )
+            z = np.subtract(table[part], table[part, best, None], dtype=float)
+            if np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
+                raise ValueError(
+                    f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
+                    "Rescale them, or write inf where a huge number stands for infinity."
+                )
+            self.mean += counts[part] @ z
         self.mean = np.maximum(self.mean / self.total, 0)
         self.columns = np.flatnonzero(
             np.isfinite(self.mean) & (self.copy_of == np.arange(table.shape[1]))
@@ -112,7 +119,10 @@ class _Differences:
         # A difference that never varied is no proof that it cannot. It gets the error that it would
         # have if its sign were a coin toss.
         unvaried = np.maximum(noise, (mean - mean[index]) ** 2 / self.units)
-        return np.sqrt(np.where(variance > noise, variance, unvaried))
+        # Nor is a bias in the last bit evidence, however steady it is.
+        stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
+        stderr[index] = 0
+        return stderr
 
 
 def _draws(covariance: np.ndarray, count: int, seed: int) -> np.ndarray:

@@ -86,6 +86,16 @@ def test_little_evidence_gives_no_certainty():
     assert mixjax.compare([[1.0], [2.0]]).plausible.tolist() == [True]
 
 
+def test_rounding_and_underflow_are_not_evidence():
+    rng = np.random.default_rng(0)
+    x = rng.random(200)
+    rounded = np.stack([x, x * 3 / 3, x + 0.3 - 0.3, x + 0.1], axis=1)
+    assert mixjax.compare(rounded).plausible.tolist() == [True, True, True, False]
+    tied = rng.random((50, 4))
+    assert mixjax.compare(tied).plausible.all()
+    assert mixjax.compare(tied * 1e-170).plausible.all()
+
+
 def plain_bound(losses, alpha=0.05):
     best, certified = np.argmin(losses.sum(axis=0)), 0
     z = np.delete(losses - losses[:, [best]], best, axis=1)
@@ -125,6 +135,7 @@ def test_the_lower_bound_covers(heads):
         (lambda: mixjax.compare([[0, np.nan]]), "NaN"),
         (lambda: mixjax.compare(COIN, counts=[0.5, 0.5]), "whole numbers"),
         (lambda: mixjax.compare(COIN, alpha=5), "alpha"),
+        (lambda: mixjax.compare([[0, 1e308], [1, 0]]), "write inf"),
         (lambda: mixjax.compare(COIN, clusters=[1, np.nan]), r"clusters\[1\]"),
         (lambda: mixjax.compare(np.zeros((2, 10_001))), "10,000"),
         (lambda: mixjax.eta_lower_bound(2 * COIN, loss_range=(0, 1)), r"losses\[0, 1\] is 2"),
