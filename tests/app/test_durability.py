@@ -44,7 +44,9 @@ def tables(folder):
 
 def test_kill_interrupt_and_resume(mixjax_cli, tmp_path, monkeypatch):
     (tmp_path / "gate.py").write_text(
-        "import os, pathlib, time\n"
+        "import os, pathlib, signal, time\n"
+        "if 'HOLD_AT' in os.environ:  # a background shell starts its children deaf to Ctrl-C\n"
+        "    signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "def rate(n):\n"
         "    while str(n) == os.environ.get('HOLD_AT'):\n"
         "        pathlib.Path('waiting').touch()\n"
@@ -83,7 +85,10 @@ def test_kill_interrupt_and_resume(mixjax_cli, tmp_path, monkeypatch):
 
     second = held_at(64)
     second.send_signal(signal.SIGINT)
-    command = shlex.split(second.communicate(timeout=60)[1].split("To resume:")[1])
+    try:
+        command = shlex.split(second.communicate(timeout=60)[1].split("To resume:")[1])
+    finally:
+        second.kill()
     assert second.returncode == 130
     assert mixjax_cli(*command[1:]).code == 0
     assert mixjax_cli(*words, "hydra.run.dir=whole").code == 0
