@@ -81,7 +81,8 @@ def _checked_grid(grid: Grid) -> Grid:
 
 
 def _trace_column(grid: Grid) -> Any:
-    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), grid.params)
+    usable = jax.dtypes.canonicalize_dtype
+    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], usable(x.dtype)), grid.params)
     traced = jax.make_jaxpr(grid.column_fn)(one, grid.data)
     shapes = [out.shape for out in traced.out_avals]
     if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
