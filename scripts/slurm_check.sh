@@ -56,6 +56,7 @@ slurmd
 
 await() { for _ in $(seq 3000); do "$@" && return; sleep 0.1; done; echo "Timed out: $*" >&2; exit 1; }
 idle() { sinfo --noheader --format %t | grep -q idle; }
+drained() { [ -z "$(squeue --noheader)" ]; }
 signal() { kill "-$2" $(scontrol listpids "$1" | awk 'NR > 1 && $1 > 0 && $3 == "0" { print $1 }'); }
 job_of() { squeue --noheader --array --format '%K %A' | awk -v task="$1" '$1 == task { print $2 }'; }
 await idle
@@ -71,10 +72,15 @@ signal "$(job_of 0)" KILL
 await test -e slurm/1/points/1.json
 test ! -e slurm/1/result.json
 scancel --signal USR2 "$(job_of 1)"
-if wait "$launcher"; then echo "The sweep hid a killed job." >&2; exit 1; fi
-grep "Missing: job 0" first.log
+await test -e slurm/1/result.json
 grep -h "Requeued job" slurm/.submitit/*/*_log.out
-test -e slurm/1/result.json
+await drained
+# submitit learns of a killed job from sacct. This Slurm keeps no accounts, so press Ctrl-C.
+kill -INT "$launcher"
+if wait "$launcher"; then echo "The sweep hid a killed job." >&2; exit 1; fi
+grep -A 1 "To resume" first.log
+mixjax report slurm >partial.log 2>&1 || true
+grep "Missing: job 0" partial.log
 
 echo "== The same command resumes it."
 "${slurm[@]}" >second.log 2>&1
