@@ -61,12 +61,19 @@ def _draw_series(axes: Any, panel: Panel, series: Series) -> Any:
     return axes.plot(x, y, color=colour, **STYLES[series.style], **marker)[0]
 
 
-def _label_log_axis(axis: Any) -> None:
+def _finish_axis(axes: Any, name: str) -> None:
+    """Keep the range wide enough to read, so that rounding noise never looks like a trend."""
+    axis, set_range = getattr(axes, f"{name}axis"), getattr(axes, f"set_{name}lim")
     low, high = axis.get_view_interval()
     if axis.get_scale() != "log":
+        if abs(high - low) < 1e-6 * abs(high):
+            set_range(sorted([0.9 * high, 1.1 * high]))
         return
+    if high < 5 * low:  # any range this wide holds two of the ticks below
+        extra = np.sqrt(5 * low / high)
+        set_range(low / extra, high * extra)
     if high < 60 * low:  # powers of ten alone would leave the axis nearly bare
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high > 4 * low else "all"))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())
 
@@ -74,7 +81,9 @@ def _label_log_axis(axis: Any) -> None:
 def _legend(owner: Any, entries: list[tuple[Any, str]], most: int, **options: Any) -> None:
     if entries:
         handles, labels = zip(*entries, strict=True)
-        for text in owner.legend(handles, [_short(x, most) for x in labels], **options).get_texts():
+        legend = owner.legend(handles, [_short(x, most) for x in labels], **options)
+        legend.set_zorder(0.9)  # under the data, where there is no free corner
+        for text in legend.get_texts():
             text.set_parse_math(False)
 
 
@@ -121,8 +130,8 @@ def render(figure: Figure) -> dict[str, bytes]:
             if not figure.share_legend:
                 _legend(axes, entries, 48)
         for axes in grid[:count]:  # shared axes have their final range only now
-            _label_log_axis(axes.xaxis)
-            _label_log_axis(axes.yaxis)
+            _finish_axis(axes, "x")
+            _finish_axis(axes, "y")
         if figure.share_legend:
             across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
             _legend(canvas, list(shared.values()), 110, loc="outside lower center", ncols=across)

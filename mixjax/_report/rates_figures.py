@@ -63,8 +63,9 @@ def _key(rows: Sequence[Row]) -> list[Series]:
 
 def excess_figure(rates: Sequence[Row], slopes: Sequence[Row]) -> Figure:
     fitted = {(s["family"], s["estimator"]): s for s in reversed(slopes)}
-    panels = []
-    for family, rows in grouped(rates, "family").items():
+    families = grouped(rates, "family")
+    panels, last = [], list(families)[-1]
+    for family, rows in families.items():
         series = []
         for colour, (name, curve) in enumerate(grouped(rows, "estimator").items()):
             if fit := fitted.get((family, name)):
@@ -72,7 +73,8 @@ def excess_figure(rates: Sequence[Row], slopes: Sequence[Row]) -> Figure:
                     fit["axis"] == "n/log_size"
                 )
             series += _with_theory(curve, column(curve, x_key(rows)), name, colour)
-        panels.append(Panel(_x_label(rows), "mean excess risk", series + _key(rows), family, "xy"))
+        key = _key(rates) if family == last else []
+        panels.append(Panel(_x_label(rows), "mean excess risk", series + key, family, "xy"))
     caption = (
         "Mean excess risk of each family's worst member, with a 95% band. Thin lines are exact "
         "values and dotted lines are upper bounds, where they exist. A risk of 0 cannot be drawn."
