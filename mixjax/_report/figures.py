@@ -30,6 +30,7 @@ _SETTINGS: Any = {
     "legend.fontsize": 7.5,
     "legend.framealpha": 0.85,
     "legend.edgecolor": "none",
+    "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "pdf.fonttype": 42,
@@ -65,11 +66,12 @@ def _finish_axis(axes: Any, name: str) -> None:
     """Keep the range wide enough to read, so that rounding noise never looks like a trend."""
     axis, set_range = getattr(axes, f"{name}axis"), getattr(axes, f"set_{name}lim")
     low, high = axis.get_view_interval()
+    automatic = getattr(axes, f"get_autoscale{name}_on")()
     if axis.get_scale() != "log":
-        if abs(high - low) < 1e-6 * abs(high):
+        if automatic and abs(high - low) < 1e-9 * abs(high):
             set_range(sorted([0.9 * high, 1.1 * high]))
         return
-    if high < 5 * low:  # any range this wide holds two of the ticks below
+    if automatic and high < 5 * low:  # any range this wide holds two of the ticks below
         extra = np.sqrt(5 * low / high)
         set_range(low / extra, high * extra)
     if high < 60 * low:  # powers of ten alone would leave the axis nearly bare
@@ -98,6 +100,7 @@ def _draw_panel(axes: Any, panel: Panel) -> list[tuple[Any, str]]:
         entries.append(
             (draw(float(position), color="#444444", lw=0.8, ls="-." if label else "-"), label)
         )
+        axes.autoscale_view()  # or a mark just inside the range would sit on its edge
     if panel.rows is not None:
         axes.set_yticks(
             range(len(panel.rows)), [_short(r, 36) for r in panel.rows], parse_math=False

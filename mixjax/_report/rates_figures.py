@@ -8,6 +8,7 @@ from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.store import Row
 
 _Z95 = 1.96
+_BAND = "The bands are 95% intervals; a point whose interval reaches 0 is not drawn."
 
 
 def grouped(rows: Sequence[Row], key: str) -> dict[str, list[Row]]:
@@ -41,6 +42,8 @@ def _measured(
 ) -> Series:
     with np.errstate(invalid="ignore"):
         y, width = scale * column(rows, "excess"), scale * _Z95 * column(rows, "stderr")
+        # A mean that rests on a few replicates can be 1e-140, which would flatten the figure.
+        y = np.where(y <= width, np.nan, y)
         return Series(x, y, label, style, colour, y - width, y + width)
 
 
@@ -76,8 +79,8 @@ def excess_figure(rates: Sequence[Row], slopes: Sequence[Row]) -> Figure:
         key = _key(rates) if family == last else []
         panels.append(Panel(_x_label(rows), "mean excess risk", series + key, family, "xy"))
     caption = (
-        "Mean excess risk of each family's worst member, with a 95% band. Thin lines are exact "
-        "values and dotted lines are upper bounds, where they exist. A risk of 0 cannot be drawn."
+        "Mean excess risk of each family's worst member. Thin lines are exact values and dotted "
+        f"lines are upper bounds, where they exist. {_BAND}"
     )
     return Figure("excess_risk", caption, panels, share_y=True)
 
@@ -98,7 +101,7 @@ def _by_estimator(
 
 def overlay_figure(rates: Sequence[Row]) -> Figure:
     panels = _by_estimator(rates, "mean excess risk", _measured)
-    return Figure("excess_risk", "Mean excess risk, with a 95% band.", panels, True, True)
+    return Figure("excess_risk", f"Mean excess risk. {_BAND}", panels, True, True)
 
 
 def ratio_figure(rates: Sequence[Row]) -> Figure:
@@ -109,7 +112,7 @@ def ratio_figure(rates: Sequence[Row]) -> Figure:
 
     caption = (
         "The ratio of Example 3. It stays bounded where the rate is ln|F|/n, and grows without "
-        "bound where it is not."
+        f"bound where it is not. {_BAND}"
     )
     panels = _by_estimator(rates, "n × excess risk / ln |F|", ratio)
     return Figure("ratio", caption, panels, True, True)
@@ -146,6 +149,7 @@ def learning_rate_figure(rates: Sequence[Row], estimators: Sequence[Row]) -> Fig
         xlabel, title = "learning rate" + " / η*" * relative, f"{family}, n={rows[0]['n']}"
         panels.append(Panel(xlabel, "mean excess risk", series + _key(rows), title, "xy", marks))
     caption = (
-        "Excess risk against the learning rate. Dashed lines are estimators at a single setting."
+        "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "
+        + _BAND
     )
     return Figure("learning_rate", caption, panels, share_legend=True)

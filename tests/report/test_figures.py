@@ -8,11 +8,12 @@ import pytest
 
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import render
+from mixjax._report.rates_figures import overlay_figure
 
 
-def curve_height(y, log):
+def curve_height(y, log, ylim=None):
     """The share of the picture's rows that the blue curve reaches."""
-    panel = Panel("n", "eta", [Series([1, 10, 100], y, "", "line", 0)], log=log)
+    panel = Panel("n", "eta", [Series([1, 10, 100], y, "", "line", 0)], log=log, ylim=ylim)
     pixels = matplotlib.image.imread(io.BytesIO(render(Figure("f", "", [panel]))["png"]))
     return (pixels[..., 2] - pixels[..., 0] > 0.5).any(axis=1).mean()
 
@@ -21,3 +22,14 @@ def curve_height(y, log):
 def test_rounding_noise_is_drawn_flat_and_a_trend_is_not(log):
     assert 0 < curve_height(0.25 + 1e-11 * np.array([1, -2, 3]), log) < 0.02
     assert curve_height([0.25, 0.1, 0.02], log) > 0.6
+
+
+def test_a_chosen_range_is_kept_however_narrow():
+    assert curve_height(1 + 1e-10 * np.array([0, -1, 1]), "", (1 - 1e-10, 1 + 1e-10)) > 0.6
+
+
+def test_a_mean_that_cannot_be_told_from_zero_is_not_drawn():
+    shared = {"family": "table", "estimator": "gibbs", "log_size": 1.0}
+    points = [(8, 0.1, 0.01), (16, 0.01, None), (32, 1e-140, 1e-140)]
+    rows = [{**shared, "n": n, "excess": y, "stderr": error} for n, y, error in points]
+    np.testing.assert_array_equal(overlay_figure(rows).panels[0].series[0].y, [0.1, 0.01, np.nan])
