@@ -67,7 +67,8 @@ class GapSolver:
     """Solves one matrix at any number of etas."""
 
     def __init__(self, call: Call, weights: Array) -> None:
-        self.source, self.weights = call.source, weights
+        # A host array would be copied to the device again for every kernel.
+        self.source, self.weights = jax.device_put(call.source), weights
         best, valid, self.risk, floor, winners = jax.device_get(survey_kernel(self.source, weights))
         if not valid:
             raise explain_losses(self.source, weights)
