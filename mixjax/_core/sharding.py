@@ -13,7 +13,8 @@ from jax.sharding import AbstractMesh, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core.numerics import argmin, fill
-from mixjax._core.sources import Computed, Source, Table, Terms, static
+from mixjax._core.sources import Computed, Source, Table, static
+from mixjax._core.tiles import Terms
 from mixjax._core.tuning import Tuning
 
 AXIS = "devices"

@@ -1,6 +1,7 @@
 """Where kernels get their columns: a stored table, or a ``Grid`` computed block by block."""
 
 import abc
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,12 +13,11 @@ from jax import Array, lax
 
 from mixjax._core.grid import Grid
 from mixjax._core.numerics import argmin, fill, matmul
+from mixjax._core.tiles import UNROLL, Terms, sum_tiles
 from mixjax._core.tuning import Tuning
 
-Terms = Callable[..., tuple[Array, ...]]
-
-_UNROLL = 4
 _ALIGNMENT = 64
+_SHORTEST_TILE = 16
 
 
 def static() -> Any:
@@ -81,7 +81,7 @@ class Source(abc.ABC):
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
         """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
 
-        Each of ``rows`` has one value per outcome, and reaches ``terms`` as a column vector.
+        Each of ``rows`` has one value per outcome, and reaches ``terms`` shaped to broadcast.
         """
 
         def sums(block: Array) -> tuple[Array, ...]:
@@ -119,32 +119,11 @@ class Stored(Source):
         """``count`` adjacent rows."""
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
-        # XLA's CPU reductions first copy their input. Adding row tiles into an accumulator is a
-        # single elementwise loop instead, which streams the table once and stays in cache.
         height, width = self.shape
         count = max(1, (self.tuning.tile or height * width) // width)
-        if height < 2 * _UNROLL * count:
+        if height < 2 * UNROLL * count:
             return super().column_sums(terms, weights, *rows)
-
-        def weighted(start: Any, size: int) -> tuple[Array, ...]:
-            w, *parts = (
-                lax.dynamic_slice_in_dim(x, start, size)[:, None] for x in (weights, *rows)
-            )
-            return tuple(w * value for value in terms(self.rows(start, size), *parts))
-
-        def add(totals: tuple[Array, ...], start: Any) -> tuple[tuple[Array, ...], None]:
-            tiles = [weighted(start + k * count, count) for k in range(_UNROLL)]
-            return jax.tree.map(lambda total, *xs: total + sum(xs[1:], xs[0]), totals, *tiles), None
-
-        stride = _UNROLL * count
-        whole = height - height % stride
-        zeros = tuple(jnp.zeros_like(x) for x in weighted(0, count))
-        totals, _ = lax.scan(add, zeros, np.arange(0, whole, stride, dtype=np.int32))
-        sums = tuple(total.sum(axis=0) for total in totals)
-        if whole == height:
-            return sums
-        rest = weighted(whole, height - whole)
-        return tuple(total + x.sum(axis=0) for total, x in zip(sums, rest, strict=True))
+        return sum_tiles(self.rows, count, terms, (weights, *rows), axis=0)
 
 
 @jax.tree_util.register_dataclass
@@ -246,11 +225,23 @@ class Computed(Source):
 
     def columns(self, indices: Array) -> Array:
         params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
-        block = jax.vmap(self.grid.column_fn, (0, None), 1)(*_opaque((params, self.grid.data)))
-        return _opaque(block.astype(self.kind))
+        block = jax.vmap(self.grid.column_fn, (0, None))(*_opaque((params, self.grid.data)))
+        return _opaque(block.astype(self.kind)).T
 
     def column(self, index: Array) -> Array:
         return self.columns(jnp.full(self.block_size, index))[:, 0]
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        count = self.outcomes // (2 * UNROLL)
+        if self.tuning.tile is None or count < _SHORTEST_TILE:
+            return super().column_sums(terms, weights, *rows)
+
+        def sums(block: Array) -> tuple[Array, ...]:
+            # A block is computed one predictor after another, and is fastest to read that way.
+            read = functools.partial(lax.dynamic_slice_in_dim, block.T, axis=1)
+            return sum_tiles(read, count, terms, (weights, *rows), axis=1)
+
+        return self.map_blocks(sums)
 
 
 def _opaque(values: Any) -> Any:

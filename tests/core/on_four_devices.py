@@ -18,7 +18,7 @@ if len(sys.argv) > 1:
         address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
     )
 assert jax.device_count() == 4
-losses, weights = random_problem(0, (8, 203))
+losses, weights = random_problem(0, (131, 203))
 losses[0, -1] = np.inf
 
 

@@ -88,6 +88,21 @@ def test_every_stage_of_the_search(plan, monkeypatch):
             assert result.eta == pytest.approx(brent(losses, weights, **options), rel=1e-10)
 
 
+@pytest.mark.parametrize("outcomes", [128, 139])
+def test_a_tall_grid_is_summed_in_tiles(outcomes):
+    rng = np.random.default_rng(outcomes)
+    losses = rng.normal(size=(outcomes, 45)) + rng.uniform(0, 1, 45)
+    weights = np.append(0, rng.dirichlet(np.ones(outcomes - 1)))
+    risk, expected = weights @ losses, brent(losses, weights)
+    losses[0, ::2] = np.inf  # on the row that has no weight
+    result = mixjax.critical_eta(as_grid(losses, 7), weights=weights)
+    assert result.best == risk.argmin()
+    assert result.eta == pytest.approx(expected, rel=1e-10)
+    z = np.delete(losses[1:] - losses[1:, [result.best]], result.best, axis=1)
+    c0 = np.min((weights[1:] @ z) / (weights[1:] @ z**2))
+    assert mixjax.margin(as_grid(losses, 7), weights=weights).c0 == pytest.approx(c0, rel=1e-10)
+
+
 def test_numpy_memory_is_read_in_place_at_any_alignment():
     rng = np.random.default_rng(0)
     truth = rng.dirichlet(np.ones(1025) * 3, size=1031).T
