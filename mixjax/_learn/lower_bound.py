@@ -67,9 +67,9 @@ def eta_lower_bound(
     target, certified = np.log(table.shape[1] / alpha), 0.0
     with enter(table) as call:
         seen, base = call.masses("counts", counts, normalise=False), table[:, best]
-        dtype = call.source.dtype
+        source, dtype = jax.device_put(call.source), call.source.dtype  # one copy for every eta
         for eta in _GRID / width:
-            sums = moments_kernel(call.source, seen, base.astype(dtype), np.asarray(eta, dtype))
+            sums = moments_kernel(source, seen, base.astype(dtype), np.asarray(eta, dtype))
             first, second, size = np.asarray(sums, float)
             # ln(1 + x) >= x - 0.8 x^2 for x >= -1/2, so one read clears all but the closest rivals.
             stakes = _STAKES[:, None] / np.expm1(eta * width)
