@@ -77,7 +77,7 @@ grep -h "Requeued job" slurm/.submitit/*/*_log.out
 await drained
 # submitit learns of a killed job from sacct. This Slurm keeps no accounts, so press Ctrl-C.
 kill -INT "$launcher"
-if wait "$launcher"; then echo "The sweep hid a killed job." >&2; exit 1; fi
+if wait "$launcher"; then echo "The interrupted sweep exited with 0." >&2; exit 1; fi
 grep -A 1 "To resume" first.log
 mixjax report slurm >partial.log 2>&1 || true
 grep "Missing: job 0" partial.log
