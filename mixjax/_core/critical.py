@@ -158,7 +158,7 @@ def etas_kernel(source: Source, weights: Array, reference: Any = None) -> tuple[
     base = source.column(best)
 
     def solve(column: Array) -> Array:
-        z = excess(column, base, weights)
+        z = fill(valid, excess(column, base, weights), 0)  # bad input is not worth bisecting
         root = column_eta(detached(z), detached(weights), jnp.full((), np.inf, z.dtype), probes=1)
         return implicit(fill(valid, root, np.nan), column - base, weights)
 

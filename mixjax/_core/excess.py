@@ -33,6 +33,14 @@ def excess(block: Array, base: Array, weights: Array) -> Array:
     return fill(weights > 0, block - base, 0)
 
 
+def differentiable_excess(block: Array, base: Array, weights: Array) -> Array:
+    """``Z``, kept on outcomes of weight 0 too, since the derivative in that weight needs it.
+
+    Where f*'s own loss is infinite, any weight would change f*, and Z is taken as 0.
+    """
+    return fill((weights > 0) | (base < np.inf), block - base, 0)
+
+
 def mean_and_tolerance(z: Array, weights: Array) -> tuple[Array, Array]:
     """One column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
     terms = weights * fill(jnp.isfinite(z), z, 0)
@@ -42,9 +50,12 @@ def mean_and_tolerance(z: Array, weights: Array) -> tuple[Array, Array]:
 
 def risks(source: Source, weights: Array) -> tuple[Array, Array]:
     """Every predictor's risk in one read, and whether the matrix and weights are valid."""
-    # Capping a weightless row at 0 removes its +inf, but lets NaN and -inf spoil the sum.
-    cap = fill(weights <= 0, jnp.zeros_like(weights), np.inf)
-    (risk,) = source.column_sums(lambda x, top: (jnp.minimum(x, top),), weights, cap)
+
+    def terms(block: Array, w: Array) -> tuple[Array]:
+        # Comparisons alone decide: XLA's minimum and maximum drop NaN in some fusions.
+        return (fill((w > 0) | (block != np.inf), block, 0),)
+
+    (risk,) = source.column_sums(terms, weights, weights)
     return risk, jnp.all(risk > -np.inf) & jnp.any(risk < np.inf)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.call import enter, is_traced
-from mixjax._core.excess import detached, excess, locate, mean_and_tolerance
+from mixjax._core.excess import detached, differentiable_excess, excess, locate, mean_and_tolerance
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.sources import Source
 
@@ -37,12 +37,14 @@ def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin,
     base = source.column(best)
 
     def terms(block: Array, base: Array, w: Array) -> tuple[Array, ...]:
-        z = excess(block, base, w)
-        finite = fill(z < np.inf, z, 0)
+        z = differentiable_excess(block, base, w)
+        # A weightless outcome adds 0 times its square, which must not overflow.
+        finite = fill(jnp.where(w > 0, z < np.inf, z * z < np.inf), z, 0)
         return finite, jnp.abs(finite), finite * finite, (z == np.inf).astype(z.dtype)
 
     mean, size, square, lost = source.column_sums(terms, weights, base, weights)
-    mean = fill(mean > TIE_ULPS * eps(mean) * size, mean, 0)
+    # A tie is exactly 0, but still moves with the weights and losses.
+    mean = jnp.where(mean > TIE_ULPS * eps(mean) * size, mean, mean - detached(mean))
     rival = (size > 0) & (lost == 0)
     ratio = fill(mean > 0, mean / fill(rival & (mean > 0), square, 1) ** kappa, 0)
     ratio = fill(lost == 0, fill(rival, ratio, np.inf), 0)
@@ -52,7 +54,7 @@ def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin,
         *detached((excess(source.column(binding), base, weights), weights))
     )
     tied = rival[binding] & (exact <= tolerance)
-    mean = mean.at[binding].multiply((~tied).astype(mean.dtype))
+    mean = mean.at[binding].subtract(fill(tied, detached(mean[binding]), 0))
     valid &= (kappa >= 1) & jnp.all(~rival | (square > 0) & (square < np.inf))
     c0, mean, square = (
         fill(valid, x, np.nan)

@@ -33,6 +33,11 @@ def fill(keep: Array, x: Array, value: float) -> Array:
     return jnp.where(keep, x, np.asarray(value, x.dtype))
 
 
+def without_overflow(exponent: Array) -> Array:
+    """0 in place of an exponent that would overflow, for a term whose weight is then 0 anyway."""
+    return fill(exponent < math.log(jnp.finfo(exponent.dtype).max / 2), exponent, 0)
+
+
 def argmin(x: Array, axis: int = 0) -> Array:
     """``argmin`` as int32 in every precision mode."""
     return lax.argmin(x, axis, np.int32)

@@ -10,18 +10,19 @@ from jax import Array, lax
 
 from mixjax._core.call import enter
 from mixjax._core.excess import detached
-from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul
+from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, when, without_overflow
 from mixjax._core.sources import Source
 
+# A plain sum of this many non-negative terms stays within the tolerance of a tie.
+_SAFE_TERMS = 32
 
-def _total_losses(source: Source, counts: Array) -> tuple[Array, Array]:
-    """Each predictor's total loss above the row minima, and whether the losses are valid.
+
+def _total_losses(source: Source, counts: Array, floor: Array) -> Array:
+    """Each predictor's total loss above ``floor``, the row minima.
 
     The shift cancels any offset of a row and leaves only non-negative terms, so a total is accurate
     relative to its own size. Under ``vmap`` over counts this is one matrix product.
     """
-    lowest = detached(source).row_minimum()[0]
-    floor = fill(jnp.isfinite(lowest), lax.stop_gradient(lowest), 0)[:, None]
 
     def totals(block: Array) -> Array:
         def as_it_is() -> Array:
@@ -37,39 +38,76 @@ def _total_losses(source: Source, counts: Array) -> tuple[Array, Array]:
         case = jnp.where(block.max() < np.inf, floor.any().astype(np.int32), np.int32(2))
         return lax.switch(case, [as_it_is, shifted, with_infinities])
 
-    return source.map_blocks(totals), jnp.all(lowest > -np.inf)
+    return source.map_blocks(totals)
 
 
-def _share(cost: Array, lowest: Array, prior: Array) -> Array:
-    """The prior, kept only where the non-negative ``cost`` is smallest up to rounding."""
-    return fill(cost <= lowest * (1 + TIE_ULPS * eps(cost)), prior, 0)
+def _compensated_totals(source: Source, counts: Array, floor: Array) -> Array:
+    """The finite part of the same totals, by Kahan's summation over short runs of rows."""
+
+    def in_runs(x: Array) -> Array:
+        padding = [(0, -len(x) % _SAFE_TERMS)] + [(0, 0)] * (x.ndim - 1)
+        return jnp.pad(x, padding).reshape(-1, _SAFE_TERMS, *x.shape[1:])
+
+    def add(
+        carry: tuple[Array, Array], run: tuple[Array, Array]
+    ) -> tuple[tuple[Array, Array], None]:
+        total, error = carry
+        term = matmul(*run) - error
+        updated = total + term
+        return (updated, (updated - total) - term), None
+
+    def totals(block: Array) -> Array:
+        runs = in_runs(counts), in_runs(fill(block < np.inf, block - floor, 0))
+        return lax.scan(add, (jnp.zeros_like(block[0]),) * 2, runs)[0][0]
+
+    return source.map_blocks(totals)
+
+
+def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
+    """What the leader minimises: non-negative, and infinite for a predictor that cannot lead."""
+    cost = totals
+    if kind == "two_part":
+        # Both parts start from 0, so that neither is lost in the other's rounding.
+        surprise = jnp.log(prior.max() / fill(prior > 0, prior, 1)) / jnp.maximum(rate, 1)
+        cost = jnp.minimum(rate, 1) * fill(rate > 0, totals, 0) + surprise
+    return fill(prior > 0, cost, np.inf)
+
+
+def _near_lowest(cost: Array, ulps: int) -> Array:
+    return cost <= cost.min() * (1 + ulps * eps(cost))
+
+
+def weigh(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
+    """Probabilities of ``kind`` "erm", "gibbs" or "two_part", from non-negative total losses."""
+    cost = _cost(*detached((totals, rate, prior)), kind)
+    mass = fill(_near_lowest(cost, TIE_ULPS), prior, 0)
+    if kind == "gibbs":
+        finite = totals < np.inf
+        # The leader's mass is its prior, so the sum can neither overflow nor vanish.
+        exponent = -fill(rate < np.inf, rate, 1) * fill(finite, totals - cost.min(), 0)
+        tempered = prior * jnp.exp(without_overflow(exponent))
+        # At rate 0 the data count for nothing, infinite losses included.
+        mass = jnp.where(rate == np.inf, mass, fill(finite | (rate == 0), tempered, 0))
+    return mass * (1 / mass.sum())
 
 
 @functools.partial(jax.jit, static_argnames="kind")
 def posterior_kernel(
     source: Source, counts: Array, rate: Array, prior: Array, kind: str
 ) -> tuple[Array, Array]:
-    """Probabilities of ``kind`` "erm", "gibbs" or "two_part", and the input's validity."""
-    totals, valid = _total_losses(source, counts)
-    barred = fill(prior > 0, jnp.zeros_like(prior), np.inf)
-    lowest = lax.stop_gradient(jnp.min(totals + barred))
-    valid &= (lowest < np.inf) & (rate >= 0) & jnp.all(counts >= 0)
-
-    mass = _share(totals, lowest, prior)
-    if kind != "erm":
-        finite, scale = totals < np.inf, fill(rate < np.inf, rate, 1)
-        alive = (prior > 0) & (finite | (rate == 0))  # at rate 0 the data count for nothing
-        if kind == "gibbs":
-            # The leader's mass is its prior, so the sum can neither overflow nor vanish.
-            behind = fill(finite & alive, totals - lowest, 0)
-            tempered = fill(alive, prior * jnp.exp(-scale * behind), 0)
-        else:
-            # Both parts start from 0, so that neither is lost in the other's rounding.
-            surprise = jnp.log(prior.max() / fill(prior > 0, prior, 1)) / jnp.maximum(scale, 1)
-            cost = fill(alive, jnp.minimum(scale, 1) * fill(finite, totals, 0) + surprise, np.inf)
-            tempered = _share(cost, cost.min(), prior)
-        mass = jnp.where(rate == np.inf, mass, tempered)
-    return mass * fill(valid, 1 / mass.sum(), np.nan), valid
+    """``weigh`` on a matrix and counts, with the input's validity."""
+    lowest = detached(detached(source).row_minimum()[0])
+    floor = fill(jnp.isfinite(lowest), lowest, 0)[:, None]
+    totals = _total_losses(source, counts, floor)
+    if len(counts) > _SAFE_TERMS:
+        # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
+        rough, *fixed = detached((totals, source, counts, floor))
+        close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
+        exact = when(close.sum() > 1, lambda _: _compensated_totals(*fixed), rough)
+        totals += fill(rough < np.inf, exact - rough, 0)
+    valid = jnp.all(lowest > -np.inf) & jnp.any((prior > 0) & (totals < np.inf))
+    valid &= (rate >= 0) & jnp.all(counts >= 0)
+    return fill(valid, weigh(totals, rate, prior, kind), np.nan), valid
 
 
 def _estimate(kind: str, losses: Any, learning_rate: Any, counts: Any, prior: Any) -> Array:

@@ -8,26 +8,29 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter
-from mixjax._core.excess import excess, locate
-from mixjax._core.numerics import fill
+from mixjax._core.excess import differentiable_excess, locate
+from mixjax._core.numerics import fill, without_overflow
 from mixjax._core.sources import Source
 
 
-def _block_log_psi(z: Array, weights: Array, etas: Array) -> Array:
+def _block_log_psi(block: Array, base: Array, weights: Array, etas: Array) -> Array:
     """``[eta, column]``: log1p of a sum of expm1 near psi = 1, and a shifted sum elsewhere."""
     w = weights[:, None]
-    finite = (z < np.inf) & (w > 0)
+    z = differentiable_excess(block, base[:, None], w)
+    finite = jnp.isfinite(z)
+    lost = jnp.sum(fill(~finite, w, 0), axis=0)
     z = fill(finite, z, 0)
-    lowest = lax.stop_gradient(fill(finite, z, np.inf).min(axis=0))
+    lowest = lax.stop_gradient(fill(finite & (w > 0), z, np.inf).min(axis=0))
     lowest = fill(lowest < np.inf, lowest, 0)
     above = fill(finite, z - lowest[None], 0)
-    lost = jnp.sum(fill(~finite, w, 0), axis=0)
 
     def at(eta: Array) -> Array:
-        shifted = jnp.sum(w * fill(finite, jnp.exp(-eta * above), 0), axis=0)
+        terms = fill(finite, jnp.exp(without_overflow(-eta * above)), 0)
+        shifted = jnp.sum(w * terms, axis=0)
         far = fill(shifted > 0, jnp.log(fill(shifted > 0, shifted, 1)) - eta * lowest, -np.inf)
         near = jnp.abs(far) < 0.5
-        close = jnp.sum(w * jnp.expm1(-fill(near, eta, 0)[None] * z), axis=0) - fill(near, lost, 0)
+        terms = jnp.expm1(without_overflow(-fill(near, eta, 0)[None] * z))
+        close = jnp.sum(w * terms, axis=0) - fill(near & (eta > 0), lost, 0)
         # At eta = 0 an infinite loss counts like any other, so psi is 1.
         return fill((eta != 0) | (lost == 0), jnp.where(near, jnp.log1p(close), far), 0)
 
@@ -41,7 +44,7 @@ def log_psi_kernel(
     """``log_psi`` on checked input, with its validity."""
     best, valid = locate(source, weights, reference)
     base, etas = source.column(best), eta.reshape(-1)
-    values = source.map_blocks(lambda b: _block_log_psi(excess(b, base, weights), weights, etas))
+    values = source.map_blocks(lambda block: _block_log_psi(block, base, weights, etas))
     values = fill(valid & (etas >= 0)[:, None], values, np.nan)
     return values.reshape(*eta.shape, source.shape[1]), valid
 

@@ -1,6 +1,8 @@
+import itertools
 import subprocess
 import sys
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -44,13 +46,31 @@ def test_bad_tables(call, losses, weights, message):
         CALLS[call](losses, weights=weights)
 
 
-@pytest.mark.parametrize("call", CALLS)
-@pytest.mark.parametrize("form", [np.float64, np.float32, as_grid])
-def test_one_nan_in_a_large_table(call, form):
-    losses = np.random.default_rng(0).random((1600, 700))
-    losses[5, 600] = np.nan
-    with pytest.raises(ValueError, match=r"losses\[5, 600\] is NaN"):
-        CALLS[call](form(losses))
+SOURCES = {
+    "float64": np.asarray,
+    "float32": np.float32,
+    "on the device": jnp.asarray,
+    "grid": as_grid,
+}
+
+
+@pytest.mark.parametrize(
+    ("source", "shape"),
+    list(zip(SOURCES, [(5000, 300), (263, 4099), (3701, 301), (1031, 1033)], strict=True)),
+)
+def test_one_bad_cell_anywhere_in_a_large_table(source, shape):
+    rng = np.random.default_rng(0)
+    clean = rng.random(shape)
+    clean[:, 7] -= 0.1
+    # The last rows and columns lie beyond the last whole tile and block.
+    cells = [(shape[0] - 1, 7), (shape[0] - 2, shape[1] - 1), *rng.integers(shape, size=(1, 2))]
+    cases = itertools.product(cells, {"NaN": np.nan, "-inf": -np.inf}.items())
+    for turn, ((row, column), (shown, value)) in enumerate(cases):
+        losses, weights = clean.copy(), np.ones(shape[0])
+        losses[row, column], weights[row] = value, turn % 3 != 2
+        for call in CALLS.values():
+            with pytest.raises(ValueError, match=rf"losses\[{row}, {column}\] is {shown}"):
+                call(SOURCES[source](losses), weights=weights)
 
 
 @pytest.mark.parametrize("call", ["critical_eta", "predictor_etas", "margin", "psi"])

@@ -90,6 +90,26 @@ def test_erm_shares_ties_by_the_prior():
     np.testing.assert_allclose(traced, [[1 / 3] * 3, [0.5, 0.5, 0], [np.nan] * 3])
 
 
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_the_order_of_a_long_sum_breaks_no_tie(dtype):
+    rng = np.random.default_rng(0)
+    for column in (rng.random(100_000), rng.choice([0.1, 0.7], 100_000), rng.pareto(1.5, 100_000)):
+        orders = [
+            np.sort(column),
+            np.sort(column)[::-1],
+            *(rng.permutation(column) for _ in "123456"),
+        ]
+        behind = column * (1 + 200 * np.finfo(dtype).eps)
+        losses = np.column_stack([*orders, behind]).astype(dtype)
+        for found in (
+            mixjax.gibbs(losses, np.inf),
+            mixjax.gibbs(losses, np.inf, counts=np.full(100_000, 0.1)),
+            mixjax.gibbs(as_grid(losses, 4), np.inf),
+            mixjax.two_part(losses, 0.5),
+        ):
+            np.testing.assert_allclose(found, [1 / 8] * 8 + [0], rtol=1e-6)
+
+
 def test_two_part_trades_loss_against_the_prior():
     options = {"counts": [2, 1], "prior": [1, 9]}  # the threshold is a rate of ln 9 = 2.197
     assert mixjax.two_part(COIN, 2.1, **options).tolist() == [0, 1]

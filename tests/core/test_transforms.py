@@ -44,6 +44,49 @@ def test_gradients_match_finite_differences():
     check_grads(everything, (losses, weights), order=1, modes=["rev"], eps=1e-6)
 
 
+def test_derivatives_at_a_zero_weight():
+    losses, weights = np.array([[0.0, 1], [1, 0], [2, 0]]), jnp.array([0.75, 0.25, 0])
+    psi = 0.75 * math.exp(-0.5) + 0.25 * math.exp(0.5)
+    found = jax.grad(lambda w: mixjax.psi(losses, 0.5, weights=w)[1])(weights)
+    assert found[2] == pytest.approx(math.e - psi, rel=1e-13)
+
+
+def test_every_derivative_at_a_zero_mass_is_the_limit_from_inside():
+    losses, weights = random_problem(0)
+    losses[1, 0] = losses[1, 1:].max() + 1
+    prior = np.arange(12.0)
+    weights[:2] = 0
+
+    @jax.jit
+    @jax.jacrev
+    def jacobian(masses):
+        w, p = masses[:8], masses[8:]
+        moments = mixjax.margin(losses, weights=w, kappa=1.5)
+        parts = (
+            mixjax.critical_eta(losses, weights=w).eta,
+            mixjax.log_psi(losses, jnp.array([0, 0.01, 3.0]), weights=w),
+            *(moments.c0, moments.excess_risk, moments.second_moment),
+            mixjax.gibbs(losses, 0.3, counts=w, prior=p),
+        )
+        return jnp.concatenate([jnp.ravel(part) for part in parts])
+
+    edge = np.concatenate([weights, prior])
+    np.testing.assert_allclose(jacobian(edge), jacobian(edge + 1e-30), rtol=1e-10, atol=1e-14)
+
+
+@pytest.mark.parametrize("masked", [[np.inf, 0], [np.inf, np.inf], [0, np.inf], [1e200, -1e200]])
+def test_a_weightless_row_spoils_no_other_derivative(masked):
+    @jax.jit
+    @jax.grad
+    def gradient(w, losses):
+        curve = mixjax.log_psi(losses, jnp.array([0, 0.5, 9]), weights=w)
+        return curve.sum() + mixjax.margin(losses, weights=w).c0
+
+    found = gradient(np.array([0.75, 0.25, 0]), np.vstack([COIN, masked]))
+    expected = gradient(np.array([0.75, 0.25, 0]), np.vstack([COIN, [0, 0]]))
+    np.testing.assert_allclose(found[:2], expected[:2], rtol=1e-12)
+
+
 def test_one_bad_member_spoils_no_other():
     batch = np.array([COIN, [[0, 1], [3, 0]], [[0, 1], [1, 1]], [[0, np.nan], [1, 0]]])
     batch = np.concatenate([batch, [[[0, np.inf], [1, 0]]]])
