@@ -30,7 +30,7 @@ hydra:
       hydra_plugins: {level: INFO}
   callbacks:
     preflight:
-      _target_: mixjax._app.preflight.Preflight
+      _target_: mixjax._app.adapter.preflight.Preflight
   help:
     template: |
       Usage: mixjax ${hydra.job.config_name} [KEY=VALUE ...]

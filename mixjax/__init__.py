@@ -1,36 +1,31 @@
 """Stochastic mixability (van Erven, Grünwald, Reid and Williamson, 2012) in JAX.
 
 Everything is a function of a loss matrix ``losses[outcome, predictor]`` and outcome ``weights``.
-Only the names in ``__all__`` and the module ``mixjax.losses`` are public.
+Only the names in ``__all__`` and the modules ``estimators``, ``families`` and ``losses`` are public.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from mixjax import losses as losses
-    from mixjax._core.critical import critical_eta, predictor_etas
-    from mixjax._core.gap import convexity_gap
-    from mixjax._core.grid import Grid
-    from mixjax._core.margin import margin
-    from mixjax._core.posterior import gibbs, two_part
-    from mixjax._core.psi import log_psi, psi
-    from mixjax._core.status import Status
-    from mixjax._learn.compare import compare
-    from mixjax._learn.continuous import continuous_eta
-    from mixjax._learn.lower_bound import eta_lower_bound
-    from mixjax._learn.problem import Problem
-    from mixjax._learn.rates import measure_rates
-    from mixjax._learn.refinement import check_refinement
-    from mixjax._tables.read import read_table
-    from mixjax.losses._constant import mixability_constant
-
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
+    "Analysis",
+    "Comparison",
+    "ContinuousEta",
+    "ConvexityGap",
+    "CriticalEta",
     "Grid",
+    "InputError",
+    "LossTable",
+    "Margin",
+    "PaperChecks",
     "Problem",
+    "Rates",
+    "Refinement",
+    "Sample",
     "Status",
+    "analyze",
     "check_refinement",
     "compare",
     "continuous_eta",
@@ -38,6 +33,7 @@ __all__ = [
     "critical_eta",
     "eta_lower_bound",
     "gibbs",
+    "load",
     "log_psi",
     "margin",
     "measure_rates",
@@ -48,37 +44,64 @@ __all__ = [
     "two_part",
 ]
 
-# Names load on first use, so that `mixjax --help` and a sweep's parent never wait for JAX.
+_MODULES = ("estimators", "families", "losses")
 _HOMES = {
-    "Grid": "_core.grid",
-    "Problem": "_learn.problem",
-    "Status": "_core.status",
-    "check_refinement": "_learn.refinement",
-    "compare": "_learn.compare",
-    "continuous_eta": "_learn.continuous",
-    "convexity_gap": "_core.gap",
-    "critical_eta": "_core.critical",
-    "eta_lower_bound": "_learn.lower_bound",
-    "gibbs": "_core.posterior",
-    "log_psi": "_core.psi",
-    "margin": "_core.margin",
-    "measure_rates": "_learn.rates",
-    "mixability_constant": "losses._constant",
-    "predictor_etas": "_core.critical",
-    "psi": "_core.psi",
-    "read_table": "_tables.read",
-    "two_part": "_core.posterior",
+    "_api.analysis": ["Analysis", "analyze"],
+    "_api.load": ["PaperChecks", "load"],
+    "_api.rates": ["Rates", "measure_rates"],
+    "_core.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
+    "_core.gap": ["ConvexityGap", "convexity_gap"],
+    "_core.grid": ["Grid"],
+    "_core.margin": ["Margin", "margin"],
+    "_core.posterior": ["gibbs", "two_part"],
+    "_core.psi": ["log_psi", "psi"],
+    "_core.status": ["Status"],
+    "_errors": ["InputError"],
+    "_inference.compare": ["Comparison", "compare"],
+    "_inference.continuous": ["ContinuousEta", "continuous_eta"],
+    "_inference.lower_bound": ["eta_lower_bound"],
+    "_inference.refinement": ["Refinement", "check_refinement"],
+    "_problems.base": ["Sample"],
+    "_problems.problem": ["Problem"],
+    "_tables.read": ["LossTable", "read_table"],
+    "losses._constant": ["mixability_constant"],
 }
 
+# Names load on first use, so that `mixjax --help` and a sweep's parent never wait for JAX.
+if TYPE_CHECKING:
+    from mixjax import estimators as estimators
+    from mixjax import families as families
+    from mixjax import losses as losses
+    from mixjax._api.analysis import Analysis, analyze
+    from mixjax._api.load import PaperChecks, load
+    from mixjax._api.rates import Rates, measure_rates
+    from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
+    from mixjax._core.gap import ConvexityGap, convexity_gap
+    from mixjax._core.grid import Grid
+    from mixjax._core.margin import Margin, margin
+    from mixjax._core.posterior import gibbs, two_part
+    from mixjax._core.psi import log_psi, psi
+    from mixjax._core.status import Status
+    from mixjax._errors import InputError
+    from mixjax._inference.compare import Comparison, compare
+    from mixjax._inference.continuous import ContinuousEta, continuous_eta
+    from mixjax._inference.lower_bound import eta_lower_bound
+    from mixjax._inference.refinement import Refinement, check_refinement
+    from mixjax._problems.base import Sample
+    from mixjax._problems.problem import Problem
+    from mixjax._tables.read import LossTable, read_table
+    from mixjax.losses._constant import mixability_constant
+else:
 
-def __getattr__(name: str) -> Any:
-    if name == "losses":
-        return importlib.import_module("mixjax.losses")
-    if name not in _HOMES:
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return importlib.import_module(f"mixjax.{name}")
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f"mixjax.{home}"), name)
+                return globals()[name]
         raise AttributeError(f"module 'mixjax' has no attribute {name!r}")
-    globals()[name] = getattr(importlib.import_module(f"mixjax.{_HOMES[name]}"), name)
-    return globals()[name]
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "losses", "__version__"]
+    return [*__all__, *_MODULES, "__version__"]

@@ -10,17 +10,13 @@ import mixjax
 from mixjax._report import rates_figures
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import render
-from mixjax._report.store import read_result
 
 REGIMES = {"1": "mixable (κ = 1)", "2": "κ = 2", "inf": "Example 3 (κ = ∞)"}
 
 
 def headline(run: Path) -> Figure:
-    rows = [
-        {**row, "family": REGIMES[row["family"].rpartition("=")[2]]}
-        for row in read_result(run)["rates"]
-        if row["estimator"] == "gibbs" and "log2" in row["family"]
-    ]
+    rows = mixjax.load(run).to_frame().query("estimator == 'gibbs' and family.str.contains('log2')")
+    rows["family"] = rows.family.str.rpartition("=")[2].map(REGIMES)
     figures = (rates_figures.overlay_figure, rates_figures.ratio_figure, rates_figures.eta_figure)
     titles = (
         "Zhang's estimator, worst case",

@@ -10,5 +10,5 @@ nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv
 scripts/setup.sh "dev,bench,${MIXJAX_CUDA:-cuda}"
 # With this, JAX fails if it cannot use the card, instead of falling back to the CPU.
 export JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false
-.venv/bin/python -m pytest --quiet tests/core tests/learn
+.venv/bin/python -m pytest --quiet tests/core tests/rates tests/inference
 .venv/bin/python scripts/benchmark.py "$@"

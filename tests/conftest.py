@@ -5,7 +5,7 @@ import os
 import jax
 import pytest
 
-os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
+os.environ.update(MPLBACKEND="agg", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ.pop("WANDB_API_KEY", None)
 
 jax.config.update("jax_enable_x64", True)
@@ -21,9 +21,12 @@ def without_x64():
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
-    """Commands that the tests start share compiled programs, and never see the user's caches or keys."""
+    """Tests and the commands that they start share compiled programs, and never see the user's keys."""
     root = tmp_path_factory.getbasetemp()
     shared = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(shared / "jit")
+    cache = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(shared / "jit"))
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    jax.config.update("jax_compilation_cache_dir", cache)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "NETRC"):
         os.environ[name] = str(root / name)

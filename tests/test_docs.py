@@ -46,7 +46,10 @@ def test_links_lead_somewhere():
 def test_the_reference_is_complete():
     text = {page.name: page.read_text() for page in PAGES}
     wanted = {
-        "functions.md": mixjax.__all__ + mixjax.losses.__all__,
+        "functions.md": mixjax.__all__
+        + mixjax.losses.__all__
+        + mixjax.estimators.__all__
+        + mixjax.families.__all__,
         "rates.md": [
             p.stem for p in (ROOT / "experiments").glob("*.yaml") if "paper" not in p.stem
         ],

@@ -1,12 +1,13 @@
 """The ``mixjax`` command. It imports nothing heavy until it knows what is wanted."""
 
 import argparse
-import os
+import io
 import sys
 from pathlib import Path
 
 import mixjax
 from mixjax._app.errors import explained
+from mixjax._errors import InputError
 
 _HELP = """\
 Stochastic mixability: the critical eta of a loss table, and the learning rates it buys.
@@ -45,7 +46,7 @@ def _dashboard(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("mixjax dashboard", description="Save a wandb workspace.")
     parser.add_argument("project", metavar="ENTITY/PROJECT")
     project = parser.parse_args(arguments).project
-    from mixjax._report.dashboard import save_dashboard
+    from mixjax._tracking.dashboard import save_dashboard
 
     print(f"Dashboard: {save_dashboard(project)}")
 
@@ -53,17 +54,17 @@ def _dashboard(arguments: list[str]) -> None:
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
     for stream in (sys.stdout, sys.stderr):
-        getattr(stream, "reconfigure", dict)(errors="backslashreplace")
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     if command in ("-h", "--help"):
         return print(_HELP, end="")
     if command == "--version":
         return print(f"mixjax {mixjax.__version__}")
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # errors are explained here, not by Hydra
     with explained():
         if command in ("rates", "analyze", "paper"):
-            from mixjax._app.launch import launch
+            from mixjax._app.adapter.launch import launch
 
             return launch(command, arguments)
         if command not in ("report", "dashboard"):
-            raise ValueError(f"There is no command {command!r}. `mixjax --help` lists them.")
+            raise InputError(f"There is no command {command!r}. `mixjax --help` lists them.")
         return (_report if command == "report" else _dashboard)(arguments)

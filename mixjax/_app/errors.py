@@ -1,65 +1,45 @@
-"""Errors as short messages. Bad input exits with 2, and any other failure with 1."""
+"""How a command ends. Bad input exits with 2, and any other failure with 1."""
 
 import contextlib
-import difflib
 import errno
 import os
-import re
 import sys
 import traceback
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from pathlib import Path
 
-_CONFIG_PACKAGES = ("hydra.", "omegaconf.", "yaml.")
-
-
-class Stop(BaseException):
-    """Carries an error past Hydra, which turns a callback's exceptions into warnings."""
+from mixjax._errors import InputError
 
 
-class FailedCheck(Exception):
-    """The command ran, and what it checked is false."""
-
-
-def unknown_key(key: str, known: Iterable[str]) -> ValueError:
-    close = difflib.get_close_matches(key, list(known), n=1, cutoff=0.7)
-    hint = f"Did you mean {close[0]!r}?" if close else "Add --help to list the keys."
-    return ValueError(f"Unknown key {key!r}. {hint}")
-
-
-def _from_hydra(error: BaseException) -> str:
-    text = str(error).split("Config search path")[0]
-    if match := re.match(r"Could not override '([^']*)'", text):
-        addable = re.match(r"(estimator|problem)\.", match[1])
-        hint = " A new estimator, or a new argument of your own family, needs a leading +."
-        return f"Unknown key {match[1]!r}. Add --help to list the keys." + hint * bool(addable)
-    lines = [line.strip() for line in text.splitlines()]
-    noise = re.compile(r"$|(object|reference)_type=|See http")
-    message = " ".join(line for line in lines if not noise.match(line))
-    if "Parse" in type(error).__name__ or "Lexer" in message:
-        message += """ Quote a value that holds punctuation, as in "key='a, b'"."""
-    cause = error.__cause__
-    return f"{message}: {_from_hydra(cause)}" if cause and _is_config_error(cause) else message
-
-
-def _is_config_error(error: BaseException) -> bool:
-    return type(error).__module__.startswith(_CONFIG_PACKAGES)
+class Failure(Exception):
+    """A command failed for a reason that its message gives in full."""
 
 
 def describe(error: BaseException) -> tuple[str, int]:
-    """A message and an exit code. Only an error that nobody foresaw keeps its traceback."""
-    if not os.environ.get("MIXJAX_DEBUG"):
-        if _is_config_error(error):
-            return _from_hydra(error), 2
-        if isinstance(error, ValueError | FailedCheck):
-            return str(error), 2 if isinstance(error, ValueError) else 1
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return (
+    """A message and an exit code. An error that nobody foresaw keeps its traceback."""
+    code = 2 if isinstance(error, InputError) else 1
+    if isinstance(error, InputError | Failure) and not os.environ.get("MIXJAX_DEBUG"):
+        return str(error), code
+    return "".join(traceback.format_exception(error)).rstrip(), code
+
+
+@contextlib.contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    """Explain what the system refuses in, or on the way to, an output folder."""
+    try:
+        yield
+    except OSError as error:
+        path, folder = Path(str(error.filename)).resolve(), folder.resolve()
+        if not error.filename or not (path.is_relative_to(folder) or folder.is_relative_to(path)):
+            raise
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise Failure(
                 f"The disk is full: {error.filename} could not be written ({error.strerror}). What "
                 "was finished is intact. Free some space, and run again with the same folder."
-            ), 1
-        if isinstance(error, OSError) and error.filename:
-            return f"{error.filename}: {error.strerror}. Check the path and its permissions.", 2
-    return "".join(traceback.format_exception(error)).rstrip(), 1
+            ) from error
+        raise InputError(
+            f"{error.filename}: {error.strerror}. Check the path and its permissions."
+        ) from error
 
 
 @contextlib.contextmanager
@@ -69,7 +49,7 @@ def explained() -> Iterator[None]:
         yield
     except KeyboardInterrupt:
         sys.exit(130)
-    except (Exception, Stop) as error:
-        message, code = describe(error.args[0] if isinstance(error, Stop) else error)
+    except Exception as error:
+        message, code = describe(error)
         print(f"mixjax: error: {message}", file=sys.stderr)
         sys.exit(code)

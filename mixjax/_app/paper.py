@@ -4,30 +4,33 @@ from pathlib import Path
 
 import numpy as np
 
+from mixjax._app.config import PaperConfig
 from mixjax._app.runtime import Runtime
-from mixjax._app.work import Outcome, Progress, Work
+from mixjax._app.work import Progress, Work
 from mixjax._core import checks
 from mixjax._core.sharding import describe_devices
+from mixjax._errors import InputError
 from mixjax._paper.contents import STATEMENTS
-from mixjax._paper.statement import Bench
-from mixjax._report.store import Row
+from mixjax._paper.statement import Workload
+from mixjax._records.paper import PaperRecord
+
+CONFIG = PaperConfig
 
 
-def prepare(config: Row, runtime: Runtime) -> Work:
-    if config["size"] not in ("full", "small"):
-        raise ValueError(f"size is {config['size']!r}. Give full or small.")
+def prepare(config: PaperConfig, runtime: Runtime) -> Work:
     if runtime.dtype != np.float64:
-        raise ValueError("The paper's checks need float64. Use precision=float64 device=cpu.")
-    bench = Bench(config["size"] == "full", checks.count("seed", config["seed"], 0, 2**63 - 1))
+        raise InputError("The paper's checks need float64. Use precision=float64 device=cpu.")
+    workload = Workload(config.size == "full", checks.seed(config.seed))
 
-    def compute(folder: Path, progress: Progress) -> Outcome:
+    def compute(folder: Path, progress: Progress) -> PaperRecord:
         verified = []
         for statement in STATEMENTS:
             progress.advance(0, statement.name)
-            verified.append(statement.verify(bench))
+            verified.append(statement.verify(workload))
             progress.advance()
-        rows = [{"statement": s["name"], **check} for s in verified for check in s["checks"]]
-        body = {"passed": all(s["passed"] for s in verified), "statements": verified}
-        return {**body, "device": describe_devices(None)}, {"checks": rows}
+        passed = all(statement.passed for statement in verified)
+        return PaperRecord(
+            passed=passed, statements=verified, config={}, device=describe_devices(None)
+        )
 
     return Work({}, compute, len(STATEMENTS))

@@ -1,60 +1,87 @@
 """``mixjax rates``."""
 
-import itertools
-from collections.abc import Callable
+import dataclasses
 from pathlib import Path
-from typing import Any
 
-from mixjax._app.folders import point_path, remembered
+from mixjax._app.config import RatesConfig
 from mixjax._app.runtime import Runtime
-from mixjax._app.targets import Resolver, digest
-from mixjax._app.work import Outcome, Progress, Work, load_table, refuse_unused_table_keys
-from mixjax._learn.problem import Problem
-from mixjax._learn.rates import make_effort, plan_points, run_points
-from mixjax._learn.specs import parse_estimators
-from mixjax._report.publish import split_rates
-from mixjax._report.store import Row
+from mixjax._app.work import Progress, Work, fingerprints
+from mixjax._core.call import in_precision
+from mixjax._errors import InputError
+from mixjax._problems.problem import Problem
+from mixjax._rates.experiment import summarise
+from mixjax._rates.point import measure_point, plan_points
+from mixjax._rates.simulate import Simulation
+from mixjax._rates.specs import EstimatorSpec, parse_estimator, parse_estimators
+from mixjax._rates.targets import Family, Resolver, no_target
+from mixjax._records.rates import PointRows, RatesRecord
+from mixjax._store import codec
+from mixjax._store.folders import point_path
+from mixjax._tables.read import read_table
+
+CONFIG = RatesConfig
 
 
-def _table_family(config: Row, runtime: Runtime) -> tuple[Callable, list[str]]:
-    if config["table"]["path"] is None or len(config["problem"]) > 1:
-        raise ValueError("problem=table needs table.path=FILE, and has no keys of its own.")
-    table, losses = load_table(config["table"], runtime.dtype)
-    problem = Problem(losses, weights=table.counts if table.weights is None else table.weights)
+def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
+    """The chosen estimators. Unused ones are checked too."""
+    defined = {}
+    for name, node in config.estimator.items():
+        if not isinstance(node, dict) or "_target_" not in node:
+            raise no_target(f"estimator.{name}")
+        # Only its keys matter here: the rate of an unused estimator may be anything.
+        parse_estimator(name, {**node, "learning_rate": None}, resolver)
+        defined[name] = node
+    chosen = [config.estimators] if isinstance(config.estimators, str) else config.estimators
+    for name in chosen:
+        if name not in defined:
+            raise InputError(
+                f"estimators lists {name!r}, which is none of {', '.join(defined)}. "
+                f"Define it with +estimator.{name}._target_=module.function."
+            )
+    return parse_estimators({name: defined[name] for name in chosen}, resolver)
+
+
+def _table_family(config: RatesConfig, runtime: Runtime) -> tuple[Family, list[str]]:
+    if config.table["path"] is None or len(config.problem) > 1:
+        raise InputError("problem=table needs table.path=FILE, and has no keys of its own.")
+    table = read_table(config.table["path"], **config.table_keys)
+    problem = Problem(table)
+    in_precision(table.losses, runtime.dtype)  # refuse an overflow before the folder is claimed
     return lambda n: [problem], list(table.notes)
 
 
-def prepare(config: Row, runtime: Runtime) -> Work:
-    resolver, inputs = Resolver(), {}
-    notes: list[str] = []
-    effort = make_effort(
-        config["replicates"], config["seed"], dtype=runtime.dtype, mesh=runtime.mesh
-    )
-    estimators = parse_estimators(resolver.estimators(config))
-    if config["problem"].get("_target_") == "table":
+def prepare(config: RatesConfig, runtime: Runtime) -> Work:
+    simulation = Simulation.checked(config.replicates, config.seed, runtime.dtype, runtime.mesh)
+    resolver = Resolver()
+    specs = _estimators(config, resolver)
+    if config.problem.get("_target_") == "table":
         family, notes = _table_family(config, runtime)
-        families, inputs = [("table", family)], {"table file": digest(config["table"]["path"])}
+        families = [("table", family)]
     else:
-        refuse_unused_table_keys(config["table"], "Add experiment=table or problem=table.")
-        families = resolver.families(config["problem"], config["along"])
-    points = [p for label, f in families for p in plan_points(label, f, config["n"], estimators)]
-    if config["along"] != "n" and len({point.n for point in points}) > 1:
-        raise ValueError(f"along={config['along']} needs a single sample size, as in n=[4096].")
-    ends = list(itertools.accumulate(len(point.problems) for point in points))
+        config.refuse_table_keys("Add experiment=table or problem=table.")
+        families, notes = resolver.families(config.problem, config.along), []
+    points = [p for label, family in families for p in plan_points(label, family, config.n, specs)]
+    if config.along != "n" and len({point.n for point in points}) > 1:
+        raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
 
-    def compute(folder: Path, progress: Progress) -> Outcome:
-        def remember(index: int, measure: Callable[[], Any]) -> Any:
+    def compute(folder: Path, progress: Progress) -> RatesRecord | None:
+        measured = []
+        for index, point in enumerate(points):
             path = point_path(folder, index)
-            progress.advance(0, f"{points[index].family}, n={points[index].n}")
-            saved = runtime.leaders(path.exists())
-            if not runtime.leads:  # the other hosts only lend their devices
-                return {"rates": [], "members": []} if saved else measure()
-            rows = remembered(path, measure)
-            progress.advance(ends[index] - progress.done)
-            return rows
+            progress.advance(0, f"{point.family}, n={point.n}")
+            if runtime.broadcast(path.exists()):
+                progress.advance(len(point.problems))
+            else:
+                rows = measure_point(point, specs, simulation, progress.advance)
+                if runtime.is_main:
+                    path.parent.mkdir(exist_ok=True)
+                    codec.write(path, rows)
+            if runtime.is_main:
+                measured.append((point, codec.read(PointRows, path)))
+        if not runtime.is_main:
+            return None
+        result = summarise(measured, specs, simulation)
+        return dataclasses.replace(result, notes=notes + result.notes)
 
-        result = run_points(points, estimators, effort, remember=remember, advance=progress.advance)
-        body, tables = split_rates(vars(result))
-        return {**body, "notes": notes + result.notes}, dict(tables)
-
-    return Work({**inputs, "source of": resolver.sources}, compute, ends[-1])
+    steps = sum(len(point.problems) for point in points)
+    return Work(fingerprints(config.table["path"], resolver), compute, steps)

@@ -4,15 +4,15 @@ import os
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 from jax.sharding import Mesh
 
+from mixjax._app.config import CommonConfig, DistributedConfig
 from mixjax._core.sharding import AXIS
-from mixjax._report.store import Row
+from mixjax._errors import InputError
 
 
 @dataclass(frozen=True)
@@ -22,24 +22,18 @@ class Runtime:
     """Every device of the chosen kind, on every host; None if there is only one."""
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """Whether this is the one process of the job that writes files."""
         return jax.process_index() == 0
 
-    def leaders(self, flag: bool) -> bool:
-        """The leading process's value of ``flag``, on every process."""
+    def broadcast(self, flag: bool) -> bool:
+        """The main process's value of ``flag``, on every process."""
         if jax.process_count() == 1:
             return flag
         return bool(multihost_utils.broadcast_one_to_all(np.int32(flag)))
 
 
-def _choice(config: Row, key: str, choices: tuple[str, ...]) -> str:
-    if config[key] not in choices:
-        raise ValueError(f"{key} is {config[key]!r}. Give one of {', '.join(choices)}.")
-    return config[key]
-
-
-def _use_cache(setting: Any) -> None:
+def _use_cache(setting: str | None) -> None:
     if setting is None:
         jax.config.update("jax_enable_compilation_cache", False)
         return
@@ -51,14 +45,14 @@ def _use_cache(setting: Any) -> None:
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
 
-def _join_hosts(options: Row) -> None:
-    address, count, rank = options["coordinator"], options["processes"], options["process_id"]
+def _join_hosts(options: DistributedConfig) -> None:
+    address, count, rank = options.coordinator, options.processes, options.process_id
     if address in (None, "auto") and count is None and rank is None:
         if address and not jax.distributed.is_initialized():
             jax.distributed.initialize()
         return
     if not (isinstance(count, int) and rank in range(count) and ":" in str(address)):
-        raise ValueError(
+        raise InputError(
             "Give distributed.coordinator=HOST:PORT, distributed.processes=N and "
             "distributed.process_id from 0 to N-1 together, or distributed.coordinator=auto alone."
         )
@@ -72,17 +66,16 @@ def _join_hosts(options: Row) -> None:
         )
 
 
-def configure(config: Row) -> Runtime:
+def configure(config: CommonConfig) -> Runtime:
     """Apply ``device``, ``precision``, ``compilation_cache`` and ``distributed``."""
-    device = _choice(config, "device", ("auto", "cpu", "gpu", "tpu"))
-    precision = _choice(config, "precision", ("auto", "float64", "float32"))
-    _use_cache(config["compilation_cache"])
-    _join_hosts(config["distributed"])
+    device, precision = config.device, config.precision
+    _use_cache(config.compilation_cache)
+    _join_hosts(config.distributed)
     backend = None if device == "auto" else device
     try:
         devices = jax.devices(backend)
     except (RuntimeError, AssertionError) as error:
-        raise ValueError(
+        raise InputError(
             f"device={device} is not available here. Install mixjax with its cuda or tpu extra on a "
             "machine that has one, or use device=cpu; and check JAX_PLATFORMS if it is set."
         ) from error

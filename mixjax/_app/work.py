@@ -1,28 +1,36 @@
-"""What each command hands to the job runner, and the pieces that commands share."""
+"""What each command hands to the job runner."""
 
+import hashlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
 from tqdm import tqdm
 
-from mixjax._report.store import Row
-from mixjax._report.tracking import Tracker
-from mixjax._tables.read import LossTable, read_table
-
-Outcome = tuple[Row, dict[str, Sequence[Row]]]
-"""The body of ``result.json``, and the CSV tables by name."""
+from mixjax._rates.targets import Resolver
+from mixjax._store.results import Result
+from mixjax._tracking.tracker import Tracker
 
 
 class Work(NamedTuple):
     """A command whose input has been checked."""
 
-    inputs: Row
+    inputs: dict[str, object]
     """Fingerprints of the files and code that the result depends on, beyond its config."""
-    compute: Callable[[Path, "Progress"], Outcome]
+    compute: Callable[[Path, "Progress"], Result | None]
+    """It may return None on a process that only lends its devices."""
     steps: int
+
+
+def _digest(path: str | Path) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def fingerprints(table: str | None, resolver: Resolver) -> dict[str, object]:
+    sources = {target: _digest(file) for target, file in resolver.files.items()}
+    return {"table file": table and _digest(table), "source of": sources}
 
 
 class Progress:
@@ -45,20 +53,3 @@ class Progress:
         self.bar.update(steps)
         if 20 * before // self.steps != 20 * self.done // self.steps:
             self.tracker.progress(self.done / self.steps)
-
-
-def load_table(options: Row, dtype: np.dtype) -> tuple[LossTable, np.ndarray]:
-    """The table at ``table.path``, and its losses in the job's precision."""
-    table = read_table(options["path"], **{k: v for k, v in options.items() if k != "path"})
-    try:
-        with np.errstate(over="raise"):
-            return table, table.losses.astype(dtype, copy=False)
-    except FloatingPointError:
-        raise ValueError("The table overflows float32. Use precision=float64.") from None
-
-
-def refuse_unused_table_keys(options: dict[str, Any], remedy: str) -> None:
-    """A ``table.*`` key with no table would otherwise be ignored in silence."""
-    for key, value in options.items():
-        if value not in (None, False, "error"):
-            raise ValueError(f"table.{key} is set, but no table is read. {remedy}")

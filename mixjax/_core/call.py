@@ -4,31 +4,36 @@ import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.sharding import AxisType, Mesh
+from jax.extend.core import ClosedJaxpr
+from jax.sharding import AbstractMesh, AxisType, Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import checks, tuning
 from mixjax._core.grid import Grid
+from mixjax._core.inputs import Contents, Losses, Matrix, unpack
 from mixjax._core.sharding import Sharded, active_mesh
 from mixjax._core.sources import Borrowed, Computed, Source, Table
 from mixjax._core.status import Status
+from mixjax._core.types import AnyArray, Numbers, PyTree, Tree
+from mixjax._errors import InputError
+
+MAX_CELLS = 2**28
 
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
 
 
-def is_traced(*values: Any) -> bool:
+def is_traced(*values: PyTree) -> bool:
     """Whether any leaf of ``values`` is abstract."""
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
-def wants_float64(*values: Any) -> bool:
+def wants_float64(*values: PyTree) -> bool:
     """Whether host arrays ask for float64: some are float64, or none is a float or on a device."""
     leaves = [x for x in jax.tree.leaves(values) if hasattr(x, "dtype")]
     if any(
@@ -46,16 +51,35 @@ def precision(float64: bool) -> contextlib.AbstractContextManager:
     return jax.enable_x64() if float64 else contextlib.nullcontext()
 
 
-def _compute_dtype(dtype: Any) -> np.dtype:
+def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
+    """A table or ``Grid`` on the host, in ``dtype`` or else in the precision that it has."""
+
+    def convert(leaf: Numbers) -> np.ndarray:
+        values = np.asarray(leaf)
+        return values.astype(dtype) if dtype is not None and values.dtype.kind == "f" else values
+
+    if isinstance(losses, Grid):
+        return jax.tree.map(convert, losses)
+    table = np.asarray(losses)
+    try:
+        with np.errstate(over="raise"):
+            return table.astype(
+                dtype or (table.dtype if table.dtype == "f4" else float), copy=False
+            )
+    except FloatingPointError:
+        raise InputError("The table overflows float32. Use precision=float64.") from None
+
+
+def _compute_dtype(dtype: np.dtype) -> np.dtype:
     narrow = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize <= 4
     return np.dtype(np.float32) if narrow else jax.dtypes.canonicalize_dtype(np.float64)
 
 
-def _table(values: Any, borrow: bool) -> Source:
+def _table(values: AnyArray, borrow: bool) -> Source:
     plan = tuning.current()
     host = isinstance(values, np.ndarray)
     if host and values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53:
-        raise ValueError("losses has integers beyond 2**53. Subtract each row's minimum first.")
+        raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
     dtype = _compute_dtype(values.dtype)
     if host and borrow and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
         return Borrowed.of(np.require(values, dtype, ["C", "A"]), plan)
@@ -63,30 +87,30 @@ def _table(values: Any, borrow: bool) -> Source:
 
 
 def _checked_grid(grid: Grid) -> Grid:
-    def as_array(value: Any) -> Any:
+    def as_array(value: PyTree) -> PyTree:
         numbers = isinstance(value, list | range) and all(np.isscalar(x) for x in value)
         return np.asarray(value) if numbers and len(value) else value
 
     params = jax.tree.map(lambda x: checks.real_array("Grid params", x), as_array(grid.params))
     lengths = {x.shape[0] if x.ndim else 0 for x in jax.tree.leaves(params)}
     if len(lengths) != 1 or not 0 < min(lengths) < _MAX_INDEX:
-        raise ValueError(
+        raise InputError(
             "Every array in a Grid's params needs the same leading axis, with one entry per "
             f"predictor and fewer than 2**31. Found lengths {sorted(lengths)}."
         )
     size = grid.block_size
     if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
-        raise ValueError(f"block_size is {size!r}. Give a positive integer, or None.")
+        raise InputError(f"block_size is {size!r}. Give a positive integer, or None.")
     return dataclasses.replace(grid, params=params, data=as_array(grid.data))
 
 
-def _trace_column(grid: Grid) -> Any:
+def _trace_column(grid: Grid) -> ClosedJaxpr:
     usable = jax.dtypes.canonicalize_dtype
     one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], usable(x.dtype)), grid.params)
     traced = jax.make_jaxpr(grid.column_fn)(one, grid.data)
     shapes = [out.shape for out in traced.out_avals]
     if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
-        raise ValueError(
+        raise InputError(
             f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
         )
     return traced
@@ -97,17 +121,20 @@ class Call:
     """One call's loss matrix, with converters for its other arguments."""
 
     source: Source
+    contents: Contents
     traced: bool
     on_host: bool
 
-    def _cast(self, values: Any) -> Any:
+    def _cast(self, values: AnyArray) -> AnyArray:
         return values.astype(self.source.dtype)
 
-    def number(self, name: str, value: Any, *, scalar: bool = True, finite: bool = True) -> Array:
+    def number(
+        self, name: str, value: Numbers, *, scalar: bool = True, finite: bool = True
+    ) -> AnyArray:
         """A non-negative number, or an array of them. A bad traced value becomes NaN."""
         value = checks.real_array(name, value)
         if scalar and value.ndim:
-            raise ValueError(f"{name} has shape {value.shape}. Give one number, or use jax.vmap.")
+            raise InputError(f"{name} has shape {value.shape}. Give one number, or use jax.vmap.")
         limit = np.finfo(self.source.dtype).max if finite else np.inf
         if is_traced(value):
             value = self._cast(value)
@@ -117,7 +144,9 @@ class Call:
         checks.require(name, value, (value >= 0) & (value <= limit), remedy)
         return self._cast(value)
 
-    def masses(self, name: str, values: Any, *, axis: int = 0, normalise: bool = True) -> Array:
+    def masses(
+        self, name: str, values: Numbers | None, *, axis: int = 0, normalise: bool = True
+    ) -> AnyArray:
         """Weights, counts or a prior; None is uniform. Bad traced values make all of them NaN."""
         length = self.source.shape[axis]
         values = np.ones(length) if values is None else checks.real_array(name, values)
@@ -136,7 +165,23 @@ class Call:
         checks.require(name, given, kept, remedy)
         return self._cast(values)
 
-    def reference(self, index: Any) -> Any:
+    def weights(self, given: Numbers | None = None) -> AnyArray:
+        """The distribution over outcomes: as given, or as it came with the losses, or uniform."""
+        return self.masses("weights", self.contents.weights_or(given))
+
+    def matrix(self) -> AnyArray:
+        """Every cell at once. A ``Grid`` is computed only if it fits."""
+        if not isinstance(self.contents.losses, Grid):
+            return self.contents.losses
+        rows, columns = self.source.shape
+        if rows * columns > MAX_CELLS:
+            raise InputError(
+                f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} cells and the "
+                f"limit is {MAX_CELLS:,}. Use fewer predictors or outcomes."
+            )
+        return self.source.map_blocks(lambda block: block)
+
+    def reference(self, index: Numbers | None) -> AnyArray | None:
         """A predictor's index, or None. Kernels mark a traced index out of range as invalid."""
         if index is None:
             return None
@@ -147,10 +192,15 @@ class Call:
             or index.dtype.kind not in "iu"
             or not (is_traced(index) or 0 <= index < width)
         ):
-            raise ValueError(f"reference is {index}. Give a column index from 0 to {width - 1}.")
-        return index.astype(np.int32) if is_traced(index) else np.int32(index)
+            raise InputError(f"reference is {index}. Give a column index from 0 to {width - 1}.")
+        return index.astype(np.int32) if is_traced(index) else np.asarray(index, np.int32)
 
-    def run(self, kernel: Callable[..., tuple[Any, Array]], weights: Array, **options: Any) -> Any:
+    def run(
+        self,
+        kernel: Callable[..., tuple[Tree, Array]],
+        weights: AnyArray,
+        **options: AnyArray | None,
+    ) -> Tree:
         """Run ``kernel(source, weights, **options)``, which returns its result and its validity."""
         if self.traced:
             return _without_sharding_types(lambda s, w, o: kernel(s, w, **o)[0])(
@@ -161,13 +211,13 @@ class Call:
             raise checks.explain_losses(self.source, weights, options.get("reference"))
         return self.deliver(result)
 
-    def deliver(self, result: Any) -> Any:
+    def deliver(self, result: Tree) -> Tree:
         """NumPy in gives NumPy out."""
         if not self.on_host:
             return jax.tree.map(jnp.asarray, result)
         result = jax.tree.map(lambda x: np.array(x)[()], result)
         if hasattr(result, "status"):
-            return dataclasses.replace(result, status=Status(result.status))
+            object.__setattr__(result, "status", Status(result.status))  # on the copy just made
         return result
 
 
@@ -177,7 +227,7 @@ def _without_sharding_types(fn: Callable) -> Callable:
     return jax.sharding.auto_axes(fn, out_sharding=P()) if explicit else fn
 
 
-def _traced_mesh() -> Any:
+def _traced_mesh() -> AbstractMesh | None:
     mesh = jax.sharding.get_abstract_mesh()
     if mesh.size <= 1 or AxisType.Manual in mesh.axis_types:
         return None
@@ -185,13 +235,12 @@ def _traced_mesh() -> Any:
 
 
 @contextlib.contextmanager
-def enter(losses: Any, *others: Any) -> Iterator[Call]:
-    """Prepare ``losses`` for a kernel. ``others`` are the call's remaining arguments."""
-    if isinstance(losses, Grid):
-        losses = _checked_grid(losses)
-    else:
-        losses = checks.real_array("losses", losses)
-        checks.require_matrix(losses)
+def enter(given: Losses, *others: PyTree) -> Iterator[Call]:
+    """Prepare a loss matrix for a kernel. ``others`` are the call's remaining arguments."""
+    contents = unpack(given)
+    losses = (
+        _checked_grid(contents.losses) if isinstance(contents.losses, Grid) else contents.losses
+    )
     leaves = jax.tree.leaves(losses)
     # Inside jit even a constant is abstract, and switching precision there is unsafe.
     traced = is_traced(leaves, others, jax.device_put(False))
@@ -211,4 +260,4 @@ def enter(losses: Any, *others: Any) -> Iterator[Call]:
         if isinstance(mesh, Mesh):
             stack.enter_context(jax.set_mesh(mesh))
         on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)
-        yield Call(source if mesh is None else Sharded.of(source, mesh), traced, on_host)
+        yield Call(source if mesh is None else Sharded.of(source, mesh), contents, traced, on_host)

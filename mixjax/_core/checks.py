@@ -1,6 +1,6 @@
 """Checks on concrete input. Each error names the argument, the cell and the remedy."""
 
-from typing import Any
+from typing import TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -9,22 +9,24 @@ from jax import Array
 
 from mixjax._core.numerics import argmin, fill
 from mixjax._core.sources import Source
+from mixjax._core.types import AnyArray, Numbers
+from mixjax._errors import InputError
 
 _LOSS_REMEDY = "A loss must be a number or +inf. Correct the cell, or remove its row or column."
 
 
-def real_array(name: str, value: Any) -> Any:
+def real_array(name: str, value: Numbers) -> AnyArray:
     """``value`` as an array of real numbers. JAX arrays stay on their device."""
     if np.ma.is_masked(value):
-        raise ValueError(f"{name} has masked cells. Fill them, or remove their rows or columns.")
+        raise InputError(f"{name} has masked cells. Fill them, or remove their rows or columns.")
     if not isinstance(value, jax.Array):
         try:
             nested = any(isinstance(x, jax.core.Tracer) for x in jax.tree.leaves(value))
             value = jnp.asarray(value) if nested else np.asarray(value)
         except ValueError as error:
-            raise ValueError(f"{name} is ragged. Give every row the same length.") from error
+            raise InputError(f"{name} is ragged. Give every row the same length.") from error
     if not any(jnp.issubdtype(value.dtype, kind) for kind in (jnp.floating, jnp.integer, bool)):
-        raise ValueError(
+        raise InputError(
             f"{name} must hold real numbers, but its dtype is {value.dtype}. "
             "Remove labels and missing values, or convert it with astype(float)."
         )
@@ -36,41 +38,73 @@ def require(name: str, values: np.ndarray, good: np.ndarray, remedy: str) -> Non
     if not good.all():
         cell = np.unravel_index(np.argmin(good), values.shape)
         where = f"[{', '.join(map(str, cell))}]" if cell else ""
-        raise ValueError(f"{name}{where} is {str(values[cell]).replace('nan', 'NaN')}. {remedy}")
+        raise InputError(f"{name}{where} is {str(values[cell]).replace('nan', 'NaN')}. {remedy}")
 
 
-def _is_number(value: Any) -> bool:
+def _is_number(value: object) -> TypeGuard[float]:
     return isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool)
 
 
-def count(name: str, value: Any, low: int, high: int) -> int:
+def count(name: str, value: object, low: int, high: int) -> int:
     """``value`` as an integer within limits. A whole float such as 1e6 is accepted."""
     if not (_is_number(value) and low <= value <= high and value == int(value)):
-        raise ValueError(f"{name} is {value!r}. Give a whole number from {low:,} to {high:,}.")
+        raise InputError(f"{name} is {value!r}. Give a whole number from {low:,} to {high:,}.")
     return int(value)
 
 
-def between(name: str, value: Any, low: float, high: float, *, closed: bool = False) -> float:
+def between(name: str, value: object, low: float, high: float, *, closed: bool = False) -> float:
     """``value`` as a float inside an open or closed interval."""
     if not (_is_number(value) and (low <= value <= high if closed else low < value < high)):
         ends = "" if closed else ", ends excluded"
-        raise ValueError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}{ends}.")
+        raise InputError(f"{name} is {value!r}. Give a number from {low:g} to {high:g}{ends}.")
     return float(value)
 
 
-def require_length(name: str, values: Any, length: int, per: str) -> None:
+def seed(value: object) -> int:
+    """``value`` as a seed."""
+    return count("seed", value, 0, 2**63 - 1)
+
+
+def generator(value: int) -> np.random.Generator:
+    """A generator for any seed that NumPy takes."""
+    try:
+        return np.random.default_rng(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"seed is {value!r}. Give a whole number, at least 0.") from error
+
+
+def alpha(value: object) -> float:
+    """``value`` as an error rate."""
+    return between("alpha", value, 1e-12, 0.5, closed=True)
+
+
+def loss_range(given: object, losses: np.ndarray | None = None) -> tuple[float, float]:
+    """``(low, high)`` as floats, which must contain ``losses``."""
+    try:
+        low, high = np.array(given, float).tolist()
+    except (TypeError, ValueError):
+        low = high = np.nan
+    if not (np.ndim(low) == 0 and -np.inf < low < high < np.inf):
+        raise InputError(f"loss_range is {given!r}. Give two finite numbers, low < high.")
+    if losses is not None and not low <= losses.min() <= losses.max() <= high:
+        remedy = f"That is outside loss_range=({low:g}, {high:g}). Give the loss's true range."
+        require("losses", losses, (losses >= low) & (losses <= high), remedy)
+    return low, high
+
+
+def require_length(name: str, values: AnyArray, length: int, per: str) -> None:
     """Raise unless ``values`` is a vector with one entry per outcome or predictor."""
     if values.shape != (length,):
-        raise ValueError(
+        raise InputError(
             f"{name} has shape {values.shape}, but needs one entry per {per}: ({length},). "
             "Rows of losses are outcomes and columns are predictors; transpose it if need be."
         )
 
 
-def require_matrix(values: Any) -> None:
+def require_matrix(values: AnyArray) -> None:
     """Raise unless ``values`` is a loss matrix with at least one cell."""
     if values.ndim != 2 or 0 in values.shape:
-        raise ValueError(
+        raise InputError(
             f"losses has shape {values.shape}, but must be a 2-D array [outcome, predictor] with "
             "at least one of each. Use losses[:, None] for one predictor, and jax.vmap for a batch."
         )
@@ -87,7 +121,7 @@ def require_masses(name: str, values: np.ndarray, *, allow_empty: bool = False) 
     good = np.isfinite(values) & (values >= 0)
     require(name, values, good, f"Every entry of {name} must be finite and at least 0.")
     if not allow_empty and not values.any():
-        raise ValueError(f"{name} is all zero. Make at least one entry positive.")
+        raise InputError(f"{name} is all zero. Make at least one entry positive.")
 
 
 @jax.jit
@@ -102,31 +136,33 @@ def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
     return *source.map_blocks(scan), source.row_minimum()[0]
 
 
-def explain_losses(source: Source, weights: Array, reference: Any = None) -> ValueError:
+def explain_losses(
+    source: Source, weights: AnyArray, reference: AnyArray | None = None
+) -> InputError:
     """The error for a matrix that a kernel found invalid. Only this path pays for the search."""
     bad, infinite, lowest = jax.device_get(_faults(source, weights))
     if (bad >= 0).any():
         column = int(np.argmax(bad >= 0))
         value = jax.device_get(jax.jit(type(source).column)(source, np.int32(column)))[bad[column]]
         shown = "NaN" if np.isnan(value) else value
-        return ValueError(f"losses[{bad[column]}, {column}] is {shown}. {_LOSS_REMEDY}")
+        return InputError(f"losses[{bad[column]}, {column}] is {shown}. {_LOSS_REMEDY}")
     hopeless = (lowest == np.inf) & (jax.device_get(weights) > 0)
     if hopeless.any():
-        return ValueError(
+        return InputError(
             f"losses row {np.argmax(hopeless)} is infinite for every predictor, so none has a "
             "finite risk. Remove the row, give it weight 0, or add a predictor that covers it."
         )
     if (infinite >= 0).all():
-        return ValueError(
+        return InputError(
             f"No predictor has a finite risk: losses[{infinite[0]}, 0] is inf, and every other "
             "column has an infinite loss too. Add a predictor whose losses are all finite."
         )
     if reference is not None and infinite[int(reference)] >= 0:
-        return ValueError(
+        return InputError(
             f"losses[{infinite[int(reference)]}, {int(reference)}] is inf, so the excess over "
             f"reference={int(reference)} is undefined. Choose a reference with finite losses."
         )
-    return ValueError(
+    return InputError(
         f"losses are too large or too small to compute with in {source.dtype}: rescale them. If "
         "you gave a prior, check too that it has mass on a predictor whose losses are finite."
     )

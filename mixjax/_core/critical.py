@@ -1,7 +1,6 @@
 """The critical eta of a loss matrix (Definition 2), and of each predictor."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter, is_traced
+from mixjax._core.display import Readable
 from mixjax._core.excess import (
     Best,
     confirm_best,
@@ -19,19 +19,21 @@ from mixjax._core.excess import (
     locate,
     strongest_rival,
 )
+from mixjax._core.inputs import Losses
 from mixjax._core.numerics import argmin, eps, fill, when
 from mixjax._core.roots import column_eta, implicit
 from mixjax._core.search import Found, Search, resolution
 from mixjax._core.sources import Source
 from mixjax._core.status import Status
+from mixjax._core.types import Numbers
 
 # How far a streamed sum may be from the exact one, in units of eps * E|Z|.
 _SUM_ULPS = 1024
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class CriticalEta:
+@dataclass(frozen=True, repr=False)
+class CriticalEta(Readable):
     """The result of ``critical_eta``."""
 
     eta: Array
@@ -48,7 +50,11 @@ class CriticalEta:
 
 
 def _solve(
-    source: Source, weights: Array, reference: Any, epsilon: Any, slack: Any
+    source: Source,
+    weights: Array,
+    reference: Array | None,
+    epsilon: Array | None,
+    slack: Array | None,
 ) -> tuple[Found, Array, Array, Array]:
     """The smallest root, the best column, whether the reference is beaten, and validity."""
     guess, risk, valid = first_guess(source, weights, reference)
@@ -93,7 +99,11 @@ def _solve(
 
 @jax.jit
 def critical_kernel(
-    source: Source, weights: Array, reference: Any = None, epsilon: Any = None, slack: Any = None
+    source: Source,
+    weights: Array,
+    reference: Array | None = None,
+    epsilon: Array | None = None,
+    slack: Array | None = None,
 ) -> tuple[CriticalEta, Array]:
     """``critical_eta`` on checked input, with its validity."""
     found, best, beaten, valid = detached(
@@ -114,12 +124,12 @@ def critical_kernel(
 
 
 def critical_eta(
-    losses: Any,
+    losses: Losses,
     *,
-    weights: Any = None,
-    reference: Any = None,
-    epsilon: Any = 0.0,
-    slack: Any = 0.0,
+    weights: Numbers | None = None,
+    reference: Numbers | None = None,
+    epsilon: Numbers = 0.0,
+    slack: Numbers = 0.0,
 ) -> CriticalEta:
     """The largest eta at which ``E exp(-eta (loss_f - loss_f*)) <= 1`` for every predictor f.
 
@@ -128,14 +138,15 @@ def critical_eta(
     weights and slack; they are 0 at ``TIE`` and ``UNBOUNDED``.
 
     Args:
-        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``. +inf is a valid loss.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
+            +inf is a valid loss.
         weights: one per outcome, normalised here. Uniform by default.
         reference: a column to use in place of the risk minimiser f*.
         epsilon: keep only rivals with an excess risk of at least this (Theorem 8's F_eps).
         slack: allow ``psi_f(eta) <= exp(eta * slack)``, which is positive even at a tie.
 
     Raises:
-        ValueError: for NaN, -inf, bad weights or no finite risk. Under a trace the status is
+        InputError: for NaN, -inf, bad weights or no finite risk. Under a trace the status is
             ``INVALID`` instead.
 
     Example:
@@ -147,12 +158,14 @@ def critical_eta(
     with enter(losses, weights, reference, epsilon, slack) as call:
         options = {"epsilon": call.number("epsilon", epsilon), "slack": call.number("slack", slack)}
         used = {name: value for name, value in options.items() if is_traced(value) or value > 0}
-        masses = call.masses("weights", weights)
+        masses = call.weights(weights)
         return call.run(critical_kernel, masses, reference=call.reference(reference), **used)
 
 
 @jax.jit
-def etas_kernel(source: Source, weights: Array, reference: Any = None) -> tuple[Array, Array]:
+def etas_kernel(
+    source: Source, weights: Array, reference: Array | None = None
+) -> tuple[Array, Array]:
     """``predictor_etas`` on checked input, with its validity."""
     best, valid = locate(source, weights, reference)
     base = source.column(best)
@@ -166,7 +179,9 @@ def etas_kernel(source: Source, weights: Array, reference: Any = None) -> tuple[
     return fill(valid, etas.at[best].set(np.asarray(np.inf, etas.dtype)), np.nan), valid
 
 
-def predictor_etas(losses: Any, *, weights: Any = None, reference: Any = None) -> Array:
+def predictor_etas(
+    losses: Losses, *, weights: Numbers | None = None, reference: Numbers | None = None
+) -> Array:
     """Every predictor's ``eta_f = sup {eta: psi_f(eta) <= 1}``, whose minimum is eta*.
 
     It is inf for f*, its copies and any predictor that never beats it, and 0 for one that ties or
@@ -178,5 +193,5 @@ def predictor_etas(losses: Any, *, weights: Any = None, reference: Any = None) -
         [inf, 1.0986, inf]
     """
     with enter(losses, weights, reference) as call:
-        masses = call.masses("weights", weights)
+        masses = call.weights(weights)
         return call.run(etas_kernel, masses, reference=call.reference(reference))

@@ -1,6 +1,6 @@
 """The best predictor f*, and each predictor's excess loss Z over it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from mixjax._core.numerics import TIE_ULPS, accurate_sum, argmin, eps, fill
 from mixjax._core.sources import Source
+from mixjax._core.types import Tree
 
 _MAX_SWITCHES = 64
 
@@ -21,7 +22,7 @@ class Best(NamedTuple):
     size: Array
 
 
-def detached(values: Any) -> Any:
+def detached(values: Tree) -> Tree:
     """``values`` without gradients, for searches that only choose an index."""
     return jax.tree.map(lax.stop_gradient, values)
 

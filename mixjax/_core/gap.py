@@ -5,7 +5,6 @@ host optimises over those few. When none is left, the same read is the certifica
 """
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import numpy as np
@@ -13,11 +12,15 @@ from jax import Array
 
 from mixjax._core.call import Call, enter
 from mixjax._core.checks import explain_losses
+from mixjax._core.display import Readable
 from mixjax._core.excess import locate, risks
+from mixjax._core.inputs import Losses
 from mixjax._core.numerics import LOG2_E, eps, fill, fingerprint, rough_exp2m1
 from mixjax._core.simplex import Mixture
 from mixjax._core.sources import Source
 from mixjax._core.status import Status
+from mixjax._core.types import AnyArray, Numbers
+from mixjax._errors import InputError
 
 TOLERANCE = 1e-8
 """The certificate must fall below this share of f*'s mean loss above the row minima."""
@@ -28,17 +31,17 @@ _MAX_ROUNDS = 200
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class ConvexityGap:
+@dataclass(frozen=True, repr=False)
+class ConvexityGap(Readable):
     """The result of ``convexity_gap``."""
 
-    value: Array
+    value: AnyArray
     """The risk of f* minus the mix loss of ``mixture``."""
-    mixture: Array
+    mixture: AnyArray
     """One weight per predictor."""
-    error_bound: Array
+    error_bound: AnyArray
     """The true gap lies between ``value`` and ``value + error_bound``."""
-    status: Array
+    status: AnyArray
     """``CONVERGED``, or ``NOT_CONVERGED`` if ``error_bound`` missed the tolerance."""
 
 
@@ -66,7 +69,7 @@ _columns_kernel = jax.jit(lambda source, indices: source.columns(indices))
 class GapSolver:
     """Solves one matrix at any number of etas."""
 
-    def __init__(self, call: Call, weights: Array) -> None:
+    def __init__(self, call: Call, weights: AnyArray) -> None:
         # A host array would be copied to the device again for every kernel.
         self.source, self.weights = jax.device_put(call.source), weights
         best, valid, self.risk, floor, winners = jax.device_get(survey_kernel(self.source, weights))
@@ -176,8 +179,8 @@ class GapSolver:
         value = max(self.mass @ (self.behind - mix_loss), 0.0) if mixture[self.best] < 1 else 0.0
         status = Status.CONVERGED if bound <= goal else Status.NOT_CONVERGED
         parts = (value, self._share_with_copies(mixture, tight), bound)
-        fields: list[Any] = [*(np.asarray(x, self.source.dtype) for x in parts), np.int32(status)]
-        return ConvexityGap(*fields)
+        value, mixture, bound = (np.asarray(x, self.source.dtype) for x in parts)
+        return ConvexityGap(value, mixture, bound, np.asarray(status, np.int32))
 
 
 def _newcomers(columns: np.ndarray, gains: np.ndarray, room: int) -> np.ndarray:
@@ -201,7 +204,7 @@ def _optimise(problem: Mixture, goal: float) -> tuple[np.ndarray, bool]:
     return gains, bool(gains.max() < 0.9 * first or gains.max() > 1e-6)
 
 
-def convexity_gap(losses: Any, eta: Any, *, weights: Any = None) -> ConvexityGap:
+def convexity_gap(losses: Losses, eta: Numbers, *, weights: Numbers | None = None) -> ConvexityGap:
     """``E loss_f* - min_pi E[-ln(sum_f pi_f exp(-eta loss_f)) / eta]``, over the whole simplex.
 
     The gap is 0 exactly when ``eta <= eta*`` (Theorem 2). For negative log-likelihoods at ``eta=1``
@@ -212,7 +215,7 @@ def convexity_gap(losses: Any, eta: Any, *, weights: Any = None) -> ConvexityGap
     be used under ``jit``, ``vmap`` or ``grad``.
 
     Args:
-        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
         eta: a finite positive number.
         weights: one per outcome, normalised here. Uniform by default.
 
@@ -226,5 +229,7 @@ def convexity_gap(losses: Any, eta: Any, *, weights: Any = None) -> ConvexityGap
         if call.traced:
             raise TypeError("convexity_gap cannot be traced. Call it outside jit, vmap and grad.")
         if call.number("eta", eta) == 0:
-            raise ValueError("eta is 0, where the mix loss is undefined. Give a positive eta.")
-        return call.deliver(GapSolver(call, call.masses("weights", weights)).solve(float(eta)))
+            raise InputError("eta is 0, where the mix loss is undefined. Give a positive eta.")
+        return call.deliver(
+            GapSolver(call, call.weights(weights)).solve(np.asarray(eta, float).item())
+        )

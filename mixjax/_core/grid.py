@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
 
 import jax
 
+from mixjax._core.display import Readable
+from mixjax._core.types import PyTree
+
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True, eq=False)
-class Grid:
+@dataclass(frozen=True, eq=False, repr=False)
+class Grid(Readable):
     """The matrix whose column ``i`` is ``column_fn(params[i], data)``.
 
     Args:
@@ -28,8 +30,8 @@ class Grid:
         2.197225
     """
 
-    column_fn: Callable[[Any, Any], jax.Array] = field(metadata={"static": True})
-    params: Any
-    data: Any
+    column_fn: Callable[[PyTree, PyTree], jax.Array] = field(metadata={"static": True})
+    params: PyTree
+    data: PyTree
     _: KW_ONLY
     block_size: int | None = field(default=None, metadata={"static": True})

@@ -1,7 +1,6 @@
 """The margin condition ``c0 V_f**kappa <= d_f`` (equation 7)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +8,18 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.call import enter, is_traced
+from mixjax._core.display import Readable
 from mixjax._core.excess import detached, differentiable_excess, excess, locate, mean_and_tolerance
+from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.sources import Source
+from mixjax._core.types import Numbers
+from mixjax._errors import InputError
 
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Margin:
+@dataclass(frozen=True, repr=False)
+class Margin(Readable):
     """The result of ``margin``."""
 
     c0: Array
@@ -67,14 +70,14 @@ def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin,
     return Margin(c0, binding, best, mean, square), valid
 
 
-def margin(losses: Any, *, weights: Any = None, kappa: Any = 1.0) -> Margin:
+def margin(losses: Losses, *, weights: Numbers | None = None, kappa: Numbers = 1.0) -> Margin:
     """The best constant of the margin condition: ``c0 = min d_f / V_f**kappa`` over ``V_f > 0``.
 
     For bounded losses, ``c0 > 0`` at ``kappa=1`` exactly when eta* > 0 (Corollary 9). A rival with
     an infinite loss has no finite moments, and gives ``c0 = 0``.
 
     Args:
-        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
         weights: one per outcome, normalised here. Uniform by default.
         kappa: the margin exponent, finite and at least 1.
 
@@ -86,5 +89,5 @@ def margin(losses: Any, *, weights: Any = None, kappa: Any = 1.0) -> Margin:
     with enter(losses, weights, kappa) as call:
         exponent = call.number("kappa", kappa)
         if not is_traced(exponent) and exponent < 1:
-            raise ValueError(f"kappa is {kappa}. The margin exponent must be at least 1.")
-        return call.run(margin_kernel, call.masses("weights", weights), kappa=exponent)
+            raise InputError(f"kappa is {exponent:g}. The margin exponent must be at least 1.")
+        return call.run(margin_kernel, call.weights(weights), kappa=exponent)

@@ -4,13 +4,12 @@ import functools
 import hashlib
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-State = TypeVar("State")
+from mixjax._core.types import AnyArray, Tree
 
 TIE_ULPS = 8
 """A mean difference within this many ``eps * E|Z|`` of zero is a tie."""
@@ -18,7 +17,7 @@ TIE_ULPS = 8
 LOG2_E = 1 / math.log(2)
 
 
-def eps(x: Any) -> float:
+def eps(x: AnyArray) -> float:
     """Machine epsilon of ``x``'s dtype."""
     return float(jnp.finfo(x.dtype).eps)
 
@@ -28,7 +27,7 @@ def integer_like(x: Array) -> np.dtype:
     return np.dtype(f"int{8 * x.dtype.itemsize}")
 
 
-def fill(keep: Array, x: Array, value: float) -> Array:
+def fill(keep: AnyArray, x: AnyArray, value: float) -> Array:
     """``where(keep, x, value)``, without the float64 constant that ``jnp.where`` would emit."""
     return jnp.where(keep, x, np.asarray(value, x.dtype))
 
@@ -43,7 +42,7 @@ def argmin(x: Array, axis: int = 0) -> Array:
     return lax.argmin(x, axis, np.int32)
 
 
-def matmul(a: Array, b: Array) -> Array:
+def matmul(a: AnyArray, b: AnyArray) -> Array:
     """A product in full precision; accelerators otherwise round float32 to fewer bits."""
     return jnp.matmul(a, b, precision="highest")
 
@@ -53,7 +52,7 @@ def fingerprint(values: np.ndarray) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(values + 0.0).data).digest()
 
 
-def when(condition: Array, update: Callable[[State], State], state: State) -> State:
+def when(condition: Array, update: Callable[[Tree], Tree], state: Tree) -> Tree:
     """``update(state)`` if ``condition``, else ``state``.
 
     Under ``vmap``, ``lax.cond`` always runs its branch and copies shared tables per member.

@@ -1,7 +1,6 @@
 """Zhang's information risk minimisation: the Gibbs posterior and the two-part estimator."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +9,10 @@ from jax import Array, lax
 
 from mixjax._core.call import enter
 from mixjax._core.excess import detached
+from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, when, without_overflow
 from mixjax._core.sources import Source
+from mixjax._core.types import Numbers
 
 # A plain sum of this many non-negative terms stays within the tolerance of a tie.
 _SAFE_TERMS = 32
@@ -101,7 +102,7 @@ def posterior_kernel(
     totals = _total_losses(source, counts, floor)
     if len(counts) > _SAFE_TERMS:
         # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
-        rough, *fixed = detached((totals, source, counts, floor))
+        rough, fixed = detached((totals, (source, counts, floor)))
         close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
         exact = when(close.sum() > 1, lambda _: _compensated_totals(*fixed), rough)
         totals += fill(rough < np.inf, exact - rough, 0)
@@ -110,26 +111,34 @@ def posterior_kernel(
     return fill(valid, weigh(totals, rate, prior, kind), np.nan), valid
 
 
-def _estimate(kind: str, losses: Any, learning_rate: Any, counts: Any, prior: Any) -> Array:
+def _estimate(
+    kind: str, losses: Losses, learning_rate: Numbers, counts: Numbers | None, prior: Numbers | None
+) -> Array:
     with enter(losses, learning_rate, counts, prior) as call:
         rate = call.number("learning_rate", learning_rate, finite=False)
         is_erm = isinstance(rate, np.ndarray) and rate == np.inf
         return call.run(
             functools.partial(posterior_kernel, kind="erm" if is_erm else kind),
-            call.masses("counts", counts, normalise=False),
+            call.masses("counts", call.contents.counts_or(counts), normalise=False),
             rate=rate,
             prior=call.masses("prior", prior, axis=1),
         )
 
 
-def gibbs(losses: Any, learning_rate: Any, *, counts: Any = None, prior: Any = None) -> Array:
+def gibbs(
+    losses: Losses,
+    learning_rate: Numbers,
+    *,
+    counts: Numbers | None = None,
+    prior: Numbers | None = None,
+) -> Array:
     """The Gibbs posterior ``softmax(ln prior - learning_rate * S)``, S being total sample losses.
 
     It minimises ``rho . S + KL(rho || prior) / learning_rate`` over all distributions rho, and is
     the estimator behind the paper's equation 9. Works under ``jit``, ``vmap`` and ``grad``.
 
     Args:
-        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
         learning_rate: at least 0. ``inf`` is ERM, with ties shared in proportion to the prior.
         counts: how often each outcome was seen. One each by default.
         prior: one mass per predictor, normalised here. Uniform by default.
@@ -145,7 +154,13 @@ def gibbs(losses: Any, learning_rate: Any, *, counts: Any = None, prior: Any = N
     return _estimate("gibbs", losses, learning_rate, counts, prior)
 
 
-def two_part(losses: Any, learning_rate: Any, *, counts: Any = None, prior: Any = None) -> Array:
+def two_part(
+    losses: Losses,
+    learning_rate: Numbers,
+    *,
+    counts: Numbers | None = None,
+    prior: Numbers | None = None,
+) -> Array:
     """All mass on ``argmin S_f - ln(prior_f) / learning_rate``, with ties shared by the prior.
 
     This is Zhang's estimator restricted to point masses. Under a uniform prior it is ERM at every

@@ -1,7 +1,5 @@
 """The curves ``psi_f(eta) = E exp(-eta Z_f)``."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,8 +7,10 @@ from jax import Array, lax
 
 from mixjax._core.call import enter
 from mixjax._core.excess import differentiable_excess, locate
+from mixjax._core.inputs import Losses
 from mixjax._core.numerics import fill, without_overflow
 from mixjax._core.sources import Source
+from mixjax._core.types import Numbers
 
 
 def _block_log_psi(block: Array, base: Array, weights: Array, etas: Array) -> Array:
@@ -39,7 +39,7 @@ def _block_log_psi(block: Array, base: Array, weights: Array, etas: Array) -> Ar
 
 @jax.jit
 def log_psi_kernel(
-    source: Source, weights: Array, eta: Array, reference: Any = None
+    source: Source, weights: Array, eta: Array, reference: Array | None = None
 ) -> tuple[Array, Array]:
     """``log_psi`` on checked input, with its validity."""
     best, valid = locate(source, weights, reference)
@@ -49,25 +49,37 @@ def log_psi_kernel(
     return values.reshape(*eta.shape, source.shape[1]), valid
 
 
-def log_psi(losses: Any, eta: Any, *, weights: Any = None, reference: Any = None) -> Array:
+def log_psi(
+    losses: Losses,
+    eta: Numbers,
+    *,
+    weights: Numbers | None = None,
+    reference: Numbers | None = None,
+) -> Array:
     """``ln E exp(-eta Z_f)``, accurate near 0 and free of overflow. Arguments as for ``psi``."""
     with enter(losses, eta, weights, reference) as call:
         return call.run(
             log_psi_kernel,
-            call.masses("weights", weights),
+            call.weights(weights),
             eta=call.number("eta", eta, scalar=False),
             reference=call.reference(reference),
         )
 
 
-def psi(losses: Any, eta: Any, *, weights: Any = None, reference: Any = None) -> Array:
+def psi(
+    losses: Losses,
+    eta: Numbers,
+    *,
+    weights: Numbers | None = None,
+    reference: Numbers | None = None,
+) -> Array:
     """``E exp(-eta Z_f)`` for every predictor f, where ``Z_f`` is its loss minus that of f*.
 
     The problem is eta-stochastically mixable when no value exceeds 1 (Definition 2). An infinite
     loss adds nothing for ``eta > 0``, and ``psi(0)`` is 1.
 
     Args:
-        losses: a 2-D array ``[outcome, predictor]`` or a ``Grid``.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
         eta: a finite non-negative number, or an array of them.
         weights: one per outcome, normalised here. Uniform by default.
         reference: a column with finite risk to use in place of f*.

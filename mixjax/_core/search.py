@@ -6,7 +6,7 @@ eta, and then visit only the columns that failed, lowering eta as their roots ar
 """
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -146,11 +146,11 @@ class Search:
         if width <= size:
             return self._visit(found, jnp.arange(width, dtype=np.int32), jnp.ones(width, bool))
 
-        def stage(carry: tuple, is_pilot: Any) -> tuple[tuple, None]:
+        def stage(carry: tuple, is_pilot: Array) -> tuple[tuple, None]:
             found = self._walk(*carry)
             screen = is_pilot & (found.eta > 0)
             return (found, *when(screen, lambda _: self._failures(found.eta), carry[1:])), None
 
         # Both stages share one loop body, which halves the time to compile.
         start = (found, self._pilot(), jnp.int32(size))
-        return lax.scan(stage, start, np.array([True, False]))[0][0]
+        return lax.scan(stage, start, jnp.array([True, False]))[0][0]

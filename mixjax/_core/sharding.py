@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,13 +15,15 @@ from mixjax._core.numerics import argmin, fill
 from mixjax._core.sources import Computed, Source, Table, static
 from mixjax._core.tiles import Terms
 from mixjax._core.tuning import Tuning
+from mixjax._core.types import AnyArray, PyTree, Tree
+from mixjax._records.run import Device
 
 AXIS = "devices"
 
 
-def active_mesh(*arrays: Any) -> Mesh | None:
+def active_mesh(*arrays: AnyArray) -> Mesh | None:
     """The devices of ``jax.set_mesh``, or else of a sharded input, as one axis. None if only one."""
-    meshes: list[Any] = [jax.sharding.get_mesh()]
+    meshes: list[object] = [jax.sharding.get_mesh()]
     meshes += [getattr(getattr(x, "sharding", None), "mesh", None) for x in arrays]
     for mesh in meshes:
         if isinstance(mesh, Mesh) and mesh.size > 1:
@@ -30,7 +31,7 @@ def active_mesh(*arrays: Any) -> Mesh | None:
     return None
 
 
-def describe_devices(mesh: Mesh | None) -> dict[str, Any]:
+def describe_devices(mesh: Mesh | None) -> Device:
     """What a result records about the hardware that it ran on."""
     (device,) = [mesh.devices.flat[0]] if mesh else jax.device_put(0).devices()
     return {
@@ -40,7 +41,7 @@ def describe_devices(mesh: Mesh | None) -> dict[str, Any]:
     }
 
 
-def place(array: Any, mesh: Mesh, spec: P) -> Array:
+def place(array: AnyArray, mesh: Mesh, spec: P) -> Array:
     """Put an array that every process holds whole on the mesh, one part per device."""
     sharding = NamedSharding(mesh, spec)
     if isinstance(array, jax.Array) and not array.is_fully_addressable:
@@ -48,7 +49,7 @@ def place(array: Any, mesh: Mesh, spec: P) -> Array:
     return jax.make_array_from_callback(np.shape(array), sharding, np.asarray(array).__getitem__)
 
 
-def _pad(x: Any, axis: int, multiple: int) -> Any:
+def _pad(x: AnyArray, axis: int, multiple: int) -> AnyArray:
     """Repeat the last predictor up to a multiple. Copies change no result, and are cut off."""
     widths = [(0, -x.shape[axis] % multiple if k == axis else 0) for k in range(x.ndim)]
     if not widths[axis][1]:
@@ -56,7 +57,9 @@ def _pad(x: Any, axis: int, multiple: int) -> Any:
     return (np if isinstance(x, np.ndarray) else jnp).pad(x, widths, mode="edge")
 
 
-def _map_predictors(source: Source, split: Callable[[Any, int], Any], whole: Callable) -> Any:
+def _map_predictors(
+    source: Source, split: Callable[[Array, int], PyTree], whole: Callable[[Array], PyTree]
+) -> Source:
     """Apply ``split(array, predictor axis)`` or ``whole(array)`` to each array of a source."""
     if isinstance(source, Computed):
         grid = dataclasses.replace(
@@ -108,10 +111,10 @@ class Sharded(Source):
     def chunk_size(self) -> int:
         return min(self.padded.chunk_size, self.padded.shape[1] // self.mesh.size)
 
-    def _on_each_device(self, fn: Callable[[Source, Array], Any]) -> Any:
+    def _on_each_device(self, fn: Callable[[Source, Array], Tree]) -> Tree:
         """Run ``fn(local source, index of its first predictor)``, which ends in a collective."""
 
-        def run(local: Source) -> Any:
+        def run(local: Source) -> Tree:
             return fn(local, lax.axis_index(self.mesh.axis_names) * local.shape[1])
 
         specs = _map_predictors(self.padded, lambda _, axis: _spec(axis, self.mesh), lambda _: P())
@@ -129,7 +132,7 @@ class Sharded(Source):
 
         return self._on_each_device(owned)
 
-    def _gathered(self, fn: Callable[[Source], Any]) -> Any:
+    def _gathered(self, fn: Callable[[Source], Tree]) -> Tree:
         def gather(x: Array) -> Array:
             whole = lax.all_gather(x, self.mesh.axis_names, axis=x.ndim - 1, tiled=True)
             return whole[..., : self.width]
@@ -142,7 +145,7 @@ class Sharded(Source):
     def column(self, index: Array) -> Array:
         return self._from_owner(index, lambda local, inside: local.column(inside))
 
-    def map_blocks(self, fn: Callable[[Array], Any]) -> Any:
+    def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
         return self._gathered(lambda local: local.map_blocks(fn))
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:

@@ -15,12 +15,13 @@ from mixjax._core.grid import Grid
 from mixjax._core.numerics import argmin, fill, matmul
 from mixjax._core.tiles import UNROLL, Terms, sum_tiles
 from mixjax._core.tuning import Tuning
+from mixjax._core.types import AnyArray, Tree
 
 _ALIGNMENT = 64
 _SHORTEST_TILE = 16
 
 
-def static() -> Any:
+def static() -> Any:  # noqa: ANN401  # it stands for a value of any field's type
     """A dataclass field that is part of the compiled program, not an input to it."""
     return field(metadata={"static": True})
 
@@ -65,7 +66,7 @@ class Source(abc.ABC):
         starts = np.arange(0, self.shape[1], self.block_size, dtype=np.int32)
         return np.minimum(starts, max(0, self.shape[1] - self.block_size))
 
-    def map_blocks(self, fn: Callable[[Array], Any]) -> Any:
+    def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
         """Apply ``fn`` to each block, and join its ``[..., column]`` outputs."""
         starts, width = self._starts(), self.shape[1]
         if len(starts) == 1:
@@ -100,7 +101,7 @@ class Source(abc.ABC):
             block = fill(block > -np.inf, block, -np.inf)  # XLA's large reductions skip NaN
             return block.min(axis=1), start + argmin(block, axis=1)
 
-        def step(found: tuple[Array, Array], start: Any) -> tuple[tuple[Array, Array], None]:
+        def step(found: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
             value, index = lowest(start)
             return (
                 jnp.minimum(value, found[0]),
@@ -108,14 +109,14 @@ class Source(abc.ABC):
             ), None
 
         first, rest = lowest(jnp.int32(0)), self._starts()[1:]
-        return lax.scan(step, first, rest)[0] if len(rest) else first
+        return lax.scan(step, first, jnp.asarray(rest))[0] if len(rest) else first
 
 
 class Stored(Source):
     """A matrix in memory, where whole rows are the fastest thing to read."""
 
     @abc.abstractmethod
-    def rows(self, start: Any, count: int) -> Array:
+    def rows(self, start: Array | int, count: int) -> Array:
         """``count`` adjacent rows."""
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
@@ -131,7 +132,7 @@ class Stored(Source):
 class Table(Stored):
     """A 2-D array."""
 
-    values: Array
+    values: AnyArray
     tuning: Tuning = static()
 
     @property
@@ -148,7 +149,7 @@ class Table(Stored):
     def block(self, start: Array) -> Array:
         return lax.dynamic_slice_in_dim(self.values, start, self.block_size, axis=1)
 
-    def rows(self, start: Any, count: int) -> Array:
+    def rows(self, start: Array | int, count: int) -> Array:
         return lax.dynamic_slice_in_dim(self.values, start, count)
 
 
@@ -189,7 +190,7 @@ class Borrowed(Stored):
         starts = self.offset + self.size[1] * jnp.arange(self.size[0], dtype=np.int32)
         return jnp.take(self.flat, starts[:, None] + indices[None, :], mode="clip")
 
-    def rows(self, start: Any, count: int) -> Array:
+    def rows(self, start: Array | int, count: int) -> Array:
         width = self.size[1]
         cells = lax.dynamic_slice_in_dim(self.flat, self.offset + start * width, count * width)
         return cells.reshape(count, width)
@@ -244,6 +245,6 @@ class Computed(Source):
         return self.map_blocks(sums)
 
 
-def _opaque(values: Any) -> Any:
+def _opaque(values: Tree) -> Tree:
     """Keep the compiler from fusing across this point, which would change roundings by context."""
     return lax.optimization_barrier(values)

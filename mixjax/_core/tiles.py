@@ -5,7 +5,6 @@ elementwise loop instead, which reads the matrix once and stays in cache.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,7 +18,11 @@ UNROLL = 4
 
 
 def sum_tiles(
-    read: Callable[[Any, int], Array], count: int, terms: Terms, rows: tuple[Array, ...], axis: int
+    read: Callable[[Array | int, int], Array],
+    count: int,
+    terms: Terms,
+    rows: tuple[Array, ...],
+    axis: int,
 ) -> tuple[Array, ...]:
     """Sum ``rows[0] * term`` over outcomes, for each term of ``terms(losses, *rows[1:])``.
 
@@ -27,20 +30,20 @@ def sum_tiles(
     holds ``count`` of them.
     """
 
-    def weighted(start: Any, size: int) -> tuple[Array, ...]:
+    def weighted(start: Array | int, size: int) -> tuple[Array, ...]:
         w, *parts = (
             jnp.expand_dims(lax.dynamic_slice_in_dim(x, start, size), 1 - axis) for x in rows
         )
         return tuple(w * value for value in terms(read(start, size), *parts))
 
-    def add(totals: tuple[Array, ...], start: Any) -> tuple[tuple[Array, ...], None]:
+    def add(totals: tuple[Array, ...], start: Array) -> tuple[tuple[Array, ...], None]:
         tiles = [weighted(start + k * count, count) for k in range(UNROLL)]
         return jax.tree.map(lambda total, *xs: total + sum(xs[1:], xs[0]), totals, *tiles), None
 
     height, stride = len(rows[0]), UNROLL * count
     whole = height - height % stride
     zeros = tuple(jnp.zeros_like(x) for x in weighted(0, count))
-    totals, _ = lax.scan(add, zeros, np.arange(0, whole, stride, dtype=np.int32))
+    totals, _ = lax.scan(add, zeros, jnp.arange(0, whole, stride, dtype=np.int32))
     sums = tuple(total.sum(axis) for total in totals)
     if whole == height:
         return sums

@@ -2,25 +2,44 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import mixjax
-from mixjax._paper.statement import Bench, Check, Evidence, statement
-from mixjax._problems.cube import hypercube
-from mixjax._report.document import Panel, Series
-from mixjax._report.rates_figures import column, excess_figure, grouped
+from mixjax._paper.statement import Evidence, Workload, check, curve, statement
+from mixjax._records.paper import Check, Dataset
+from mixjax.families import hypercube
+
+_ESTIMATORS = {"erm": "ERM", "gibbs": "Gibbs"}
 
 
-def _measure(bench: Bench, kappa: float) -> Any:
-    """ERM and Gibbs on the hypercube, measured once per run."""
-    key = f"cube {kappa}"
-    if key not in bench.shared:
-        family = functools.partial(hypercube, kappa=kappa, m="log2" if bench.full else 4)
-        sizes = [2**k for k in range(7, 14, 1 if bench.full else 3)]
-        bench.shared[key] = mixjax.measure_rates(family, ["erm", "gibbs"], n=sizes, seed=bench.seed)
-    return bench.shared[key]
+def _measure(workload: Workload, kappa: float) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The points and slopes of ERM and Gibbs on the hypercube.
+
+    ``exact`` is worked out afresh from the estimator's name, so it holds whatever was simulated.
+    """
+    family = functools.partial(hypercube, kappa=kappa, m="log2" if workload.full else 4)
+    if kappa not in workload.cube_rates:
+        sizes = [2**k for k in range(7, 14, 1 if workload.full else 3)]
+        found = mixjax.measure_rates(family, list(_ESTIMATORS), n=sizes, seed=workload.seed)
+        workload.cube_rates[kappa] = found
+    result, exact = workload.cube_rates[kappa], []
+    for row in result.rates:
+        member, size = family(row["n"])[row["member"]], round(math.exp(row["log_size"]))
+        rate = math.inf if row["estimator"] == "erm" else row["eta_star"] / 2
+        exact.append(
+            member._exact_excess(row["estimator"], rate, np.full(size, 1 / size), row["n"])
+        )
+    return result.to_frame().assign(exact=exact), result.to_frame("slopes")
+
+
+def _against_exact(points: pd.DataFrame, prefix: str = "") -> list[Check]:
+    distances = ((points.excess - points.exact).abs() / points.stderr).groupby(points.estimator)
+    return [
+        check(f"{prefix}{_ESTIMATORS[name]}: standard errors from its exact risk", worst, "≤", 5)
+        for name, worst in distances.max(skipna=False).items()
+    ]
 
 
 @statement(
@@ -28,24 +47,35 @@ def _measure(bench: Bench, kappa: float) -> Any:
     "For bounded loss, one η > 0 that serves every distribution gives Zhang's estimator a worst-case "
     "excess risk of order ln|F|/n.",
 )
-def equation_9(bench: Bench) -> Evidence:
-    result = _measure(bench, 1)
-    excess, bound, n, log_size = (
-        column(result.rates, k) for k in ("excess", "bound", "n", "log_size")
-    )
-    plain = (4 / math.log(3) + 2) * log_size / n
+def equation_9(workload: Workload) -> Evidence:
+    points, slopes = _measure(workload, 1)
+    plain = (4 / math.log(3) + 2) * points.log_size / points.n
+    curves = []
+    for name, rows in points.groupby("estimator"):
+        low, high = rows.excess - 1.96 * rows.stderr, rows.excess + 1.96 * rows.stderr
+        curves.append(curve(rows.n, rows.excess, _ESTIMATORS[name], low, high))
+        curves += [curve(rows.n, rows[known], known) for known in ("exact", "bound")]
+    excess = points.excess.to_numpy()
     return Evidence(
         "ERM, and Gibbs at η*/2, on hypercubes that all have η* = ln 3.",
         [
-            Check("largest excess / ((4/η* + 2B) ln|F|/n)", np.max(excess / plain), "≤", 1),
-            Check("largest excess / the sharper bound drawn", np.max(excess / bound), "≤", 1),
-            *(
-                Check(f"{s['estimator']}: |slope + 1|", abs(s["slope"] + 1), "≤", 0.06)
-                for s in result.slopes
+            check(
+                "largest excess / ((4/η* + 2B) ln|F|/n)", np.max(excess / plain.to_numpy()), "≤", 1
             ),
+            check(
+                "largest excess / the sharper bound drawn",
+                np.max(excess / points.bound.to_numpy()),
+                "≤",
+                1,
+            ),
+            *(
+                check(f"{s.estimator}: |slope + 1|", abs(s.slope + 1), "≤", 0.06)
+                for s in slopes.itertuples()
+            ),
+            *_against_exact(points),
         ],
         "The worst mean excess risk, with its exact value and its bound.",
-        excess_figure(result.rates, result.slopes).panels,
+        [Dataset("sample size n", "mean excess risk", curves)],
     )
 
 
@@ -53,35 +83,29 @@ def equation_9(bench: Bench) -> Evidence:
     "Example 3",
     "Without one η > 0 for all n, the rate ln|F|/n can be out of reach, for 0/1 and for log loss.",
 )
-def example_3(bench: Bench) -> Evidence:
+def example_3(workload: Workload) -> Evidence:
     ratios, etas, checks = [], [], []
-    for colour, kappa in enumerate((1, 2, math.inf)):
-        rows, label = grouped(_measure(bench, kappa).rates, "estimator")["erm"], f"κ = {kappa:g}"
-        n, eta = column(rows, "n"), column(rows, "eta_star")
-        ratio = n * column(rows, "excess") / column(rows, "log_size")
-        ratios.append(Series(n, ratio, label, "joined", colour))
-        etas.append(Series(n, eta, label, "joined", colour))
+    for kappa in (1, 2, math.inf):
+        points, label = _measure(workload, kappa)[0], f"κ = {kappa:g}"
+        erm = points[points.estimator == "erm"]
+        ratio, eta = (erm.n * erm.excess / erm.log_size).to_numpy(), erm.eta_star.to_numpy()
+        ratios.append(curve(erm.n, ratio, label))
+        etas.append(curve(erm.n, eta, label))
         growth, fall = ratio[-1] / ratio[0], eta[-1] / eta[0]
-        checks += (
-            [Check(f"{label}: growth of the ratio", growth, "<", 1.25)]
-            if kappa == 1
-            else [
-                Check(f"{label}: growth of the ratio", growth, ">", 2.5),
-                Check(f"{label}: η* at the last n / at the first", fall, "<", 0.6),
-            ]
-        )
-        distance = np.abs(column(rows, "excess") - column(rows, "exact")) / column(rows, "stderr")
-        checks.append(
-            Check(f"{label}: standard errors from the exact minimax risk", distance.max(), "≤", 5)
-        )
+        if kappa == 1:
+            checks.append(check(f"{label}: growth of the ratio", growth, "<", 1.25))
+        else:
+            checks.append(check(f"{label}: growth of the ratio", growth, ">", 2.5))
+            checks.append(check(f"{label}: η* at the last n / at the first", fall, "<", 0.6))
+        checks += _against_exact(points, f"{label}, ")
     return Evidence(
-        "ERM on hypercubes with n from 128 to 8,192. Averaged over the cube's corners no estimator "
-        "that picks from the class beats it, so its ratio n × excess / ln|F| binds them all. Example "
-        "2 carries this over to log loss.",
+        "ERM, and Gibbs at η*/2, on hypercubes with n from 128 to 8,192. Averaged over the cube's "
+        "corners no estimator that picks from the class beats ERM, so its ratio n × excess / ln|F| "
+        "binds them all. Example 2 carries this over to log loss.",
         checks,
         "The ratio grows exactly where the worst member's η* falls towards 0.",
         [
-            Panel("sample size n", y, s, log="xy")
-            for y, s in (("n × excess / ln|F|", ratios), ("η*", etas))
+            Dataset("sample size n", "n × excess / ln|F|", ratios),
+            Dataset("sample size n", "η*", etas),
         ],
     )

@@ -1,15 +1,16 @@
 """What a statement is, and the random problems that most are checked on."""
 
-import dataclasses
+import math
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 import mixjax
-from mixjax._report.document import Panel
+from mixjax._core.types import Numbers
+from mixjax._records.paper import Check, CheckedStatement, Curve, Dataset
 
 ROUNDING = 1e-9
 OUTCOMES, PREDICTORS = 8, 12
@@ -18,13 +19,17 @@ COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 _RELATIONS = {"≤": operator.le, "≥": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
-class Check(NamedTuple):
+def check(what: str, value: Numbers, relation: str, limit: float) -> Check:
     """Passes if ``value relation limit``. NaN passes nothing."""
+    number = np.asarray(value, float).item()
+    passed = _RELATIONS[relation](number, limit)
+    return Check(what, None if math.isnan(number) else number, relation, limit, passed)
 
-    what: str
-    value: Any
-    relation: str
-    limit: float
+
+def curve(
+    x: Numbers, y: Numbers, name: str = "", low: Numbers | None = None, high: Numbers | None = None
+) -> Curve:
+    return Curve(name, *(np.asarray(v, float).tolist() for v in (x, y, low, high) if v is not None))
 
 
 @dataclass
@@ -32,7 +37,7 @@ class Evidence:
     computation: str
     checks: list[Check]
     caption: str
-    panels: list[Panel]
+    data: list[Dataset]
     table: list[list[str]] = field(default_factory=list)
 
 
@@ -42,26 +47,31 @@ class Case(NamedTuple):
     losses: np.ndarray
     weights: np.ndarray
     z: np.ndarray
-    critical: Any
+    critical: "mixjax.CriticalEta"
+
+    @property
+    def eta(self) -> float:
+        return float(self.critical.eta)
 
     @property
     def rivals(self) -> np.ndarray:
         return np.any(self.z != 0, axis=0)
 
-    def psi(self, eta: Any) -> np.ndarray:
+    def psi(self, eta: Numbers) -> np.ndarray:
         return np.asarray(mixjax.psi(self.losses, eta, weights=self.weights))
 
-    def margin(self, kappa: float = 1.0) -> Any:
+    def margin(self, kappa: float = 1.0) -> "mixjax.Margin":
         return mixjax.margin(self.losses, weights=self.weights, kappa=kappa)
 
 
 @dataclass
-class Bench:
-    """The size and seed of a run, and what its statements share."""
+class Workload:
+    """The size and seed of a run."""
 
     full: bool
     seed: int
-    shared: dict[str, Any] = field(default_factory=dict)
+    cube_rates: dict[float, "mixjax.Rates"] = field(default_factory=dict)
+    """The hypercube's rates by kappa, which two statements use."""
 
     @property
     def count(self) -> int:
@@ -83,33 +93,25 @@ class Bench:
 class Statement(NamedTuple):
     name: str
     claim: str
-    gather: Callable[[Bench], Evidence]
+    gather: Callable[[Workload], Evidence]
 
-    def verify(self, bench: Bench) -> dict[str, Any]:
-        """The stored form. A computation that breaks down is a failure, not the end of the run."""
+    def verify(self, workload: Workload) -> CheckedStatement:
+        """A computation that breaks down is a failure, not the end of the run."""
         try:
-            evidence = self.gather(bench)
-        except (ValueError, ArithmeticError, IndexError) as error:
+            evidence = self.gather(workload)
+        except (mixjax.InputError, ArithmeticError) as error:
             evidence = Evidence(f"It broke down: {error}", [], "", [])
-        checks = [
-            {
-                **c._asdict(),
-                "value": float(c.value),
-                "passed": bool(_RELATIONS[c.relation](c.value, c.limit)),
-            }
-            for c in evidence.checks
-        ]
-        passed = bool(checks) and all(check["passed"] for check in checks)
-        stored = {**dataclasses.asdict(evidence), "checks": checks}
-        return {"name": self.name, "claim": self.claim, "passed": passed, **stored}
+        passed = bool(evidence.checks) and all(check.passed for check in evidence.checks)
+        return CheckedStatement(self.name, self.claim, passed, **vars(evidence))
 
 
-def statement(name: str, claim: str) -> Callable[[Callable[[Bench], Evidence]], Statement]:
+def statement(name: str, claim: str) -> Callable[[Callable[[Workload], Evidence]], Statement]:
     return lambda gather: Statement(name, claim, gather)
 
 
-def phi(x: Any) -> Any:
+def phi(values: Numbers) -> np.ndarray:
     """``(e**x - x - 1) / x**2``, by its series near 0."""
+    x = np.asarray(values)
     small = np.abs(x) < 1e-4
     safe = np.where(small, 1, x)
     return np.where(small, 1 / 2 + x / 6 + x**2 / 24, (np.expm1(safe) - safe) / safe**2)

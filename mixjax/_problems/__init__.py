@@ -1,1 +1,1 @@
-"""Built-in families: functions from a sample size to a list of problems."""
+"""What a problem is: something to draw a sample from, and to score an estimate on."""

@@ -1,1 +1,1 @@
-"""Results on disk, and everything drawn from them: figures, HTML and wandb."""
+"""Results in words, figures and HTML."""

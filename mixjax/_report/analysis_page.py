@@ -2,10 +2,9 @@
 
 import numpy as np
 
+from mixjax._records.analysis import AnalysisRecord, Predictor
 from mixjax._report import analysis_words as words
 from mixjax._report.document import Document, Figure, Panel, Section, Series, show
-from mixjax._report.rates_figures import column
-from mixjax._report.store import Row, number
 
 _PLOTTED, _PRINTED, _LISTED = 30, 10, 5000
 _HEADINGS = {
@@ -20,37 +19,42 @@ _HEADINGS = {
 }
 
 
-def _table(predictors: list[Row], keys: list[str]) -> list[list[str]]:
-    def cell(predictor: Row, key: str) -> str:
+def _table(predictors: list[Predictor], keys: list[str]) -> list[list[str]]:
+    def cell(predictor: Predictor, key: str) -> str:
         if key == "plausible":
-            return "yes" if predictor[key] else "no"
+            return "yes" if predictor.plausible else "no"
         if key == "examples_needed":
-            needed = float(show(predictor[key], 2))
-            return f"{needed:,.0f}" if predictor["plausible"] and needed < np.inf else ""
-        return show(predictor[key])
+            return words.examples_needed(predictor) if predictor.plausible else ""
+        return show(getattr(predictor, key))
 
-    keys = [key for key in keys if predictors[0][key] is not None]
-    rows = [[p["name"], *(cell(p, key) for key in keys)] for p in predictors]
+    keys = [key for key in keys if getattr(predictors[0], key) is not None]
+    rows = [[p.name, *(cell(p, key) for key in keys)] for p in predictors]
     return [["predictor", *(_HEADINGS[key] for key in keys)], *rows]
 
 
-def _interval_figure(result: Row, ranked: list[Row]) -> Figure:
+def _interval_figure(result: AnalysisRecord) -> Figure:
+    ranked = words.ranked(result)
     shown, series = ranked[:_PLOTTED], []
     for plausible, label, colour in (
         (True, "could be best", 0),
         (False, "ruled out", 1),
         (None, "", 0),
     ):
-        if rows := [{**p, "y": y} for y, p in enumerate(shown) if p["plausible"] is plausible]:
-            x, y, low, high = (column(rows, key) for key in ("difference", "y", "low", "high"))
+        rows = [
+            (p.difference, y, p.low, p.high)
+            for y, p in enumerate(shown)
+            if p.plausible is plausible
+        ]
+        if rows:
+            x, y, low, high = np.array(rows, float).T
             series.append(Series(x, y, label, "points", colour, low, high))
     panel = Panel("mean loss above the best", "", series, marks=[("x", 0, "")])
-    panel.rows = [p["name"] for p in shown]
+    panel.rows = [p.name for p in shown]
     caption = "Each predictor's distance from the best."
-    if result["compared"]:
+    if result.compared:
         caption = (
             "Dots are observed differences from the leader. The bars hold every predictor's distance "
-            f"from the true best, all at once, with {100 * (1 - result['alpha']):g}% confidence. "
+            f"from the true best, all at once, with {100 * (1 - result.alpha):g}% confidence. "
             "A ruled-out predictor's bar can reach 0: it is behind, but perhaps by very little."
         )
     if len(ranked) > len(shown):
@@ -58,11 +62,11 @@ def _interval_figure(result: Row, ranked: list[Row]) -> Figure:
     return Figure("intervals", caption, [panel])
 
 
-def _psi_figure(result: Row) -> Figure:
-    psi, eta = result["psi"], number(result["eta_star"])
+def _psi_figure(result: AnalysisRecord) -> Figure:
+    psi, eta = result.psi, result.eta_star
     series = [
-        Series(psi["eta"], values, name, "thin" if colour else "line", colour)
-        for colour, (name, values) in enumerate(psi["curves"].items())
+        Series(psi.eta, values, name, "thin" if colour else "line", colour)
+        for colour, (name, values) in enumerate(psi.curves.items())
     ]
     panel = Panel("η", "ψ(η) = E exp(−η × excess loss)", series, marks=[("y", 1, "")])
     if eta < np.inf:
@@ -79,12 +83,12 @@ def _psi_figure(result: Row) -> Figure:
     return Figure("psi", caption, [panel], share_legend=True)
 
 
-def _gap_figure(result: Row) -> Figure:
-    curve, gap, eta = result["gap_curve"], result["gap"], number(result["eta_star"])
-    x, y = column(curve, "eta"), column(curve, "value")
+def _gap_figure(result: AnalysisRecord) -> Figure:
+    gap, eta = result.gap, result.eta_star
+    x, y, error = np.array([(p.eta, p.value, p.error_bound) for p in result.gap_curve]).T
     series = [
-        Series(x, y, "", "joined", 0, y, y + column(curve, "error_bound")),
-        Series([gap["eta"]], [gap["value"]], f"reported, at η = {gap['eta']:g}", "star", 1),
+        Series(x, y, "", "joined", 0, y, y + error),
+        Series([gap.eta], [gap.value], f"reported, at η = {gap.eta:g}", "star", 1),
     ]
     marks = [("x", eta, f"η* = {show(eta)}")] if 0 < eta < np.inf else []
     panel = Panel("η", "gain of the best mixture", series, log="x", marks=marks)
@@ -93,11 +97,12 @@ def _gap_figure(result: Row) -> Figure:
     )
 
 
-def analysis_document(result: Row) -> Document:
-    ranked = sorted(
-        result["predictors"], key=lambda p: (number(p["difference"]), p["name"] != result["best"])
-    )
-    figures = [_interval_figure(result, ranked), _psi_figure(result), _gap_figure(result)]
+def analysis_figures(result: AnalysisRecord) -> list[Figure]:
+    return [_interval_figure(result), _psi_figure(result), _gap_figure(result)]
+
+
+def analysis_document(result: AnalysisRecord) -> Document:
+    ranked = words.ranked(result)
     legend = (
         '"Behind by" is the mean loss minus the leader\'s. "At least" and "at most" bound the distance '
         'from the true best. "Own eta" is where a predictor\'s curve crosses 1, and "weight" is its '
@@ -114,7 +119,7 @@ def analysis_document(result: Row) -> Document:
         Section("How sure is that?", words.how_sure(result), printed=True),
         Section("What temperature is safe?", words.temperature(result), printed=True),
         Section("Would mixing help?", words.mixing(result), printed=True),
-        Section("Figures", figures=figures),
+        Section("Figures", figures=analysis_figures(result)),
         Section("Predictors", [legend], _table(ranked[:_LISTED], list(_HEADINGS))),
     ]
-    return Document(f"Analysis of {result['reading']['source']}", sections)
+    return Document(f"Analysis of {result.reading.source}", sections)

@@ -3,22 +3,21 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from mixjax._report.store import number
+from numpy.typing import ArrayLike
 
 
 @dataclass
 class Series:
     """A curve. ``style`` is a key of ``figures.STYLES``; a ``colour`` of None is grey."""
 
-    x: Any
-    y: Any
+    x: ArrayLike
+    y: ArrayLike
     label: str = ""
     style: str = "line"
     colour: int | None = 0
-    low: Any = None
-    high: Any = None
+    low: ArrayLike | None = None
+    high: ArrayLike | None = None
 
 
 @dataclass
@@ -69,10 +68,9 @@ class Document:
     sections: list[Section]
 
 
-def show(value: Any, digits: int = 4) -> str:
+def show(value: float | None, digits: int = 4) -> str:
     """A stored number for people; empty if there is none."""
-    value = number(value)
-    return "" if math.isnan(value) else f"{value:.{digits}g}"
+    return "" if value is None or math.isnan(value) else f"{value:.{digits}g}"
 
 
 def counted(count: float, noun: str) -> str:
@@ -83,12 +81,3 @@ def named(names: Sequence[str], most: int = 5) -> str:
     """Names for a sentence."""
     parts = [*names[:most], *([f"{len(names) - most:,} more"] if len(names) > most else [])]
     return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
-
-
-def flattened(config: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    """A nested config by dotted key."""
-    flat = {}
-    for key, value in config.items():
-        nested = isinstance(value, dict) and value
-        flat.update(flattened(value, f"{prefix}{key}.") if nested else {prefix + key: value})
-    return flat

@@ -2,13 +2,18 @@
 
 import io
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import matplotlib
 import matplotlib.figure
 import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from numpy.typing import ArrayLike
 
+from mixjax._errors import InputError
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.terminal import printable
 
@@ -24,7 +29,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
     "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
 }
-_SETTINGS: Any = {
+_SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "legend.fontsize": 7.5,
@@ -43,26 +48,29 @@ def _short(text: str, most: int = 48) -> str:
     return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
 
 
-def _finite(values: Any, positive: bool) -> np.ndarray:
+def _finite(values: ArrayLike, positive: bool) -> np.ndarray:
     """What an axis cannot show becomes a gap in the curve."""
     values = np.array(values, float)
     return np.where(np.isfinite(values) & ((values > 0) | (not positive)), values, np.nan)
 
 
-def _draw_series(axes: Any, panel: Panel, series: Series) -> Any:
+def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
     colour = "#777777" if series.colour is None else COLOURS[series.colour % len(COLOURS)]
     x, y = _finite(series.x, "x" in panel.log), _finite(series.y, "y" in panel.log)
-    if series.low is not None and panel.rows is not None:
-        axes.hlines(y, _finite(series.low, False), _finite(series.high, False), color=colour)
-    elif series.low is not None:
+    if series.low is not None and series.high is not None:
         low, high = (_finite(edge, "y" in panel.log) for edge in (series.low, series.high))
-        axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
+        if panel.rows is None:
+            axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
+        else:
+            axes.hlines(y, low, high, color=colour)
     # Hollow markers of different shapes keep curves that coincide both visible.
-    marker = {"marker": "os^xDv+p"[(series.colour or 0) % 8]} if series.style == "joined" else {}
-    return axes.plot(x, y, color=colour, **STYLES[series.style], **marker)[0]
+    (line,) = axes.plot(x, y, color=colour, **STYLES[series.style])
+    if series.style == "joined":
+        line.set_marker("os^xDv+p"[(series.colour or 0) % 8])
+    return line
 
 
-def _finish_axis(axes: Any, name: str) -> None:
+def _finish_axis(axes: Axes, name: str) -> None:
     """Keep the range wide enough to read, so that rounding noise never looks like a trend."""
     axis, set_range = getattr(axes, f"{name}axis"), getattr(axes, f"set_{name}lim")
     low, high = axis.get_view_interval()
@@ -80,18 +88,26 @@ def _finish_axis(axes: Any, name: str) -> None:
         axis.set_minor_formatter(NullFormatter())
 
 
-def _legend(owner: Any, entries: list[tuple[Any, str]], most: int, **options: Any) -> None:
+def _legend(
+    owner: Axes | matplotlib.figure.Figure, entries: list[tuple[Artist, str]], columns: int = 1
+) -> None:
     if entries:
         handles, labels = zip(*entries, strict=True)
-        legend = owner.legend(handles, [_short(x, most) for x in labels], **options)
+        if isinstance(owner, Axes):
+            legend = owner.legend(handles, [_short(x) for x in labels], fontsize="small")
+        else:
+            texts = [_short(x, 110) for x in labels]
+            legend = owner.legend(handles, texts, loc="outside lower center", ncols=columns)
         legend.set_zorder(0.9)  # under the data, where there is no free corner
         for text in legend.get_texts():
             text.set_parse_math(False)
 
 
-def _draw_panel(axes: Any, panel: Panel) -> list[tuple[Any, str]]:
+def _draw_panel(axes: Axes, panel: Panel) -> list[tuple[Artist, str]]:
     """Draw all but the legend, and return its entries."""
-    entries = [(_draw_series(axes, panel, series), series.label) for series in panel.series]
+    entries: list[tuple[Artist, str]] = [
+        (_draw_series(axes, panel, series), series.label) for series in panel.series
+    ]
     for name in panel.log:
         if 0 < getattr(axes.dataLim, f"interval{name}")[1] < np.inf:
             getattr(axes, f"set_{name}scale")("log")
@@ -115,6 +131,20 @@ def _draw_panel(axes: Any, panel: Panel) -> list[tuple[Any, str]]:
     return [(handle, label) for handle, label in entries if label]
 
 
+def plot(panels: Mapping[str, Panel], kind: str, axes: Axes | None) -> Axes:
+    """Draw the panel named ``kind`` for a user, in their own style, on their axes or new ones."""
+    if kind not in panels:
+        raise InputError(f"kind is {kind!r}. This result can plot {', '.join(panels)}.")
+    if axes is None:
+        from matplotlib import pyplot
+
+        _, axes = pyplot.subplots(layout="constrained")
+    _legend(axes, _draw_panel(axes, panels[kind]))
+    _finish_axis(axes, "x")
+    _finish_axis(axes, "y")
+    return axes
+
+
 def render(figure: Figure) -> dict[str, bytes]:
     """The figure as PNG and as PDF."""
     count = len(figure.panels)
@@ -123,7 +153,7 @@ def render(figure: Figure) -> dict[str, bytes]:
     height = max(3.3 * rows, 1 + 0.2 * len(figure.panels[0].rows or []))
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Data has no positive values")
-        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + 0.4 * figure.share_legend)
+        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + (0.4 if figure.share_legend else 0))
         canvas = matplotlib.figure.Figure(size, layout="constrained")
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
         shared = {}
@@ -131,13 +161,13 @@ def render(figure: Figure) -> dict[str, bytes]:
             entries = _draw_panel(axes, panel)
             shared.update({entry[1]: entry for entry in entries})
             if not figure.share_legend:
-                _legend(axes, entries, 48)
+                _legend(axes, entries)
         for axes in grid[:count]:  # shared axes have their final range only now
             _finish_axis(axes, "x")
             _finish_axis(axes, "y")
         if figure.share_legend:
             across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
-            _legend(canvas, list(shared.values()), 110, loc="outside lower center", ncols=across)
+            _legend(canvas, list(shared.values()), across)
         for axes in grid[count:]:
             axes.remove()
         files = {}

@@ -1,27 +1,37 @@
 """A document as one self-contained HTML file, with its figures beside it."""
 
 import base64
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import jinja2
 
-from mixjax._report.document import Document, flattened
-from mixjax._report.figures import render
-from mixjax._report.store import write_atomically
+from mixjax._records.settings import flattened
+from mixjax._report.document import Document
+from mixjax._store.files import write_atomically
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("mixjax._report", ""), autoescape=True, trim_blocks=True
+)
 
 
-def write_page(folder: Path, document: Document, settings: dict[str, Any]) -> Path:
+def write_page(folder: Path, document: Document, settings: Mapping[str, object]) -> Path:
     """Write the figures and ``report.html``, and return its path."""
+    from mixjax._report.figures import render
+
     images = {}
     for figure in (f for section in document.sections for f in section.figures):
         files = render(figure)
         for kind, content in files.items():
             write_atomically(folder / f"{figure.name}.{kind}", content)
         images[figure.name] = base64.b64encode(files["png"]).decode()
-    source = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
-    template = jinja2.Template(source, autoescape=True, trim_blocks=True)
     listed = [[key, str(value)] for key, value in flattened(settings).items() if value is not None]
+    page = _TEMPLATES.get_template("page.html")
     path = folder / "report.html"
-    write_atomically(path, template.render(document=document, images=images, settings=listed))
+    write_atomically(path, page.render(document=document, images=images, settings=listed))
     return path
+
+
+def as_notebook_html(document: Document) -> str:
+    """What the terminal shows, as a fragment that takes the notebook's own style."""
+    return _TEMPLATES.get_template("notebook.html").render(document=document)

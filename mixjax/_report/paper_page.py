@@ -1,47 +1,76 @@
 """The report on the paper's statements."""
 
+import numpy as np
+
+from mixjax._records.paper import CheckedStatement, Dataset, PaperRecord
 from mixjax._report.document import Document, Figure, Panel, Section, Series, show
-from mixjax._report.store import Row
 
 _CITATION = (
     "van Erven, Grünwald, Reid and Williamson, Mixability in Statistical Learning (NIPS 2012)"
 )
+
+# For each statement that is not drawn as plain lines: its logarithmic axes, and its curves' style.
+_LOOKS = {
+    "Aggregating algorithm": ("x", "line"),
+    "Example 1": ("y", "line"),
+    "Theorem 5": ("xy", "joined"),
+    "Remark 1": ("xy", "cloud"),
+    "Theorem 8": ("xy", "cloud"),
+    "Theorem 8, estimating kappa": ("xy", "joined"),
+    "Corollary 9": ("xy", "cloud"),
+    "Equation 9": ("xy", "points"),
+    "Example 3": ("xy", "joined"),
+    "Lemma 10": ("xy", "line"),
+    "Lemma 6": ("", "dashed"),
+}
+_OWN_STYLES = {"predictors": "star", "log loss": "points", "φ(ηB)": "dashed", "φ(−ηB)": "dashed"}
+_IN_GREY = {"equality": "thin", "exact": "thin", "bound": "dotted"}
+
+
+def _panel(data: Dataset, log: str, style: str) -> Panel:
+    named = [curve.name for curve in data.curves if curve.name and curve.name not in _IN_GREY]
+    series = []
+    for curve in data.curves:
+        x, y, low, high = (np.array(v, float) for v in (curve.x, curve.y, curve.low, curve.high))
+        drawn = Series(x, y, curve.name, _IN_GREY.get(curve.name, "thin"), None)
+        if curve.name in named:
+            drawn.style, drawn.colour = _OWN_STYLES.get(curve.name, style), named.index(curve.name)
+        elif not named:
+            drawn.style, drawn.colour = "thin" if len(data.curves) > 1 else style, 0
+        if curve.low is not None:
+            drawn.low, drawn.high = low, high
+        series.append(drawn)
+    marks = [(str(level.of), level.value, level.name) for level in data.levels]
+    return Panel(data.x, data.y, series, data.subject, log, marks)
 
 
 def _word(passed: bool) -> str:
     return "pass" if passed else "FAIL"
 
 
-def _section(statement: Row) -> Section:
+def _section(statement: CheckedStatement) -> Section:
     rows = [
-        [
-            c["what"],
-            show(c["value"], 6),
-            f"{c['relation']} {show(c['limit'], 6)}",
-            _word(c["passed"]),
-        ]
-        for c in statement["checks"]
+        [c.what, show(c.value, 6), f"{c.relation} {show(c.limit, 6)}", _word(c.passed)]
+        for c in statement.checks
     ]
-    panels = [
-        Panel(**{**p, "series": [Series(**s) for s in p["series"]]}) for p in statement["panels"]
-    ]
-    name = statement["name"].lower().replace(",", "").replace(" ", "_")
+    panels = [_panel(data, *_LOOKS.get(statement.name, ("", "line"))) for data in statement.data]
+    name = statement.name.lower().replace(",", "").replace(" ", "_")
     return Section(
-        statement["name"],
-        [f"Claim. {statement['claim']}", f"Computation. {statement['computation']}"],
+        statement.name,
+        [f"Claim. {statement.claim}", f"Computation. {statement.computation}"],
         [["check", "measured", "required", "result"], *rows] if rows else [],
-        [Figure(name, statement["caption"], panels)] if panels else [],
-        passed=statement["passed"],
+        [Figure(name, statement.caption, panels)] if panels else [],
+        passed=statement.passed,
     )
 
 
-def paper_document(result: Row) -> Document:
-    statements = result["statements"]
-    failed = [s["name"] for s in statements if not s["passed"]]
+def paper_document(result: PaperRecord) -> Document:
+    statements = result.statements
+    failed = [s.name for s in statements if not s.passed]
     outcome = (
         f"Failed: {', '.join(failed)}." if failed else f"All {len(statements)} statements pass."
     )
-    rows = [[s["name"], str(len(s["checks"])), _word(s["passed"])] for s in statements]
+    rows = [[s.name, str(len(s.checks)), _word(s.passed)] for s in statements]
     opening = (
         f"{outcome} These are numerical checks on finite problems, not proofs, of {_CITATION}."
     )
@@ -50,6 +79,6 @@ def paper_document(result: Row) -> Document:
     ]
     for statement in statements:
         sections.append(_section(statement))
-        if statement["table"]:
-            sections.append(Section(f"{statement['name']}: values", table=statement["table"]))
+        if statement.table:
+            sections.append(Section(f"{statement.name}: values", table=statement.table))
     return Document("Mixability in Statistical Learning, checked", sections)

@@ -13,7 +13,7 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _table(table: list[list[str]]) -> list[str]:
+def table_lines(table: list[list[str]]) -> list[str]:
     shown = [[printable(cell) for cell in row] for row in table[: _MOST_ROWS + 1]]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
@@ -24,7 +24,7 @@ def _table(table: list[list[str]]) -> list[str]:
 def as_text(document: Document) -> str:
     blocks = []
     for section in (s for s in document.sections if s.printed):
-        lines = _table(section.terminal_table or section.table)
+        lines = table_lines(section.terminal_table or section.table)
         for paragraph in section.paragraphs:
             wrapped = textwrap.wrap(
                 printable(paragraph), _WIDTH - 2, break_long_words=False, break_on_hyphens=False

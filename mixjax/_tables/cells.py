@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-MAX_CELLS = 2**28
+from mixjax._core.call import MAX_CELLS
+from mixjax._errors import InputError
 
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?")
@@ -21,7 +22,7 @@ _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 def require_size(rows: int, columns: int) -> None:
     """Refuse a table past the limit, before it is built."""
     if rows * columns > MAX_CELLS:
-        raise ValueError(
+        raise InputError(
             f"The table has {rows:,} x {columns:,} cells, and the limit is {MAX_CELLS:,}. Use fewer "
             "rows or predictors, or pass an array or a Grid to mixjax.critical_eta."
         )
@@ -68,7 +69,7 @@ class Frame:
         """Where the column is that ``table.key`` names."""
         if name.strip() not in self.names:
             known = listing([repr(n) for n in self.names], 12)
-            raise ValueError(f"table.{key} names {name!r}, but the columns are {known}.")
+            raise InputError(f"table.{key} names {name!r}, but the columns are {known}.")
         return self.names.index(name.strip())
 
     def where(self, row: int, position: int) -> str:
@@ -109,15 +110,16 @@ class Frame:
             remedy = "Set table.decimal=comma or point, and remove any thousands separators."
         else:
             remedy = "Correct it, or list the column in table.id if it holds labels."
-            remedy += " If this row is the header, set table.header_row." * (row < 3)
-        raise ValueError(f"{self.where(row, position)}: {cell[:60]!r} is not a number. {remedy}")
+            if row < 3:
+                remedy += " If this row is the header, set table.header_row."
+        raise InputError(f"{self.where(row, position)}: {cell[:60]!r} is not a number. {remedy}")
 
     def labels(self, position: int) -> np.ndarray:
         """A column that must have a label in every row. "NA" is a label like any other."""
         cells = as_text(self.columns[position]).str.normalize("NFC").to_numpy(object)
         if (cells == "").any():
             where = self.where(int(np.argmax(cells == "")), position)
-            raise ValueError(f"{where} is empty, but every row needs a label there. Fill it in.")
+            raise InputError(f"{where} is empty, but every row needs a label there. Fill it in.")
         return cells
 
 

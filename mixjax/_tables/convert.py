@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mixjax import losses
+from mixjax._errors import InputError
 from mixjax._tables.cells import MISSING, Frame, Parsed, as_text
 from mixjax._tables.options import Options
 
@@ -19,7 +20,7 @@ def require(values: np.ndarray, bad: np.ndarray, where: Where, remedy: str) -> N
     if bad.any():
         row, column = np.unravel_index(np.argmax(bad), bad.shape)
         shown = "missing" if np.isnan(values[row, column]) else f"{values[row, column]:g}"
-        raise ValueError(f"{where(int(row), int(column))} is {shown}. {remedy}")
+        raise InputError(f"{where(int(row), int(column))} is {shown}. {remedy}")
 
 
 class Converter:
@@ -99,6 +100,6 @@ def read_extras(frame: Frame, options: Options) -> dict[str, np.ndarray]:
 def _masses(frame: Frame, key: str, at: int) -> np.ndarray:
     values = frame.numbers(at)[:, None]
     good = (values >= 0) & (values < np.inf) & ((values == np.round(values)) | (key == "weight"))
-    remedy = f"A {key} must be a {'whole ' * (key == 'count')}number, at least 0."
+    remedy = f"A {key} must be a {'whole number' if key == 'count' else 'number'}, at least 0."
     require(values, ~good, lambda row, _: frame.where(row, at), remedy)
     return values[:, 0]

@@ -6,13 +6,14 @@ import json
 import math
 import zipfile
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow.parquet
 
+from mixjax._errors import InputError
 from mixjax._tables.cells import Frame, require_size
 from mixjax._tables.header import PEEK, frame_from_cells
 from mixjax._tables.options import Options
@@ -49,7 +50,7 @@ def _delimited(path: Path, options: Options) -> Frame:
     frame = frame_from_cells(cells, options, lengths)
     widths = [lengths[number - 1] for number in frame.row_numbers]
     if widths and frame.names[-1] == "" and widths.count(width) <= len(widths) / 2:
-        raise ValueError(
+        raise InputError(
             f"Row {frame.row_numbers[np.argmax(widths)]} has more cells than the others. Quote any "
             f"cell that holds {sep!r}, or set table.sep."
         )
@@ -64,7 +65,7 @@ def _workbook(path: Path, options: Options) -> Frame:
     filled = [name for name, sheet in sheets.items() if min(sheet.shape) > 1] or list(sheets)
     name = filled[0] if options.sheet is None and len(filled) == 1 else str(options.sheet)
     if name not in sheets:
-        raise ValueError(f"The workbook has the sheets {filled}. Name one with table.sheet.")
+        raise InputError(f"The workbook has the sheets {filled}. Name one with table.sheet.")
     return frame_from_cells(sheets[name].astype("str").to_numpy(object, na_value=""), options)
 
 
@@ -99,14 +100,14 @@ def _json_lines(path: Path, options: Options) -> Frame:
     return frame
 
 
-def _json_record(number: int, line: str) -> dict[str, Any]:
+def _json_record(number: int, line: str) -> dict[str, object]:
     # pandas' own JSON reader rounds some floats, and its errors do not say which line is wrong.
     try:
         pairs = json.loads(line, object_pairs_hook=tuple)
     except json.JSONDecodeError as error:
-        raise ValueError(f"Row {number} is not valid JSON ({error.msg}). Correct it.") from error
+        raise InputError(f"Row {number} is not valid JSON ({error.msg}). Correct it.") from error
     if not isinstance(pairs, tuple) or len(dict(pairs)) < len(pairs):
-        raise ValueError(f"Row {number} must be one JSON object with no repeated key. Correct it.")
+        raise InputError(f"Row {number} must be one JSON object with no repeated key. Correct it.")
     return dict(pairs)
 
 
@@ -119,7 +120,7 @@ def _npy(path: Path, options: Options) -> np.ndarray:
     return np.load(path)
 
 
-_FORMATS = {
+_FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | None]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (_delimited, MAX_TEXT_BYTES)),
     **dict.fromkeys((".jsonl", ".ndjson"), (_json_lines, MAX_TEXT_BYTES)),
     **dict.fromkeys((".parquet", ".pq"), (_parquet, None)),
@@ -128,28 +129,28 @@ _FORMATS = {
 }
 
 
-def open_file(path: Path, options: Options) -> Any:
+def open_file(path: Path, options: Options) -> Frame | np.ndarray:
     """A ``Frame``, or the array of a ``.npy`` file."""
     if not path.is_file():
-        raise ValueError(f"There is no file at {path}. Check the path.")
+        raise InputError(f"There is no file at {path}. Check the path.")
     if path.suffix.lower() not in _FORMATS:
-        raise ValueError(f"{path.name} has an unknown format. Save it as {', '.join(_FORMATS)}.")
+        raise InputError(f"{path.name} has an unknown format. Save it as {', '.join(_FORMATS)}.")
     reader, limit = _FORMATS[path.suffix.lower()]
     if limit and path.stat().st_size > limit:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is over the limit of {limit // 2**20:,} MiB for its format. "
             "Save it as Parquet or .npy."
         )
     try:
         return reader(path, options)
     except (UnicodeError, LookupError) as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} is not {options.encoding or 'UTF-8'} text. Set table.encoding: cp1252 for "
             "Excel's CSV on Windows, or utf-16 for its Unicode text."
         ) from error
     except csv.Error as error:
-        raise ValueError(
+        raise InputError(
             f"{path.name} does not split into cells ({error}). Look for an unclosed quote, or set table.sep."
         ) from error
     except (OSError, EOFError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
-        raise ValueError(f"{path.name} cannot be read ({error}). Save it again.") from error
+        raise InputError(f"{path.name} cannot be read ({error}). Save it again.") from error

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from mixjax._errors import InputError
 from mixjax._tables.cells import MISSING, Frame, decimal_mark, is_number
 from mixjax._tables.options import Options
 
@@ -45,11 +46,11 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) ->
     if _is_header(rows[first], rows[first + 1 :], named):
         return first
     if fullest is not None:
-        raise ValueError(
+        raise InputError(
             f"Row {numbers[fullest]} could be a title, or a header with blank names. Set "
             f"table.header_row={numbers[fullest]} if it is the header, or else to the header's row."
         )
-    raise ValueError(
+    raise InputError(
         f"Row {numbers[first]} holds numbers, so it could be a header or data. Set "
         f"table.header_row={numbers[first]} if it names the predictors, or table.header_row=0."
     )
@@ -69,7 +70,7 @@ def frame_from_cells(
     used = np.array([any(cell.strip() for cell in row) for row in cells], bool)
     numbers = np.flatnonzero(used) + 1
     if not len(numbers):
-        raise ValueError(
+        raise InputError(
             "The table is empty. Give one row per example and one column per predictor."
         )
     kept = [k for k in range(cells.shape[1]) if any(cell.strip() for cell in cells[:, k])]
@@ -78,7 +79,7 @@ def frame_from_cells(
         rows = [[cell.strip() for cell in cells[n - 1, kept]] for n in numbers[:PEEK]]
         header = int(numbers[_find_header(rows, numbers, options.named)])
     if header > len(cells):
-        raise ValueError(f"table.header_row is {header}, but the table has {len(cells)} rows.")
+        raise InputError(f"table.header_row is {header}, but the table has {len(cells)} rows.")
     names = [cell.strip() for cell in cells[header - 1, kept]] if header else [""] * len(kept)
     if (
         header

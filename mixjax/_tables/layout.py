@@ -5,11 +5,13 @@ import os
 import re
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
+import jax
 import numpy as np
 import pandas as pd
 
+from mixjax._core.checks import real_array
+from mixjax._errors import InputError
 from mixjax._tables.cells import Frame, Matrix, require_size
 from mixjax._tables.files import from_data_frame, open_file
 from mixjax._tables.long import read_long
@@ -24,7 +26,7 @@ def _from_array(values: np.ndarray, options: Options) -> Matrix:
     if values.dtype.names:
         return _from_frame(from_data_frame(pd.DataFrame(values), options), options)
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
-        raise ValueError(
+        raise InputError(
             f"The array has shape {values.shape} and dtype {values.dtype}. Save real numbers with "
             "one row per example and one column per predictor."
         )
@@ -40,7 +42,7 @@ def _from_array(values: np.ndarray, options: Options) -> Matrix:
 
 def _from_frame(frame: Frame, options: Options) -> Matrix:
     if not len(frame.row_numbers) or not frame.names:
-        raise ValueError(_NO_ROWS)
+        raise InputError(_NO_ROWS)
     if options.transpose:
         frame = transposed(frame, options)
         options = dataclasses.replace(
@@ -54,7 +56,7 @@ def _from_frame(frame: Frame, options: Options) -> Matrix:
     ]
     name, times = Counter(frame.names).most_common(1)[0]
     if times > 1:
-        raise ValueError(
+        raise InputError(
             f"The header {name!r} is repeated {times} times. Give each column its own."
         )
     return (
@@ -62,7 +64,7 @@ def _from_frame(frame: Frame, options: Options) -> Matrix:
     )
 
 
-def read_matrix(source: Any, options: Options) -> Matrix:
+def read_matrix(source: object, options: Options) -> Matrix:
     """Losses with no missing cell, in which some predictor is finite on every row that counts."""
     if isinstance(source, str | os.PathLike):
         loaded = open_file(Path(source).expanduser(), options)
@@ -70,19 +72,23 @@ def read_matrix(source: Any, options: Options) -> Matrix:
         loaded = (
             np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(source) else source.copy()
         )
+    elif isinstance(source, list | tuple | jax.Array):
+        loaded = np.array(real_array("The table", source))
     elif isinstance(source, pd.DataFrame) or hasattr(source, "to_pandas"):
         data = source if isinstance(source, pd.DataFrame) else source.to_pandas()
         loaded = from_data_frame(data, options)
     else:
-        raise ValueError(f"read_table needs a path, a data frame or an array, not {type(source)}.")
-    read = _from_frame if isinstance(loaded, Frame) else _from_array
-    matrix = settle_missing(read(loaded, options), options.missing)
+        raise InputError(f"read_table needs a path, a data frame or an array, not {type(source)}.")
+    matrix = (
+        _from_frame(loaded, options) if isinstance(loaded, Frame) else _from_array(loaded, options)
+    )
+    matrix = settle_missing(matrix, options.missing)
     masses = matrix.extras.get("weight", matrix.extras.get("count", np.ones(1)))
     if not masses.any():
-        raise ValueError(f"Column {options.weight or options.count!r} is all zero. Correct it.")
+        raise InputError(f"Column {options.weight or options.count!r} is all zero. Correct it.")
     hopeless = (matrix.values.min(axis=1) == np.inf) & (masses > 0)
     if hopeless.any():
-        raise ValueError(
+        raise InputError(
             f"Row {matrix.row_numbers[np.argmax(hopeless)]} has an infinite loss for every "
             "predictor, so none has a finite risk. Remove the row, or add a predictor that covers it."
         )

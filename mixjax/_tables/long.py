@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from mixjax._errors import InputError
 from mixjax._tables import suspects
 from mixjax._tables.cells import MISSING, Frame, Matrix, as_text, listing, require_size
 from mixjax._tables.convert import Converter, read_extras
@@ -12,7 +13,7 @@ from mixjax._tables.options import Options
 def _id_positions(frame: Frame, options: Options) -> list[int]:
     others = [name for name in frame.names if name not in options.named]
     if not options.id and len(others) != 1:
-        raise ValueError(
+        raise InputError(
             "Say which columns identify an example, with table.id=[COLUMN,...]. "
             f"The other columns are: {listing(others) or 'none'}."
         )
@@ -26,7 +27,7 @@ def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray
     differs = (values != values[firsts]) & ~pd.isna(values) & ~pd.isna(values[firsts])
     if differs.any():
         row = int(np.argmax(differs))
-        raise ValueError(
+        raise InputError(
             f"Rows {frame.row_numbers[firsts[row]]} and {frame.row_numbers[row]} are one example but "
             f"differ in {name!r}. Correct it, or add the column that tells them apart to table.id."
         )
@@ -42,7 +43,7 @@ def read_long(frame: Frame, options: Options) -> Matrix:
         predictors.str.lower().isin(MISSING) & ~predictors.isin(predictors[valued])
     ).to_numpy()
     if unplaced.all():
-        raise ValueError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
+        raise InputError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
     frame = frame.take(~unplaced)
     converter = Converter(frame, options)
     values = frame.numbers(value_at, converter.parse(value_at))[:, None].copy()
@@ -56,7 +57,7 @@ def read_long(frame: Frame, options: Options) -> Matrix:
     repeats = np.bincount(cells, minlength=len(examples) * len(names))
     if repeats.max() > 1 and options.repeats == "error":
         a, b = np.flatnonzero(cells == repeats.argmax())[:2]
-        raise ValueError(
+        raise InputError(
             f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
             f"on the example {', '.join(examples[rows[a]])}. Add the column that tells them apart to "
             "table.id, or average them with table.repeats=mean."

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 
+from mixjax._errors import InputError
 from mixjax._tables.cells import Matrix, listing
 
 
@@ -27,13 +28,13 @@ def settle_missing(matrix: Matrix, policy: str) -> Matrix:
     by_rows = f"{rows.sum():,} of {len(rows):,} examples"
     by_columns = f"{len(ranked):,} of {len(counts):,} predictors"
     if policy == "error":
-        raise ValueError(
+        raise InputError(
             f"{' '.join(found)} Fill them in, or set table.missing=drop_rows (drops {by_rows}) "
             f"or table.missing=drop_predictors (drops {by_columns})."
         )
     dropping_rows = policy == "drop_rows"
     if rows.all() if dropping_rows else counts.all():
-        raise ValueError(
+        raise InputError(
             f"{' '.join(found)} table.missing={policy} would leave nothing. Fill them in."
         )
     notes = [

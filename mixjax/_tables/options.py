@@ -1,9 +1,13 @@
 """The ``table.*`` keys, checked against each other."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TypeAlias
+
+from typing_extensions import TypedDict
 
 from mixjax import losses
+from mixjax._errors import InputError
 
 KINDS = ("loss", "score", "log_likelihood", "likelihood")
 _CHOICES = {
@@ -18,26 +22,61 @@ _CHOICES = {
 _CHARACTERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "point": "."}
 _ROLES = ("weight", "count", "cluster", "predictor", "value", "target")
 
+Column: TypeAlias = str | int | float
+"""A column's name. A number stands for its text."""
+
+
+class TableKeys(TypedDict, total=False):
+    """The keywords of ``read_table``, for those who pass them on."""
+
+    kind: str | None
+    weight: Column | None
+    count: Column | None
+    id: Column | Sequence[Column] | None
+    cluster: Column | None
+    sep: str | None
+    decimal: str | None
+    encoding: str | None
+    header_row: int | None
+    sheet: Column | None
+    predictor: Column | None
+    value: Column | None
+    repeats: str
+    transpose: bool
+    target: Column | None
+    loss: str | None
+    missing: str
+
+
+def name_of(column: Column | None) -> str | None:
+    return None if column is None else str(column)
+
+
+def names_of(columns: Column | Sequence[Column] | None) -> list[str] | None:
+    if isinstance(columns, list | tuple):
+        return [str(column) for column in columns]
+    return None if columns is None else [str(columns)]
+
 
 @dataclass
 class Options:
     """See ``read_table``."""
 
     kind: str | None
-    weight: Any
-    count: Any
-    id: Any
-    cluster: Any
+    weight: str | None
+    count: str | None
+    id: list[str] | None
+    cluster: str | None
     sep: str | None
     decimal: str | None
     encoding: str | None
     header_row: int | None
-    sheet: str | int | None
-    predictor: Any
-    value: Any
+    sheet: str | None
+    predictor: str | None
+    value: str | None
     repeats: str
     transpose: bool
-    target: Any
+    target: str | None
     loss: str | None
     missing: str
 
@@ -47,13 +86,7 @@ class Options:
         for key, choices in _CHOICES.items():
             if getattr(self, key) not in choices:
                 listed = ", ".join(repr(c) for c in choices if c is not None)
-                raise ValueError(f"table.{key} is {getattr(self, key)!r}. Give one of {listed}.")
-        for key, name in self.roles.items():
-            setattr(self, key, str(name))
-        if self.id is not None:
-            self.id = [
-                str(c) for c in (self.id if isinstance(self.id, list | tuple) else [self.id])
-            ]
+                raise InputError(f"table.{key} is {getattr(self, key)!r}. Give one of {listed}.")
         row, long = self.header_row, self.predictor is not None
         for broken, message in [
             (
@@ -95,7 +128,7 @@ class Options:
             ),
         ]:
             if broken:
-                raise ValueError(message)
+                raise InputError(message)
 
     @property
     def roles(self) -> dict[str, str]:

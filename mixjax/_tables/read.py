@@ -1,17 +1,26 @@
 """``read_table``. pandas loads only when it is called."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import TypeAlias
 
 import jax
 import numpy as np
 
+from mixjax._core.display import Readable
+from mixjax._core.inputs import Contents, HoldsLosses
+from mixjax._core.types import Numbers
+from mixjax._tables.options import Column, Options, name_of, names_of
+
+TableSource: TypeAlias = str | os.PathLike[str] | Numbers
+
 
 @jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class LossTable:
-    """The result of ``read_table``."""
+@dataclass(frozen=True, repr=False)
+class LossTable(Readable, HoldsLosses):
+    """The result of ``read_table``. Any function takes it in place of ``losses``."""
 
     losses: np.ndarray
     """``[example, predictor]``. Lower is better, whatever the cells were."""
@@ -21,26 +30,33 @@ class LossTable:
     names: tuple[str, ...] = field(metadata={"static": True})
     notes: tuple[str, ...] = field(metadata={"static": True})
     """Everything that was skipped, dropped or named while reading."""
+    source: str = field(default="table", metadata={"static": True})
+    """The file's name."""
+    kind: str = field(default="loss", metadata={"static": True})
+    """What the cells were: their ``kind``, or the ``loss`` that scored them."""
+
+    def _contents(self) -> Contents:
+        return Contents(self.losses, self.weights, self.counts, self.clusters, self.names)
 
 
 def read_table(
-    source: Any,
+    source: TableSource,
     *,
     kind: str | None = None,
-    weight: str | None = None,
-    count: str | None = None,
-    id: str | Sequence[str] | None = None,
-    cluster: str | None = None,
+    weight: Column | None = None,
+    count: Column | None = None,
+    id: Column | Sequence[Column] | None = None,
+    cluster: Column | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
-    sheet: str | None = None,
-    predictor: str | None = None,
-    value: str | None = None,
+    sheet: Column | None = None,
+    predictor: Column | None = None,
+    value: Column | None = None,
     repeats: str = "error",
     transpose: bool = False,
-    target: str | None = None,
+    target: Column | None = None,
     loss: str | None = None,
     missing: str = "error",
 ) -> LossTable:
@@ -68,13 +84,30 @@ def read_table(
         missing: ``error``, ``drop_rows`` or ``drop_predictors``.
 
     Raises:
-        ValueError: naming the row, the column and the key that settles it.
+        InputError: naming the row, the column and the key that settles it.
     """
-    given = dict(locals())
     from mixjax._tables.layout import read_matrix
-    from mixjax._tables.options import Options
 
-    matrix = read_matrix(given.pop("source"), Options(**given))
+    options = Options(
+        kind=kind,
+        weight=name_of(weight),
+        count=name_of(count),
+        id=names_of(id),
+        cluster=name_of(cluster),
+        sep=sep,
+        decimal=decimal,
+        encoding=encoding,
+        header_row=header_row,
+        sheet=name_of(sheet),
+        predictor=name_of(predictor),
+        value=name_of(value),
+        repeats=repeats,
+        transpose=transpose,
+        target=name_of(target),
+        loss=loss,
+        missing=missing,
+    )
+    matrix = read_matrix(source, options)
     counts = matrix.extras.get("count")
     return LossTable(
         losses=matrix.values,
@@ -83,4 +116,6 @@ def read_table(
         clusters=matrix.extras.get("cluster"),
         names=tuple(matrix.names),
         notes=tuple(matrix.notes),
+        source=Path(source).name if isinstance(source, str | os.PathLike) else "table",
+        kind=loss or kind or "loss",
     )

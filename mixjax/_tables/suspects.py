@@ -4,6 +4,8 @@ import re
 
 import numpy as np
 
+from mixjax._errors import InputError
+
 SUMMARY = re.compile(r"(grand |sub-?)?(totals?|sum|mean|average|avg|overall|median|all)\W*", re.I)
 _ROLE_NAMES = {
     "table.weight": re.compile(r"(sample[ _])?weights?", re.I),
@@ -37,7 +39,7 @@ def summarises(row: np.ndarray, others: np.ndarray) -> str | None:
     if len(others) < 2 or not np.isfinite(row).all():
         return None
     places = next((k for k in range(9) if np.array_equal(np.round(row, k), row)), 9)
-    tolerance = 0.51 * 10.0**-places * (places >= 2) + 1e-6 * np.abs(row)
+    tolerance = (0.51 * 10.0**-places if places >= 2 else 0) + 1e-6 * np.abs(row)
     with np.errstate(invalid="ignore"):
         total = others.sum(axis=0, dtype=float)
         # Equal rows, or rows of zeros, would match by accident.
@@ -58,14 +60,14 @@ def refuse_totals(values: np.ndarray, labels: list[np.ndarray], row_numbers: np.
             at_edge = row >= last - 2 or row == 0
             unique = np.count_nonzero(column == column[row]) == 1
             if unique and (at_edge or summarises(values[row], np.delete(values, row, axis=0))):
-                raise ValueError(
+                raise InputError(
                     f"Row {row_numbers[row]} is labelled {column[row]!r}, so it looks like a totals "
                     "row. Delete it or, if it is an example, rename it."
                 )
     kind = last >= 3 and values.shape[1] > 1 and summarises(values[last], values[:last])
     # A few rows of small whole numbers add up by chance too often.
     if kind and (last >= 8 or not is_whole(values) or np.abs(values[last]).max() > 3):
-        raise ValueError(
+        raise InputError(
             f"Row {row_numbers[last]} is the {kind} of the rows above, so it looks like a totals "
             "row. Delete it or, if it is an example, move it up."
         )

@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
+from mixjax._errors import InputError
 from mixjax._tables import suspects
 from mixjax._tables.cells import Frame, Matrix, Parsed, as_text, listing
 from mixjax._tables.convert import Converter, from_kind, read_extras
@@ -22,11 +23,12 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
     numbers = np.count_nonzero(~np.isnan(values))
     if text.any():
         cells = as_text(frame.columns[position])[text]
-        if _DECORATED.fullmatch(cells.iloc[0]) or numbers > (position == 0) * len(cells):
+        numbers_allowed = len(cells) if position == 0 else 0
+        if _DECORATED.fullmatch(cells.iloc[0]) or numbers > numbers_allowed:
             return False
         if options.guess and PREDICTOR_NAME.fullmatch(name):
             long = f"table.predictor={name} table.value=COLUMN table.id=[COLUMN]"
-            raise ValueError(
+            raise InputError(
                 f"Column {name!r} seems to name the predictors. For one row per predictor, set "
                 f"table.transpose=true. For one row per value, set {long}."
             )
@@ -42,13 +44,13 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
     if distinct and (not index or len(values) > 2 or values[0] < values[-1]):
         return True
     if key := suspects.likely_role(name):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} does not look like a predictor. Set {key}={name}, or "
             f"table.id=[{name}] to leave it out. {_OR_ALL}"
         )
     counting = index and suspects.is_whole(values) and values.max() > 1
     if counting or ID_NAME.fullmatch(name) or suspects.is_running(values):
-        raise ValueError(
+        raise InputError(
             f"Column {name!r} looks like a running id. Set table.id=[{name}]. {_OR_ALL}"
         )
     return False
@@ -68,17 +70,19 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
             predictors.append(position)
             columns.append(frame.numbers(position, parsed))
     if not predictors:
-        raise ValueError(
+        raise InputError(
             f"No column holds numbers; the columns are {listing([repr(n) for n in frame.names])}. "
             "Check table.sep and table.header_row."
         )
     values = np.ascontiguousarray(np.array(columns).T)
-    labels = [frame.columns[k] for k in ids + guessed] + [frame.index] * (frame.index is not None)
+    labels = [frame.columns[k] for k in ids + guessed]
+    if frame.index is not None:
+        labels.append(frame.index)
     suspects.refuse_totals(values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers)
     names = [frame.names[k] for k in predictors]
     suspect = options.guess and suspects.SUMMARY.fullmatch(names[-1])
     if suspect and (kind := suspects.summarises(values[:, -1], values[:, :-1].T)):
-        raise ValueError(
+        raise InputError(
             f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
             f"table.id=[{names[-1]}]. {_OR_ALL}"
         )
@@ -105,7 +109,7 @@ def read_array(values: np.ndarray, options: Options) -> Matrix:
     for position in (0, -1):
         if options.guess and suspects.is_running(values[:, position]):
             name = names[position]
-            raise ValueError(f"{name} looks like a running id. Set table.id=[{name}]. {_OR_ALL}")
+            raise InputError(f"{name} looks like a running id. Set table.id=[{name}]. {_OR_ALL}")
     suspects.refuse_totals(values, [], numbers)
     losses = from_kind(values, options.kind, lambda r, c: f"Row {r}, column {names[c]!r}")
     return Matrix(losses, names, numbers, {}, [_by_position(names)])

@@ -2,12 +2,14 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
+
+from mixjax._core.types import Numbers
+from mixjax._errors import InputError
 
 MAX_CLASSES = 8
 
@@ -16,14 +18,14 @@ _SCOUTS, _KEPT, _ROUNDS = 4096, 16, 36
 
 
 def _curvature(
-    loss: Callable[[Any, Any], Any], n_classes: int
+    loss: Callable[[np.integer, jax.Array], Numbers], n_classes: int
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The Bayes risk's largest curvature relative to the entropy's, at each row of ``points``."""
 
     def losses(p: jax.Array) -> jax.Array:
         values = [jnp.asarray(loss(y, p), p.dtype) for y in np.arange(n_classes)]
         if any(value.ndim for value in values):
-            raise ValueError("loss(y, probabilities) must return one number for a class index y.")
+            raise InputError("loss(y, probabilities) must return one number for a class index y.")
         return jnp.stack(values)
 
     jacobian = jax.jit(jax.vmap(lambda p: (losses(p), jax.jacfwd(losses)(p))))
@@ -57,7 +59,7 @@ def _curvature(
 def _require(good: np.ndarray, points: np.ndarray, fault: str) -> None:
     if not good.all():
         at = np.array2string(points[np.argmin(good)], precision=4)
-        raise ValueError(
+        raise InputError(
             f"The loss is not smooth and proper: {fault} at p = {at}. Pass loss(y, probabilities) "
             "whose expected value is smallest at the true probabilities, with any link included."
         )
@@ -79,7 +81,9 @@ def _largest(curvature: Callable, n_classes: int, depth: float) -> float:
     return float(values.max())
 
 
-def mixability_constant(loss: Callable[[Any, Any], Any], *, n_classes: int = 2) -> float:
+def mixability_constant(
+    loss: Callable[[np.integer, jax.Array], Numbers], *, n_classes: int = 2
+) -> float:
     """The largest eta for which a smooth, strictly proper loss is eta-mixable (Definition 1).
 
     It is the smallest ratio, over the simplex, of the entropy's curvature to that of the loss's
@@ -91,7 +95,7 @@ def mixability_constant(loss: Callable[[Any, Any], Any], *, n_classes: int = 2) 
         n_classes: from 2 to 8.
 
     Raises:
-        ValueError: if the loss is not proper, or not smooth.
+        InputError: if the loss is not proper, or not smooth.
 
     Example:
         >>> import mixjax
@@ -99,11 +103,11 @@ def mixability_constant(loss: Callable[[Any, Any], Any], *, n_classes: int = 2) 
         1.4142
     """
     if not isinstance(n_classes, int | np.integer) or not 2 <= n_classes <= MAX_CLASSES:
-        raise ValueError(f"n_classes is {n_classes!r}. Give an integer from 2 to {MAX_CLASSES}.")
+        raise InputError(f"n_classes is {n_classes!r}. Give an integer from 2 to {MAX_CLASSES}.")
     curvature = _curvature(loss, n_classes)
     largest = np.array([_largest(curvature, n_classes, depth) for depth in _DEPTHS])
     if largest.min() <= 0:
-        raise ValueError(
+        raise InputError(
             "The loss is flat wherever it is differentiable, so it is not smooth and strictly "
             "proper. Use a loss that changes with the probabilities; 0/1 loss is not mixable."
         )

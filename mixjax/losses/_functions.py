@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from types import ModuleType
 
 import jax
 import jax.numpy as jnp
@@ -11,12 +11,14 @@ import numpy as np
 
 from mixjax._core.call import is_traced
 from mixjax._core.checks import real_array, require
+from mixjax._core.types import AnyArray, Numbers
+from mixjax._errors import InputError
 
 
 class Loss:
     """``loss(y, action)``, with its constant as ``loss.mixability``."""
 
-    def __init__(self, formula: Callable[..., Any], mixability: float, outcomes: str) -> None:
+    def __init__(self, formula: Callable[..., AnyArray], mixability: float, outcomes: str) -> None:
         self._formula, self._outcomes = formula, outcomes
         self.mixability = mixability
         functools.update_wrapper(self, formula)
@@ -25,7 +27,7 @@ class Loss:
     def __repr__(self) -> str:
         return f"mixjax.losses.{self._formula.__name__}"
 
-    def __call__(self, y: Any, action: Any) -> Any:
+    def __call__(self, y: Numbers, action: Numbers) -> AnyArray:
         y, action = real_array("y", y), real_array("action", action)
         xp = jnp if isinstance(y, jax.Array) or isinstance(action, jax.Array) else np
         if not jnp.issubdtype(action.dtype, jnp.floating):
@@ -42,7 +44,7 @@ class Loss:
         with np.errstate(divide="ignore"):
             return self._formula(xp, y, action)
 
-    def _check_outcomes(self, y: np.ndarray, action: Any) -> None:
+    def _check_outcomes(self, y: np.ndarray, action: AnyArray) -> None:
         if self._outcomes == "signs":
             require(
                 "y", y, np.abs(y) == 1, f"{self!r} needs -1 or +1. Use 2 * y - 1 for 0/1 labels."
@@ -54,10 +56,10 @@ class Loss:
             )
 
 
-def _check_probabilities(action: Any) -> None:
+def _check_probabilities(action: AnyArray) -> None:
     remedy = "Give one probability per class on the last axis; for two classes, [1 - p, p]."
     if action.ndim == 0 or action.shape[-1] < 2:
-        raise ValueError(f"action has shape {action.shape}. {remedy}")
+        raise InputError(f"action has shape {action.shape}. {remedy}")
     if not is_traced(action):
         values = np.asarray(action)
         require("action", values, (values >= 0) & (values <= 1), remedy)
@@ -65,64 +67,66 @@ def _check_probabilities(action: Any) -> None:
         require("the sum of action", totals, np.abs(totals - 1) < 1e-3, remedy)
 
 
-def _loss(mixability: float, outcomes: str = "numbers") -> Callable[[Callable[..., Any]], Loss]:
+def _loss(
+    mixability: float, outcomes: str = "numbers"
+) -> Callable[[Callable[..., AnyArray]], Loss]:
     return lambda formula: Loss(formula, mixability, outcomes)
 
 
-def _chosen(xp: Any, y: Any, p: Any) -> Any:
+def _chosen(xp: ModuleType, y: AnyArray, p: AnyArray) -> AnyArray:
     """The probability of the observed class, and NaN for a traced class that does not exist."""
     return xp.sum(y * p, axis=-1) / xp.any(y, axis=-1)
 
 
 @_loss(1.0, "classes")
-def log(xp: Any, y: Any, p: Any) -> Any:
+def log(xp: ModuleType, y: AnyArray, p: AnyArray) -> AnyArray:
     """``-ln p[y]``, which is infinite at probability 0."""
     return -xp.log(_chosen(xp, y, p))
 
 
 @_loss(1.0, "classes")
-def brier(xp: Any, y: Any, p: Any) -> Any:
+def brier(xp: ModuleType, y: AnyArray, p: AnyArray) -> AnyArray:
     """``sum_k (p[k] - [y = k])**2``, over all classes."""
     return xp.sum((p - y) ** 2, axis=-1) + 0 * _chosen(xp, y, p)
 
 
 @_loss(math.sqrt(2), "classes")
-def spherical(xp: Any, y: Any, p: Any) -> Any:
+def spherical(xp: ModuleType, y: AnyArray, p: AnyArray) -> AnyArray:
     """``1 - p[y] / |p|``."""
     return 1 - _chosen(xp, y, p) / xp.sqrt(xp.sum(p * p, axis=-1))
 
 
 @_loss(1.0, "signs")
-def logistic(xp: Any, y: Any, score: Any) -> Any:
+def logistic(xp: ModuleType, y: AnyArray, score: AnyArray) -> AnyArray:
     """``ln(1 + exp(-y score))``."""
     return xp.logaddexp(0, -y * score)
 
 
 @_loss(0.0, "signs")
-def exponential(xp: Any, y: Any, score: Any) -> Any:
+def exponential(xp: ModuleType, y: AnyArray, score: AnyArray) -> AnyArray:
     """``exp(-y score)``."""
     return xp.exp(-y * score)
 
 
 @_loss(0.0, "signs")
-def hinge(xp: Any, y: Any, score: Any) -> Any:
+def hinge(xp: ModuleType, y: AnyArray, score: AnyArray) -> AnyArray:
     """``max(0, 1 - y score)``."""
     return xp.maximum(0, 1 - y * score)
 
 
 @_loss(2.0)
-def square(xp: Any, y: Any, action: Any) -> Any:
+def square(xp: ModuleType, y: AnyArray, action: AnyArray) -> AnyArray:
     """``(y - action)**2``, for any real numbers. The constant 2 is for [0, 1]."""
     return xp.square(y - action)
 
 
 @_loss(0.0)
-def absolute(xp: Any, y: Any, action: Any) -> Any:
+def absolute(xp: ModuleType, y: AnyArray, action: AnyArray) -> AnyArray:
     """``|y - action|``."""
     return xp.abs(y - action)
 
 
 @_loss(0.0)
-def zero_one(xp: Any, y: Any, label: Any) -> Any:
+def zero_one(xp: ModuleType, y: AnyArray, label: AnyArray) -> AnyArray:
     """1 where ``label`` differs from ``y``, else 0."""
     return xp.abs(xp.sign(y - label))

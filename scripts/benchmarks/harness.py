@@ -17,7 +17,7 @@ class Verdict:
     peak_bandwidth: float | None
     missed: list[str] = field(default_factory=list)
 
-    def expect(self, holds: Any, what: str) -> None:
+    def expect(self, holds: object, what: str) -> None:
         if not holds:
             self.missed.append(what)
 

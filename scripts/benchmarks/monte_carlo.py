@@ -1,5 +1,6 @@
 """The Monte Carlo loop: Gibbs on a 256 x 4,096 table."""
 
+import functools
 import sys
 
 import numpy as np
@@ -7,8 +8,8 @@ from scipy.special import softmax
 
 import mixjax
 from benchmarks.harness import Verdict, clock, in_child, ms, show
-from mixjax._learn import estimators
-from mixjax._learn.simulate import Contestant, simulate
+from mixjax._problems.base import Population
+from mixjax._rates.simulate import EstimatorCall, Simulation, simulate
 
 ROWS, REPLICATES, RATE = 256, 2000, 0.05
 LOSSES = np.random.default_rng(0).random((ROWS, 4096))
@@ -46,10 +47,18 @@ def in_place_numpy(n: int) -> float:
     return float(_excess(_totals(n)).mean())
 
 
+@functools.cache
+def _population() -> Population:
+    return mixjax.Problem(LOSSES)._population(None)
+
+
 def loop(n: int) -> np.ndarray:
-    gibbs = Contestant("gibbs", estimators.gibbs, RATE, np.full(len(EXCESS), 1 / len(EXCESS)))
-    settings = {"loss_range": (0.0, 1.0), "n": n, "replicates": REPLICATES, "seed": [0]}
-    return simulate(LOSSES, np.full(ROWS, 1 / ROWS), EXCESS, [gibbs], **settings)
+    population, gibbs = _population(), mixjax.estimators.gibbs
+    scorer = population.scorer(gibbs._needs, population.prior("prior", None), (0.0, 1.0))
+    call = EstimatorCall("gibbs", gibbs.function, RATE, scorer)
+    return simulate(
+        population, [call], Simulation(REPLICATES, 0, None, None), n=n, ordered=False, stream=[]
+    )
 
 
 def ours(n: int, replicates: int = REPLICATES) -> dict:

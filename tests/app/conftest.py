@@ -16,10 +16,9 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
     def run(*words, wandb="disabled"):
-        hydra = [f"wandb.mode={wandb}", "compilation_cache=null"] * (
-            words[0] in ("rates", "analyze", "paper")
-        )
-        monkeypatch.setattr(sys, "argv", ["mixjax", *map(str, words), *hydra])
+        command, *rest = map(str, words)
+        quiet = [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "paper") else []
+        monkeypatch.setattr(sys, "argv", ["mixjax", command, *quiet, *rest])
         capsys.readouterr()
         code = 0
         try:

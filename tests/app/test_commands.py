@@ -23,7 +23,7 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     assert str(tmp_path / "run/report.html") in done.out
     assert "Oracle" in done.out
     result = stored(tmp_path / "run")
-    assert (result["format"], result["config"]["problem"]["kappa"]) == (1, [1, "inf"])
+    assert (result["format"], result["config"]["problem"]["kappa"]) == (2, [1, "inf"])
     assert [s["theory"] for s in result["slopes"]] == [-1, -1, -0.5, -0.5]
     assert result["device"]["precision"] == "float64"
     rates = pd.read_csv(tmp_path / "run/rates.csv")
@@ -53,7 +53,8 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
     monkeypatch.setattr(job, "claim", stop_before_computing)
     (tmp_path / "t.csv").write_text("a,b\n0,1\n1,0\n0,1\n")
     command = "paper" if preset.startswith("paper") else "rates"
-    done = mixjax_cli(command, f"experiment={preset}", *["table.path=t.csv"] * (preset == "table"))
+    table = ["table.path=t.csv"] if preset == "table" else []
+    done = mixjax_cli(command, f"experiment={preset}", *table)
     assert "all checks passed" in done.err
 
 
@@ -71,6 +72,9 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates +wandb.projct=x", "wandb.project"),
         ("rates ~seed", "required"),
         ("rates seed=abc", "seed"),
+        ("rates n=[a]", "n is ['a']"),
+        ("rates wandb.mode=on", "wandb.mode is"),
+        ("rates hydra.run.dir=ok.csv/run", "Check the path"),
         ("rates seed=1,2", "multirun"),
         ("rates estimators=[nope]", "none of erm"),
         ("rates experiment=nope", "example3"),
@@ -104,6 +108,24 @@ def test_bad_input_exits_with_2_and_leaves_nothing(mixjax_cli, tmp_path, words, 
     assert not list(tmp_path.glob("*/*"))
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ("def f(n): int('many')", "problem=custom problem._target_=buggy.f"),
+        ("def f(n): open('absent')", "problem=custom problem._target_=buggy.f"),
+        ("import absent", "problem=custom problem._target_=buggy.f"),
+        ("def f(losses, sample, **_): [][0]", "estimator.erm._target_=buggy.f"),
+        ("def f(n): int('many')", "problem=custom problem._target_=buggy.f -m"),
+    ],
+)
+def test_a_bug_shows_its_traceback(mixjax_cli, tmp_path, monkeypatch, body, words):
+    (tmp_path / "buggy.py").write_text(body)
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "buggy", raising=False)
+    done = mixjax_cli("rates", *words.split(), *TINY[1:], *([] if "custom" in words else TINY[:1]))
+    assert (done.code, 'buggy.py", line 1' in done.err) == (1, True)
+
+
 def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
     path = tmp_path / "my scores, v=2 ${x}.csv"
     path.write_text("n;good;=1+1;bad\n1500;1;0;0\n500;0;1;0\n")
@@ -128,6 +150,10 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
     assert "noise" not in done.out
     with (tmp_path / "run/predictors.csv").open() as file:
         assert [row["name"] for row in csv.DictReader(file)] == ["good", "'=1+1", "bad"]
+    direct = mixjax.analyze(path, kind="score", count="n", loss_range=(0, 1), gap_eta=3)
+    loaded = mixjax.load(tmp_path / "run")
+    assert dataclasses.replace(loaded, config=direct.config) == direct
+    assert " ".join(str(direct).split()) in done.out
     path.write_text("n;good;=1+1;bad\n1501;1;0;0\n500;0;1;0\n")
     assert "table file was" in mixjax_cli(*words, "hydra.run.dir=run").err
 
@@ -160,7 +186,7 @@ def test_analyze_a_configured_problem_twice_in_one_second(
     mixjax_cli, tmp_path, stored, monkeypatch
 ):
     monkeypatch.setattr(
-        "mixjax._app.folders.time", type("Frozen", (), {"strftime": lambda _: "now"})
+        "mixjax._store.folders.time", type("Frozen", (), {"strftime": lambda _: "now"})
     )
     assert [mixjax_cli("analyze", "problem.m=2").code for _ in range(2)] == [0, 0]
     etas = [stored(folder)["eta_star"] for folder in (tmp_path / "outputs").iterdir()]
@@ -175,15 +201,15 @@ def test_the_paper_holds(mixjax_cli, tmp_path, stored):
     numbered += (
         ",Lemma 7,Theorem 8,Corollary 9,Lemma 10,Lemma 11,Remark 1,Example 1,Example 2,Example 3"
     )
-    assert all(statements[name]["panels"] for name in numbered.split(","))
+    assert all(statements[name]["data"] for name in numbered.split(","))
     table = np.array([row[1:4] for row in statements["Theorem 5"]["table"][1:]], float)
-    published = [
+    reference = [
         [2.0055, 2.0004, 2],
         [1.424, 1.4149, 1.4143],
         [0.638, 0.345, 0.176],
         [0.223, 0.051, 0.013],
     ]
-    np.testing.assert_allclose(table, published, atol=6e-4)
+    np.testing.assert_allclose(table, reference, atol=6e-4)
 
 
 def test_a_broken_kernel_fails_the_paper(mixjax_cli, tmp_path, monkeypatch):

@@ -11,7 +11,7 @@ import pytest
 import wandb
 
 from mixjax._app import rates
-from mixjax._report.dashboard import build_workspace
+from mixjax._tracking.dashboard import build_workspace
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 
@@ -71,7 +71,7 @@ def test_a_run_is_closed_after_an_error(mixjax_cli, tmp_path, monkeypatch):
     def broken(*args, **options):
         raise RuntimeError("out of luck")
 
-    monkeypatch.setattr(rates, "run_points", broken)
+    monkeypatch.setattr(rates, "measure_point", broken)
     done = mixjax_cli("rates", *TINY, "hydra.run.dir=run", wandb="offline")
     assert (done.code, "out of luck" in done.err) == (1, True)
     assert records(read_runs(tmp_path / "run")[0], "exit")[0]["exit_code"] == 1

@@ -9,7 +9,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import mixjax
-from mixjax._problems.cube import cube
+from mixjax.families import cube
 from tests.truth import as_grid, random_problem
 
 if len(sys.argv) > 1:

@@ -42,7 +42,7 @@ CALLS = {
     ],
 )
 def test_bad_tables(call, losses, weights, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(mixjax.InputError, match=message):
         CALLS[call](losses, weights=weights)
 
 
@@ -69,13 +69,13 @@ def test_one_bad_cell_anywhere_in_a_large_table(source, shape):
         losses, weights = clean.copy(), np.ones(shape[0])
         losses[row, column], weights[row] = value, turn % 3 != 2
         for call in CALLS.values():
-            with pytest.raises(ValueError, match=rf"losses\[{row}, {column}\] is {shown}"):
+            with pytest.raises(mixjax.InputError, match=rf"losses\[{row}, {column}\] is {shown}"):
                 call(SOURCES[source](losses), weights=weights)
 
 
 @pytest.mark.parametrize("call", ["critical_eta", "predictor_etas", "margin", "psi"])
 def test_differences_that_overflow(call):
-    with pytest.raises(ValueError, match="rescale"):
+    with pytest.raises(mixjax.InputError, match="rescale"):
         CALLS[call]([[-1e308, 1e308], [1e308, -1e308]], weights=[3, 1])
 
 
@@ -99,7 +99,7 @@ def test_differences_that_overflow(call):
     ],
 )
 def test_bad_options(call, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(mixjax.InputError, match=message):
         call()
 
 

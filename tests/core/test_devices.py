@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mixjax
-from mixjax._problems.cube import cube
+from mixjax.families import cube
 from tests.truth import ROOT, exact_etas, free_address, random_problem
 
 

@@ -12,7 +12,7 @@ import mixjax
 from mixjax import Status
 from mixjax._core import critical, gap, tuning
 from mixjax._core.sources import Table
-from mixjax._learn import lower_bound
+from mixjax._inference import lower_bound
 from tests.truth import as_grid, random_problem
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])

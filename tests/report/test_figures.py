@@ -4,6 +4,7 @@ import io
 
 import matplotlib.image
 import numpy as np
+import pandas as pd
 import pytest
 
 from mixjax._report.document import Figure, Panel, Series
@@ -32,4 +33,6 @@ def test_a_mean_that_cannot_be_told_from_zero_is_not_drawn():
     shared = {"family": "table", "estimator": "gibbs", "log_size": 1.0}
     points = [(8, 0.1, 0.01), (16, 0.01, None), (32, 1e-140, 1e-140)]
     rows = [{**shared, "n": n, "excess": y, "stderr": error} for n, y, error in points]
-    np.testing.assert_array_equal(overlay_figure(rows).panels[0].series[0].y, [0.1, 0.01, np.nan])
+    np.testing.assert_array_equal(
+        overlay_figure(pd.DataFrame(rows)).panels[0].series[0].y, [0.1, 0.01, np.nan]
+    )

@@ -1,5 +1,6 @@
 """Stored results and their reports."""
 
+import dataclasses
 import html.parser
 import json
 import os
@@ -8,14 +9,13 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from mixjax._learn.analysis import Question, analyse
-from mixjax._report.combined_page import pool, publish_combined
-from mixjax._report.publish import publish
-from mixjax._report.store import read_result, write_result
-from mixjax._report.sweeps import gather
-from mixjax._report.terminal import as_text
+import mixjax
+from mixjax._app.report import report
+from mixjax._rates.pooling import pool
+from mixjax._records.settings import plain
 
 FORMAT_1 = Path(__file__).with_name("format1")
 HOSTILE = [
@@ -28,27 +28,59 @@ HOSTILE = [
 ]
 
 
-def test_format_1_opens_whole(tmp_path):
-    texts = {}
-    for folder in sorted(FORMAT_1.iterdir()):
-        saved = json.loads((folder / "result.json").read_text())
-        assert {key: read_result(folder)[key] for key in saved} == saved
-        texts[folder.name] = " ".join(as_text(publish(folder, tmp_path)[0]).split())
-    assert "eta* = 1.09861" in texts["analyze"]
-    assert "Proposition 1 2 pass" in texts["paper"]
-    assert f"{read_result(FORMAT_1 / 'rates')['slopes'][0]['slope']:.3f}" in texts["rates"]
-    assert "3 runs finished" in as_text(publish_combined(tmp_path, *gather([FORMAT_1]))[0])
+@pytest.mark.parametrize("command", ["analyze", "rates"])
+def test_format_1_opens_whole(command, tmp_path):
+    result = mixjax.load(FORMAT_1 / command)
+    saved = json.loads((FORMAT_1 / command / "result.json").read_text())
+    found = plain(dataclasses.asdict(result))
+    assert {key: found[key] for key in saved} == {**saved, "format": 2}
+    assert mixjax.load(result.save(tmp_path)) == result
+    for table in (FORMAT_1 / command).glob("*.csv"):
+        pd.testing.assert_frame_equal(
+            *map(pd.read_csv, (table, tmp_path / table.name)), check_dtype=False
+        )
+    assert {"analyze": "eta* = 1.09861", "rates": "-0.696"}[command] in str(result)
 
 
-def test_a_newer_format_is_refused(tmp_path):
-    (tmp_path / "result.json").write_text('{"format": 2, "command": "rates"}')
-    with pytest.raises(ValueError, match="upgrade"):
-        read_result(tmp_path)
+def test_the_papers_panels_open_as_data():
+    result = mixjax.load(FORMAT_1 / "paper")
+    saved = json.loads((FORMAT_1 / "paper/result.json").read_text())
+    for old, new in zip(saved["statements"], dataclasses.asdict(result)["statements"], strict=True):
+        (panel,), (data,) = old.pop("panels"), new.pop("data")
+        assert plain(new) == old
+        assert (data["x"], data["y"]) == (panel["xlabel"], panel["ylabel"])
+        assert [list(level.values()) for level in data["levels"]] == panel["marks"]
+        assert [(c["name"], c["x"], c["y"]) for c in data["curves"]] == [
+            (s["label"], s["x"], s["y"]) for s in panel["series"]
+        ]
+    assert "Proposition 1 2 pass" in " ".join(str(result).split())
+
+
+def test_runs_of_every_kind_share_one_report(tmp_path, capsys):
+    assert report([FORMAT_1], tmp_path) == []
+    assert "3 runs finished" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"format": 3, "command": "rates"}', "upgrade"),
+        ('{"format": 2, "command": "rates"}', "damaged .config"),
+        ('{"format": 1, "command": "rates"}', "damaged"),
+        ("[]", "not a mixjax result"),
+        ("{", "damaged"),
+    ],
+)
+def test_what_cannot_be_opened_is_refused(tmp_path, content, message):
+    (tmp_path / "result.json").write_text(content)
+    with pytest.raises(mixjax.InputError, match=message):
+        mixjax.load(tmp_path)
 
 
 def test_a_repeated_seed_is_not_more_evidence():
-    result = read_result(FORMAT_1 / "rates")
-    assert pool([result, result]) == pool([result])
+    result = mixjax.load(FORMAT_1 / "rates")
+    for twice, once in zip(pool([result, result]), pool([result]), strict=True):
+        pd.testing.assert_frame_equal(twice, once)
 
 
 class Page(html.parser.HTMLParser):
@@ -70,26 +102,20 @@ def test_two_thousand_hostile_names_in_a_browser(tmp_path):
     losses = np.random.default_rng(0).normal(size=(40, 2000)) + 3 * (
         np.arange(2000) >= len(HOSTILE)
     )
-    body = analyse(Question(losses, names, None, True, None, 1.0, 0.05, 1.0, None, 0))
-    reading = {
-        "source": "</title><i>.csv",
-        "kind": "loss",
-        "examples": 40,
-        "clusters": None,
-        "notes": [],
-    }
-    run = {"command": "analyze", "reading": reading, "config": {}, "device": {}, **body}
-    write_result(tmp_path, run, {"predictors": body["predictors"]})
-    document, report = publish(tmp_path)
-    assert "\x1b" not in as_text(document)
-    assert len(as_text(document).splitlines()) < 60
+    table = mixjax.read_table(pd.DataFrame(losses, columns=names))
+    result = mixjax.analyze(dataclasses.replace(table, source="</title><i>.csv"))
+    saved = result.save(tmp_path)
+    assert "\x1b" not in str(result)
+    assert len(str(result).splitlines()) < 60
+    assert not {"script", "i"} & set(Page(result._repr_html_()).tags)
     assert "\n'=1+1," in (tmp_path / "predictors.csv").read_text()
 
     quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
     flags = ["--headless", "--no-first-run", *(f"--disable-{name}" for name in quiet)]
     flags += ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
-    flags += ["--no-sandbox"] * (os.geteuid() == 0)
-    command = [browser, *flags, "--dump-dom", report.as_uri()]
+    if os.geteuid() == 0:
+        flags.append("--no-sandbox")
+    command = [browser, *flags, "--dump-dom", saved.as_uri()]
     page = Page(
         subprocess.run(command, capture_output=True, text=True, check=True, timeout=120).stdout
     )

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mixjax import read_table
+from mixjax import InputError, read_table
 
 VALUES = np.random.default_rng(0).random((6, 3))
 NAMES = ("a", "b b", "é")
@@ -84,7 +84,7 @@ def test_other_formats(tmp_path, index):
     ],
 )
 def test_the_message_names_the_key_that_settles_it(tmp_path, text, message, options):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read_text(tmp_path, text)
     assert_clean(read_text(tmp_path, text, **options))
 
@@ -114,7 +114,7 @@ def test_the_message_names_the_key_that_settles_it(tmp_path, text, message, opti
     ],
 )
 def test_what_never_passes_as_data(tmp_path, text, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read_text(tmp_path, text)
 
 
@@ -139,7 +139,7 @@ def test_headers_that_are_blank_or_numbers(tmp_path):
     ],
 )
 def test_broken_files(tmp_path, name, content, message):
-    with pytest.raises(ValueError, match=message):
+    with pytest.raises(InputError, match=message):
         read_text(tmp_path, content, name)
 
 
@@ -150,14 +150,14 @@ def test_several_sheets(tmp_path):
     assert read_table(tmp_path / "t.xlsx").names == NAMES
     with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:
         DATA[:2].to_excel(book, sheet_name="two")
-    with pytest.raises(ValueError, match=r"table\.sheet"):
+    with pytest.raises(InputError, match=r"table\.sheet"):
         read_table(tmp_path / "t.xlsx")
     assert read_table(tmp_path / "t.xlsx", sheet="two").losses.shape == (2, 3)
 
 
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     np.lib.format.open_memmap(tmp_path / "t.npy", "w+", float, (200_000, 2_000))
-    with pytest.raises(ValueError, match="limit"):
+    with pytest.raises(InputError, match="limit"):
         read_table(tmp_path / "t.npy")
 
 
@@ -166,7 +166,7 @@ def test_kinds_leave_the_source_alone():
     np.testing.assert_array_equal(read_table(source, kind="score").losses, -VALUES)
     np.testing.assert_array_equal(read_table(DATA, kind="likelihood").losses, -np.log(VALUES))
     np.testing.assert_array_equal(source, VALUES)
-    with pytest.raises(ValueError, match="log_likelihood"):
+    with pytest.raises(InputError, match="log_likelihood"):
         read_table(-DATA, kind="likelihood")
 
 
@@ -179,7 +179,7 @@ def test_predictions():
         "hinge": [[0.25, 1], [1.25, 1.5]],
     }.items():
         np.testing.assert_allclose(read_table(data, target="y", loss=loss).losses, expected)
-    with pytest.raises(ValueError, match="needs labels"):
+    with pytest.raises(InputError, match="needs labels"):
         read_table(data, target="y", loss="zero_one")
     words = pd.DataFrame(
         {"n": ["u", "v"], "y": ["cat", "dog"], "p": ["cat", "eel"], "q": ["dog"] * 2}
@@ -213,5 +213,5 @@ def test_long_tables_refuse_to_guess():
         (LONG.assign(c=0.5), {"count": "c"}, "whole number"),
         (LONG, {"value": "typo"}, "the columns are"),
     ]:
-        with pytest.raises(ValueError, match=message):
+        with pytest.raises(InputError, match=message):
             read_table(data, **{**LAYOUT, **options})

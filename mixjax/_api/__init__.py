@@ -1,0 +1,1 @@
+"""The public calls that compute, store and draw, and the results that they return."""

@@ -1,0 +1,110 @@
+"""``analyze``: from a table to a verdict."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal, Unpack
+
+import numpy as np
+
+from mixjax._api.result import Reportable
+from mixjax._core.call import enter
+from mixjax._core.grid import Grid
+from mixjax._errors import InputError, unknown_key
+from mixjax._inference.analysis import run_analysis
+from mixjax._inference.subject import AnalysisSettings, Subject, subject_of
+from mixjax._problems.problem import Problem
+from mixjax._records.analysis import AnalysisRecord
+from mixjax._records.settings import plain_dict
+from mixjax._tables.options import TableKeys
+from mixjax._tables.read import LossTable, TableSource, read_table
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Analysis(Reportable, AnalysisRecord):
+    """The result of ``analyze``. Its attributes are the keys of ``result.json``."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Analysis(best={self.best!r}, eta_star={self.eta_star:.6g}, binding={self.binding!r}, "
+            f"n_outcomes={self.n_outcomes}, n_predictors={self.n_predictors})"
+        )
+
+    def to_frame(self) -> "pd.DataFrame":
+        """``predictors.csv``, indexed by name."""
+        from mixjax._records.frames import as_frame
+
+        return as_frame([vars(predictor) for predictor in self.predictors]).set_index("name")
+
+    def plot(
+        self, kind: Literal["intervals", "psi", "gap"] = "intervals", ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw one of the report's figures on ``ax``, or else in a new pyplot figure."""
+        from mixjax._report.analysis_page import analysis_figures
+        from mixjax._report.figures import plot
+
+        return plot({f.name: f.panels[0] for f in analysis_figures(self)}, kind, ax)
+
+
+def read_subject(
+    source: TableSource | LossTable | Problem | Grid,
+    table_keys: TableKeys,
+    loss_range: Sequence[float] | None,
+    dtype: np.dtype | None = None,
+) -> Subject:
+    """Whatever ``analyze`` takes, read and checked."""
+    for key in table_keys.keys() - TableKeys.__annotations__:
+        raise unknown_key(key, TableKeys.__annotations__)
+    if isinstance(source, LossTable | Problem):
+        if table_keys:
+            raise InputError(
+                f"{next(iter(table_keys))}= says how to read a table, but a {type(source).__name__} "
+                "needs no reading. Remove it, or pass the file or data frame."
+            )
+        return subject_of(source, loss_range, dtype)
+    if isinstance(source, Grid):
+        with enter(source) as call:
+            source = np.asarray(call.matrix())
+    table = read_table(source, **table_keys)
+    if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:
+        note = "Every cell is negative. If they are log-likelihoods, set table.kind=log_likelihood."
+        table = dataclasses.replace(table, notes=(*table.notes, note))
+    return subject_of(table, loss_range, dtype)
+
+
+def analyze(
+    source: TableSource | LossTable | Problem | Grid,
+    *,
+    alpha: float = 0.05,
+    loss_range: Sequence[float] | None = None,
+    gap_eta: float = 1,
+    kappa: float = 1,
+    seed: int = 0,
+    **table_keys: Unpack[TableKeys],
+) -> Analysis:
+    """Which predictor is best, how sure is that, what temperature is safe, and would mixing help?
+
+    Args:
+        source: anything that ``read_table`` takes, or its result. The rows are a sample unless they
+            have weights. The rows of a ``Problem`` are an exact population.
+        alpha: the error rate of the intervals and of the bound on eta*.
+        loss_range: ``(low, high)``, known beforehand, for that bound. Scores may give their own.
+        gap_eta: where the best mixture is reported.
+        kappa: the exponent of the reported margin.
+        seed: for the simulated critical values.
+        table_keys: the keywords of ``read_table``.
+
+    Example:
+        >>> import mixjax, pandas as pd
+        >>> coin = pd.DataFrame({"heads": [0, 1], "tails": [1, 0], "seen": [1500, 500]})
+        >>> mixjax.analyze(coin, count="seen")
+        Analysis(best='heads', eta_star=1.09861, binding='tails', n_outcomes=2, n_predictors=2)
+    """
+    settings = AnalysisSettings.checked(gap_eta, alpha, kappa, seed)
+    result = run_analysis(read_subject(source, table_keys, loss_range), settings)
+    config = {**result.config, "table": plain_dict(table_keys)}
+    return Analysis(**{**vars(result), "config": config})

@@ -1,0 +1,102 @@
+"""``measure_rates``: from a family and some estimators to their learning curves."""
+
+import dataclasses
+import warnings
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import jax
+
+from mixjax._api.result import Reportable
+from mixjax._core.sharding import active_mesh
+from mixjax._core.types import Numbers
+from mixjax._errors import InputError
+from mixjax._rates.experiment import summarise
+from mixjax._rates.point import measure_point, plan_points
+from mixjax._rates.simulate import Simulation
+from mixjax._rates.slopes import LAST_IS_WORST
+from mixjax._rates.specs import Choices, parse_estimators
+from mixjax._rates.targets import Family, Resolver
+from mixjax._records.rates import RatesRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Rates(Reportable, RatesRecord):
+    """The result of ``measure_rates``. ``slopes``, ``rates`` and ``members`` are lists of dicts."""
+
+    def __repr__(self) -> str:
+        from mixjax._report.rates_page import summary_table
+        from mixjax._report.terminal import table_lines
+
+        head = f"Rates(replicates={self.replicates}, seed={self.seed})"
+        return "\n".join([head, *table_lines(summary_table(self))])
+
+    def to_frame(self, table: Literal["rates", "slopes", "members"] = "rates") -> "pd.DataFrame":
+        """One of the tables. ``rates`` has the worst member for each family, estimator and n."""
+        from mixjax._records.frames import as_frame
+
+        if table not in ("rates", "slopes", "members"):
+            raise InputError(f"table is {table!r}. Give rates, slopes or members.")
+        return as_frame(getattr(self, table))
+
+    def plot(
+        self,
+        kind: Literal["excess_risk", "ratio", "eta_star", "learning_rate"] = "excess_risk",
+        ax: "Axes | None" = None,
+        *,
+        family: str | None = None,
+    ) -> "Axes":
+        """Draw the curves of one family, or of all, on ``ax`` or else in a new pyplot figure."""
+        from mixjax._report.figures import plot
+        from mixjax._report.rates_figures import single_panels
+
+        return plot(single_panels(self, family), kind, ax)
+
+
+jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses.fields(Rates)])
+
+
+def measure_rates(
+    family: Family, estimators: Choices, *, n: Numbers, replicates: int = 1000, seed: int = 0
+) -> Rates:
+    """Measure how fast estimators learn: the worst mean excess risk in a family, against n.
+
+    Every member is simulated once, and the worst again on fresh draws. All estimators see the same
+    samples. Inside ``jax.set_mesh``, replicates are split over the mesh's devices.
+
+    Args:
+        family: ``family(n)`` returns a list of ``Problem``. ``mixjax.families`` has some.
+        estimators: a list of names from ``mixjax.estimators`` and of functions ``(losses, sample,
+            *, key, learning_rate, prior)``. Or a mapping from a name to either, or to
+            ``{"_target_": ..., "learning_rate": ..., "prior": ...}`` with any further keywords.
+        n: the sample sizes.
+        replicates: samples per member.
+        seed: repeats a run within one release.
+
+    Example:
+        >>> import mixjax
+        >>> def coins(n):  # the two sides get closer as n grows
+        ...     return [mixjax.Problem([[0, 1], [1, 0]], weights=[n**0.5 + 1, n**0.5 - 1])]
+        >>> result = mixjax.measure_rates(coins, ["erm"], n=[100, 1000, 10000], replicates=20000)
+        >>> round(result.slopes[0]["slope"], 1)
+        -0.5
+    """
+    simulation = Simulation.checked(replicates, seed, None, active_mesh())
+    specs = parse_estimators(estimators, Resolver())
+    if not callable(family):
+        raise InputError(
+            "family must be a function of n. For one problem, pass lambda n: [problem]."
+        )
+    label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
+    with jax.set_mesh(None):  # the members are small, so only the replicates are split
+        points = plan_points(label, family, n, specs)
+        measured = [(point, measure_point(point, specs, simulation)) for point in points]
+        result = summarise(measured, specs, simulation)
+    for note in result.notes:
+        if LAST_IS_WORST in note:
+            warnings.warn(note, RuntimeWarning, stacklevel=2)
+    return Rates(**vars(result))

@@ -1,0 +1,54 @@
+"""Errors on their way out of Hydra."""
+
+import contextlib
+import re
+from collections.abc import Iterator
+
+from mixjax._errors import InputError
+
+HELP = "Add --help to list the keys."
+
+_CONFIG_PACKAGES = ("hydra.", "omegaconf.", "yaml.")
+
+
+class Carried(BaseException):
+    """Carries an error past Hydra, which would turn it into a warning or add lines of its own."""
+
+
+@contextlib.contextmanager
+def carried() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise Carried(error) from None
+
+
+def _is_config_error(error: BaseException) -> bool:
+    return type(error).__module__.startswith(_CONFIG_PACKAGES)
+
+
+def _message(error: BaseException) -> str:
+    text = str(error).split("Config search path")[0]
+    if match := re.match(r"Could not override '([^']*)'", text):
+        message = f"Unknown key {match[1]!r}. {HELP}"
+        if re.match(r"(estimator|problem)\.", match[1]):
+            message += " A new estimator, or a new argument of your own family, needs a leading +."
+        return message
+    lines = [line.strip() for line in text.splitlines()]
+    noise = re.compile(r"$|(object|reference)_type=|See http")
+    message = " ".join(line for line in lines if not noise.match(line))
+    if "Parse" in type(error).__name__ or "Lexer" in message:
+        message += """ Quote a value that holds punctuation, as in "key='a, b'"."""
+    cause = error.__cause__
+    return f"{message}: {_message(cause)}" if cause and _is_config_error(cause) else message
+
+
+@contextlib.contextmanager
+def config_errors() -> Iterator[None]:
+    """What Hydra, OmegaConf and YAML raise about a config is bad input."""
+    try:
+        yield
+    except Exception as error:
+        if _is_config_error(error):
+            raise InputError(_message(error)) from error
+        raise

@@ -1,0 +1,91 @@
+"""Handing a command to Hydra, and finishing up after it."""
+
+import contextlib
+import importlib
+import os
+import sys
+from pathlib import Path
+
+import hydra
+from hydra.core.config_store import ConfigStore
+from omegaconf import DictConfig, OmegaConf
+
+import mixjax
+from mixjax._app.adapter import preflight
+from mixjax._app.adapter.arguments import overrides_first, resume_command, split_file
+from mixjax._app.adapter.errors import Carried, config_errors
+from mixjax._app.errors import Failure
+from mixjax._errors import InputError
+from mixjax._store.folders import fresh_name
+
+
+def _data_folder() -> Path:
+    """Where ``conf`` and ``experiments`` are: inside an installed package, or beside a checkout's."""
+    package = Path(mixjax.__file__).parent
+    return package / "_data" if (package / "_data").is_dir() else package.parent
+
+
+def _wait_for_submitted_jobs(sweep: Path) -> None:
+    """Hydra's submitit launcher gives up at the first job that dies, while others still run."""
+    import submitit
+
+    for pickled in sorted((sweep / ".submitit").glob("*/*_submitted.pkl")):
+        name = pickled.parent.name
+        if pickled.with_name(f"{name}_submission.sh").exists() or "_" in name:
+            submitit.SlurmJob(sweep / ".submitit" / "%j", name).wait()
+
+
+def _finish_sweep(sweep: Path, error: Exception | None) -> None:
+    """Report on a sweep, and raise if a job has no result. Hydra skips its own hook after errors."""
+    from mixjax._app.report import report
+    from mixjax._report.document import counted
+
+    if error and type(error).__module__.startswith("submitit"):
+        _wait_for_submitted_jobs(sweep)
+    absent = report([sweep], None)
+    if any(job.state == "failed" for job in absent) or (absent and not error):
+        kind = InputError if isinstance(error, InputError) else Failure
+        raise kind(f"{counted(len(absent), 'job')} of the sweep did not finish; see above.")
+
+
+def _run_hydra(command: str, file: str | None) -> None:
+    def task(config: DictConfig) -> None:
+        # This runs in the worker, which must set up JAX for itself.
+        importlib.import_module("mixjax._app.adapter.worker").work(command, config, file)
+
+    try:
+        with config_errors():
+            hydra.main(str(_data_folder() / "conf"), command, version_base="1.3")(task)()
+        return
+    except Carried as carrier:
+        (error,) = carrier.args
+    raise error  # out here, so that its traceback is its own
+
+
+def launch(command: str, arguments: list[str]) -> None:
+    file, rest = split_file(arguments) if command == "analyze" else (None, arguments)
+    for preset in (_data_folder() / "experiments").glob("*.yaml"):
+        node = OmegaConf.load(preset)
+        ConfigStore.instance().store(preset.stem, node, group="experiment", package="_global_")
+    os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
+    sys.argv = [f"mixjax {command}", *overrides_first(rest)]
+    with preflight.launching(command, file) as state:
+        try:
+            _run_hydra(command, file)
+        except KeyboardInterrupt:
+            if state.folder:
+                again = resume_command([command, *arguments], state.folder, state.is_sweep)
+                print(
+                    f"\nInterrupted. Finished work is saved. To resume:\n  {again}", file=sys.stderr
+                )
+            raise
+        except Exception as error:
+            if state.folder and state.is_sweep:
+                _finish_sweep(state.folder, error)
+            elif state.folder and state.made_folder:
+                with contextlib.suppress(OSError):
+                    state.folder.rmdir()  # only if the run was refused before it wrote anything
+            raise
+        if state.folder and state.is_sweep:
+            _finish_sweep(state.folder, None)

@@ -1,0 +1,154 @@
+"""Checks in the launching process, before any job starts or is queued."""
+
+import contextlib
+import itertools
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from hydra import compose
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from mixjax._app.adapter.errors import HELP, carried, config_errors
+from mixjax._app.errors import writing_to
+from mixjax._errors import InputError, unknown_key
+from mixjax._records.settings import PLUMBING, flattened
+from mixjax._store.files import FAILURES, MANIFEST
+from mixjax._store.folders import claim
+from mixjax._store.sweeps import Manifest
+from mixjax._tracking.tracker import require_usable
+
+MAX_JOBS = 10_000
+
+_OPEN = ("problem.", "estimator.")  # these are checked against their function's signature
+
+
+@dataclass
+class LaunchState:
+    """What the launching process shares with the callback, which Hydra builds by itself."""
+
+    command: str
+    file: str | None
+    folder: Path | None = None
+    """The run's or the sweep's, once the checks have passed."""
+    made_folder: bool = False
+    is_sweep: bool = False
+    locks: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+
+
+_states: list[LaunchState] = []
+
+
+@contextlib.contextmanager
+def launching(command: str, file: str | None) -> Iterator[LaunchState]:
+    _states.append(LaunchState(command, file))
+    try:
+        with _states[-1].locks:
+            yield _states[-1]
+    finally:
+        _states.pop()
+
+
+def _settings(config: DictConfig) -> dict[str, object]:
+    unresolved = OmegaConf.to_container(config)
+    assert isinstance(unresolved, dict)
+    return flattened({str(key): value for key, value in unresolved.items() if key != "hydra"})
+
+
+def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
+    """Hydra accepts any key that has a + before it, and lets ~ delete one."""
+    given = _settings(config)
+    opened = tuple(prefix for prefix in _OPEN if any(key.startswith(prefix) for key in known))
+    for key in given:
+        if key not in known and not key.startswith(opened):
+            raise unknown_key(key, known, HELP)
+    for key in known:
+        if key not in given and not key.startswith(opened):
+            raise InputError(
+                f"The key {key!r} is required. Give it a value instead of deleting it."
+            )
+    for prefix in opened:
+        if not any(key.startswith(prefix) for key in given):
+            raise InputError(f"{prefix[:-1]} must be a group of keys. Add --help to list them.")
+
+
+def _launcher(config: DictConfig) -> object:
+    return OmegaConf.to_container(config.hydra.launcher)
+
+
+def _expand(config: DictConfig) -> list[list[str]]:
+    """Each job's overrides, in the order in which Hydra's own sweeper numbers them."""
+    preset = [f"{key}={value}" for key, value in (config.hydra.sweeper.params or {}).items()]
+    choices = {}
+    for override in OverridesParser.create().parse_overrides(
+        [*preset, *config.hydra.overrides.task]
+    ):
+        key = override.get_key_element()
+        if override.is_discrete_sweep():
+            values = itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1)
+            choices[key] = [f"{key}={value}" for value in values]
+        else:
+            choices[key] = [override.input_line or key]
+    jobs = [
+        list(job) for job in itertools.islice(itertools.product(*choices.values()), MAX_JOBS + 1)
+    ]
+    if len(jobs) > MAX_JOBS:
+        raise InputError(f"This sweep has more than {MAX_JOBS:,} jobs. Split it up.")
+    return jobs
+
+
+def _check_run(state: LaunchState, config: DictConfig) -> None:
+    _require_known_keys(config, _settings(compose(state.command)))
+    if config.hydra.runtime.choices["hydra/launcher"] != "basic":
+        raise InputError("Hydra uses a launcher only for sweeps. Add -m, even for a single job.")
+    folder = Path(config.hydra.run.dir).absolute()
+    with writing_to(folder):
+        state.made_folder = not folder.exists()
+        folder.mkdir(parents=True, exist_ok=True)
+    state.folder = folder
+
+
+def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> None:
+    if not config.hydra.sweeper._target_.endswith("BasicSweeper"):
+        raise InputError("mixjax sweeps use Hydra's basic sweeper. Remove hydra/sweeper.")
+    if any(o.startswith("hydra.run.dir=") for o in config.hydra.overrides.hydra):
+        raise InputError("A sweep ignores hydra.run.dir. Give hydra.sweep.dir instead.")
+    jobs, known = _expand(config), _settings(compose(state.command))
+    groups = set(config.hydra.runtime.choices)
+    # Only the choice of config groups can change a job's keys or launcher.
+    kinds = {tuple(o for o in job if o.split("=")[0].lstrip("+") in groups): job for job in jobs}
+    for job in kinds.values():
+        composed = compose(
+            config_name, [*config.hydra.overrides.hydra, *job], return_hydra_config=True
+        )
+        _require_known_keys(composed, known)
+        if _launcher(composed) != _launcher(config):
+            raise InputError(
+                f"The job `{' '.join(job)}` chooses its own launcher, which Hydra ignores in anything "
+                "that is swept. Choose it on the command line, as in `-m launcher=slurm_cpu`."
+            )
+        require_usable(composed.wandb.mode)
+    folder = Path(config.hydra.sweep.dir).absolute()
+    listed = [
+        [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
+    ]
+    with writing_to(folder):
+        manifest = Manifest(state.command, state.file, listed)
+        state.locks.enter_context(claim(folder / MANIFEST, vars(manifest)))
+    shutil.rmtree(folder / FAILURES, ignore_errors=True)
+    state.folder, state.is_sweep = folder, True
+
+
+class Preflight(Callback):
+    """Named in conf/runtime.yaml."""
+
+    def on_run_start(self, config: DictConfig, **kwargs: object) -> None:
+        with carried(), config_errors():
+            _check_run(_states[-1], config)
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: object) -> None:
+        with carried(), config_errors():
+            _check_sweep(_states[-1], config, str(kwargs["config_name"]))

@@ -1,0 +1,50 @@
+"""From Hydra's composed config to a job, and from the job's error back to the launcher."""
+
+import contextlib
+import sys
+from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
+from omegaconf import DictConfig, OmegaConf
+
+from mixjax._app.adapter.errors import Carried, config_errors
+from mixjax._app.errors import Failure, describe, writing_to
+from mixjax._app.job import run_job
+from mixjax._errors import InputError
+from mixjax._records.run import Job
+from mixjax._store.files import write_atomically
+from mixjax._store.sweeps import failure_path
+
+
+def _settings(composed: DictConfig, file: str | None, cwd: Path) -> dict[str, object]:
+    with config_errors():
+        settings = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    assert isinstance(settings, dict)
+    if table := settings.get("table"):
+        if file and table["path"]:
+            raise InputError("Give the table as FILE or as table.path, not both.")
+        path = file or table["path"]
+        table["path"] = path and str(cwd / Path(str(path)).expanduser())
+    return {str(key): value for key, value in settings.items()}
+
+
+def work(command: str, composed: DictConfig, file: str | None) -> None:
+    hydra = HydraConfig.get()
+    folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
+    sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
+    job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
+    try:
+        with writing_to(sweep or folder):
+            run_job(command, _settings(composed, file, cwd), folder, sweep, job)
+    except Exception as error:
+        if not sweep:
+            raise Carried(error) from None
+        message, code = describe(error)
+        print(f"Job {hydra.job.num} failed: {message}", file=sys.stderr)
+        reason = str(error) if isinstance(error, InputError | Failure) else repr(error)
+        with contextlib.suppress(OSError):
+            failure_path(sweep, hydra.job.num).parent.mkdir(exist_ok=True)
+            write_atomically(failure_path(sweep, hydra.job.num), reason)
+        # These two survive the trip back from any launcher's worker.
+        raise (InputError if code == 2 else Failure)(reason) from None

@@ -1,0 +1,19 @@
+"""The one error that blames the input."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """An argument, file or setting cannot be used. The message names the cause and the remedy."""
+
+    __module__ = "mixjax"
+
+
+def unknown_key(key: str, known: Iterable[str], otherwise: str = "") -> InputError:
+    """The error for a misspelt key, with the nearest known one or else the hint ``otherwise``."""
+    known = list(known)
+    if close := difflib.get_close_matches(key, known, n=1, cutoff=0.7):
+        return InputError(f"Unknown key {key!r}. Did you mean {close[0]!r}?")
+    hint = otherwise or f"The keys are {', '.join(known)}."
+    return InputError(f"Unknown key {key!r}. {hint}")

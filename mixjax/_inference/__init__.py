@@ -1,0 +1,1 @@
+"""Inference from one table: comparisons, bounds on eta*, and the whole analysis."""

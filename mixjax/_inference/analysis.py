@@ -1,0 +1,150 @@
+"""Everything that ``analyze`` finds out about one loss matrix."""
+
+from collections.abc import Callable
+
+import jax
+import numpy as np
+
+from mixjax._core.call import enter
+from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
+from mixjax._core.gap import ConvexityGap, GapSolver
+from mixjax._core.margin import margin
+from mixjax._core.psi import log_psi, psi
+from mixjax._core.sharding import active_mesh, describe_devices
+from mixjax._core.status import Status
+from mixjax._core.types import AnyArray
+from mixjax._inference.compare import MAX_PREDICTORS, compare
+from mixjax._inference.lower_bound import eta_lower_bound
+from mixjax._inference.subject import AnalysisSettings, Subject
+from mixjax._records.analysis import (
+    AnalysisRecord,
+    Gap,
+    GapPoint,
+    MarginConstant,
+    Predictor,
+    PsiCurves,
+)
+from mixjax._records.settings import plain_dict
+
+STEPS = ("eta*", "comparison", "confidence bound", "margin", "psi curves", "mixture", "gap curve")
+
+_CURVES = 6
+_EVERY_ETA_CELLS = 2**24
+_CURVE_TOLERANCE = 1e-4
+_COMPARED = ("stderr", "low", "high", "plausible", "examples_needed")
+
+
+def _psi_curves(
+    subject: Subject, critical: CriticalEta, second_moment: np.ndarray, solver: GapSolver
+) -> PsiCurves:
+    """The binding rival's curve and those of the next closest, over about twice eta*."""
+    best, eta, masses = int(critical.best), float(critical.eta), subject.masses
+    spreads = second_moment[(second_moment > 0) & (second_moment < np.inf)]
+    top = 2 * eta
+    if not 0 < eta < np.inf:
+        top = 1 / np.sqrt(np.median(spreads)) if len(spreads) else 1.0
+    heights = np.array(log_psi(subject.losses, top, weights=masses, reference=best), float)
+    heights[int(critical.binding)] = np.inf
+    rivals = [int(f) for f in np.argsort(-heights, kind="stable") if second_moment[f] > 0]
+    shown, etas = rivals[:_CURVES] or [best], np.linspace(0, top, 81)
+    curves = psi(solver.columns([best, *shown]), etas, weights=masses, reference=0).T[1:].tolist()
+    return PsiCurves(
+        etas.tolist(), {subject.names[f]: c for f, c in zip(shown, curves, strict=True)}
+    )
+
+
+def _gap_curve(
+    solver: GapSolver, eta_star: float, gap_eta: float, reported: ConvexityGap
+) -> list[GapPoint]:
+    etas = list(np.geomspace(gap_eta / 100, gap_eta, 8)[:-1])
+    if 0 < eta_star < np.inf:
+        etas = [eta_star / 2, *np.geomspace(eta_star, max(gap_eta, 4 * eta_star), 8)]
+    curve, start = [], None
+    for eta in sorted({*etas, gap_eta}):
+        gap = reported
+        if eta != gap_eta:
+            gap = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=start)
+        start = np.asarray(gap.mixture, float)
+        curve.append(GapPoint(float(eta), float(gap.value), float(gap.error_bound)))
+    return curve
+
+
+def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Predictor]:
+    listed = {
+        key: np.broadcast_to(np.asarray(v), len(names)).tolist() for key, v in columns.items()
+    }
+    return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
+
+
+def run_analysis(
+    subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
+) -> AnalysisRecord:
+    """Calls ``begin`` with each of ``STEPS``."""
+    losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
+    begin("eta*")
+    critical = jax.device_get(critical_eta(losses, weights=masses))
+    best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
+
+    begin("comparison")
+    compared, bound = None, None
+    if subject.is_sample and len(names) <= MAX_PREDICTORS:
+        compared = compare(
+            losses, counts=masses, clusters=subject.clusters, alpha=alpha, seed=settings.seed
+        )
+    begin("confidence bound")
+    if subject.is_sample and subject.loss_range and subject.clusters is None:
+        bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
+
+    begin("margin")
+    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
+    with enter(losses) as call:
+        rows, width = call.source.shape
+        solver = GapSolver(call, call.weights(masses))
+        begin("psi curves")
+        curves = _psi_curves(subject, critical, moments.second_moment, solver)
+        etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None
+        begin("mixture")
+        gap = solver.solve(settings.gap_eta)
+        begin("gap curve")
+        gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
+
+    def rival(index: int) -> str | None:
+        return None if index == best else names[index]
+
+    config = {"alpha": alpha, "kappa": settings.kappa, "seed": settings.seed}
+    return AnalysisRecord(
+        reading=subject.reading,
+        eta_star=eta,
+        status=Status(int(critical.status)).name,
+        best=names[best],
+        binding=rival(binding),
+        n_outcomes=rows,
+        n_predictors=width,
+        alpha=alpha,
+        compared=compared is not None,
+        eta_is_noise=bool(compared and binding != best and compared.plausible[binding]),
+        eta_lower_bound=bound,
+        margin=MarginConstant(settings.kappa, float(moments.c0), rival(int(moments.binding))),
+        gap=Gap(
+            settings.gap_eta,
+            float(gap.value),
+            float(gap.error_bound),
+            Status(int(gap.status)).name,
+            dict(zip(names, gap.mixture.tolist(), strict=True)),
+        ),
+        gap_curve=gap_curve,
+        psi=curves,
+        predictors=_predictors(
+            names,
+            risk=solver.risk,
+            difference=moments.excess_risk,
+            second_moment=moments.second_moment,
+            eta=etas,
+            weight=gap.mixture,
+            **{key: getattr(compared, key, None) for key in _COMPARED},
+        ),
+        config=plain_dict(
+            {**config, "gap": {"eta": settings.gap_eta}, "loss_range": subject.loss_range}
+        ),
+        device={**describe_devices(active_mesh()), "precision": call.source.dtype.name},
+    )

@@ -1,0 +1,259 @@
+"""Which predictors could be the best? Hsu's multiple comparisons with the best, for paired losses.
+
+Suppose that b is truly best. With probability 1 - alpha, every paired difference from b is within
+b's critical values of its mean. So b is among the predictors that pass this test of themselves, and
+the intervals that hold whichever of those is b hold for the true best.
+"""
+
+import hashlib
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from mixjax._core import checks
+from mixjax._core.inputs import Losses
+from mixjax._core.types import Numbers
+from mixjax._errors import InputError
+from mixjax._inference.sample import observed_best, read_sample
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PREDICTORS = 10_000
+
+# Hsu's method spends all of alpha on the side that decides who could be best, and then has no
+# lower bounds above 0. A tenth is kept back here to get them.
+_LOWER_SHARE = 0.1
+_POWER = 0.8
+_LARGEST = 1e140
+_CHUNK_CELLS = 2**23
+_DRAW_BUDGET = 10**10
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The result of ``compare``. Every field but ``best`` has one entry per predictor."""
+
+    best: np.integer
+    """The predictor with the smallest mean loss in the sample."""
+    difference: np.ndarray
+    """Mean loss minus that of ``best``."""
+    stderr: np.ndarray
+    """The paired standard error of ``difference``."""
+    low: np.ndarray
+    """With ``high``: simultaneous bounds on the true risk minus the smallest true risk."""
+    high: np.ndarray
+    plausible: np.ndarray
+    """True for each predictor that could be the best."""
+    examples_needed: np.ndarray
+    """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0."""
+    names: tuple[str, ...] | None = field(default=None, metadata={"static": True})
+    """The columns' names, if the losses had any."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per predictor, indexed by its name or else its position."""
+        import pandas as pd
+
+        columns = {key: v for key, v in vars(self).items() if key not in ("best", "names")}
+        return pd.DataFrame(columns, self.names).rename_axis("name" if self.names else None)
+
+    def __repr__(self) -> str:
+        if np.ndim(self.best) or np.asarray(self.best).dtype.kind != "i":  # JAX mapped over it
+            return f"Comparison({vars(self)})"
+        best = repr(self.names[self.best]) if self.names else self.best
+        return f"Comparison(best={best})\n{self.to_frame().to_string(max_rows=20)}"
+
+
+def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each column, the first one that is equal to it on ``rows``."""
+    digests = [hashlib.sha256() for _ in range(table.shape[1])]
+    for part in _chunks(rows, table.shape[1]):
+        for digest, column in zip(digests, np.ascontiguousarray(table[part].T + 0.0), strict=True):
+            digest.update(column)
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(d.digest(), index) for index, d in enumerate(digests)])
+
+
+def _chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
+    return np.array_split(rows, min(len(rows), -(-len(rows) * width // _CHUNK_CELLS)))
+
+
+def _cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
+    labels = np.asarray(clusters)
+    checks.require_length("clusters", labels, rows, "outcome")
+    codes: dict[object, int] = {}
+    listed = labels.tolist()
+    known = np.array([x is not None and (x == x) is True for x in listed])
+    checks.require("clusters", labels, known, "Give every row a cluster.")
+    return np.array([codes.setdefault(label, len(codes)) for label in listed])
+
+
+class _Differences:
+    """Mean differences from the observed best, with their covariance over independent units."""
+
+    def __init__(
+        self, table: np.ndarray, counts: np.ndarray, codes: np.ndarray | None, best: int
+    ) -> None:
+        rows = np.flatnonzero(counts)
+        self.copy_of = _first_copies(table, rows)
+        self.total = counts.sum()
+        level = counts[rows] @ np.abs(table[rows, best], dtype=float) / self.total
+        self.rounding = max(2 * np.finfo(float).eps * level, 1 / _LARGEST)
+        self.mean = np.zeros(table.shape[1])
+        for part in _chunks(rows, table.shape[1]):
+            z = np.subtract(table[part], table[part, best, None], dtype=float)
+            if np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
+                raise InputError(
+                    f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
+                    "Rescale them, or write inf where a huge number stands for infinity."
+                )
+            self.mean += counts[part] @ z
+        self.mean = np.maximum(self.mean / self.total, 0)
+        self.columns = np.flatnonzero(
+            np.isfinite(self.mean) & (self.copy_of == np.arange(table.shape[1]))
+        )
+        if codes is not None:
+            codes = np.unique(codes[rows], return_inverse=True)[1]
+        self.units = self.total if codes is None else codes.max() + 1
+        self.covariance = np.zeros((len(self.columns),) * 2)
+        sums = np.zeros((0 if codes is None else self.units, len(self.columns)))
+        for part in _chunks(np.arange(len(rows)), table.shape[1]):
+            at = rows[part]
+            z = np.subtract(table[at].take(self.columns, 1), table[at, best, None], dtype=float)
+            z -= self.mean[self.columns]
+            if codes is None:
+                z *= np.sqrt(counts[at, None])
+                self.covariance += z.T @ z
+            else:
+                np.add.at(sums, codes[part], z * counts[at, None])
+        if codes is not None:
+            self.covariance = sums.T @ sums
+        self.covariance *= self.units / max(self.units - 1, 1) / self.total**2
+
+    def stderr(self, index: int) -> np.ndarray:
+        """The standard error of each distinct column's difference from the one at ``index``."""
+        diagonal, mean = np.diag(self.covariance), self.mean[self.columns]
+        variance = diagonal + diagonal[index] - 2 * self.covariance[index]
+        noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
+        # A difference that never varied is no proof that it cannot. It gets the error that it would
+        # have if its sign were a coin toss.
+        unvaried = np.maximum(noise, (mean - mean[index]) ** 2 / self.units)
+        # Nor is a bias in the last bit evidence, however steady it is.
+        stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
+        stderr[index] = 0
+        return stderr
+
+
+def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal draws ``[predictor, draw]``, in units of the largest standard error."""
+    covariance = covariance / covariance.max()
+    jitter = 1e-11 * np.diag(covariance) + 1e-300
+    factor = np.linalg.cholesky(covariance + np.diag(jitter))
+    normal = rng.standard_normal((len(covariance), count), np.float32)
+    return factor.astype(np.float32) @ normal
+
+
+def _intervals(
+    pairs: _Differences, alpha: float, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """For the distinct columns: plausible, low, high and each one's critical value."""
+    mean = pairs.mean[pairs.columns]
+    size, df = len(mean), pairs.units - 1
+    level = alpha * (1 - _LOWER_SHARE)
+    bonferroni, lower = (-stdtrit(df, a / max(size - 1, 1)) for a in (level, alpha - level))
+    candidates = [b for b in range(size) if np.all(mean[b] - mean <= bonferroni * pairs.stderr(b))]
+    # Simulation uses the correlations to improve on Bonferroni, where it is affordable and accurate.
+    count = int(
+        min(max(8000, 200 / level), 10**5, _DRAW_BUDGET // (len(candidates) * size), 2**25 // size)
+    )
+    scale = np.sqrt(pairs.covariance.max())
+    simulate = size > 2 and count * level >= 80 and scale > 0
+    draws = _draws(pairs.covariance, count, rng) if simulate else None
+    plausible, critical = np.zeros(size, bool), np.full(size, bonferroni)
+    low, high = np.full(size, np.inf), np.zeros(size)
+    for b in candidates:
+        stderr = pairs.stderr(b)
+        if draws is not None:
+            largest = np.full(count, -np.inf, np.float32)
+            for rivals in np.array_split(np.flatnonzero(stderr), -(-size * count // 2**17)):
+                scores = draws[rivals]
+                scores -= draws[b]
+                scores *= (scale / stderr[rivals, None]).astype(np.float32)
+                largest = np.maximum(largest, scores.max(axis=0, initial=-np.inf))
+            tail = min(level, ndtr(-float(np.quantile(largest, 1 - level))))
+            critical[b] = min(bonferroni, -stdtrit(df, tail)) if tail else bonferroni
+        if np.all(mean[b] - mean <= critical[b] * stderr):
+            plausible[b] = True
+            low = np.minimum(low, mean - mean[b] - lower * stderr)
+            high = np.maximum(high, mean - mean[b] + critical[b] * stderr)
+    return plausible, np.maximum(low, 0), high, critical
+
+
+def compare(
+    losses: Losses,
+    *,
+    counts: Numbers | None = None,
+    clusters: Numbers | None = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> Comparison:
+    """Which predictors could have the smallest risk, when the rows are a random sample?
+
+    ``plausible`` holds a truly best predictor, and ``[low, high]`` holds every predictor's distance
+    from the true best, together with probability about ``1 - alpha``. Both rest on a normal
+    approximation of mean differences. Columns that agree on every row count as one predictor. With
+    a single row or cluster, every predictor of finite loss is plausible and ``high`` is infinite.
+
+    Args:
+        losses: a matrix ``[example, predictor]`` or a read table, with at most 10,000 predictors.
+        counts: how often each row was observed. One each by default.
+        clusters: a label per row. Rows with one label may depend on each other.
+        alpha: the error rate, at most 0.5.
+        seed: for the simulated critical values.
+
+    Example:
+        >>> import mixjax
+        >>> errors = [[0, 1, 1], [1, 0, 1], [0, 0, 1]]
+        >>> mixjax.compare(errors, counts=[12, 10, 78]).plausible.tolist()
+        [True, True, False]
+    """
+    alpha = checks.alpha(alpha)
+    table, counts, contents = read_sample(losses, counts, MAX_PREDICTORS)
+    clusters = contents.clusters if clusters is None else clusters
+    codes = None if clusters is None else _cluster_codes(clusters, len(table))
+    best = observed_best(table, counts)
+    pairs = _Differences(table, counts, codes, best)
+    size = len(pairs.columns)
+    if pairs.units < 2:
+        plausible, low = np.ones(size, bool), np.zeros(size)
+        high = stderr = needed = np.full(size, np.inf)
+    else:
+        plausible, low, high, critical = _intervals(pairs, alpha, checks.generator(seed))
+        stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
+        mean = pairs.mean[pairs.columns]
+        visible = mean > 1e-9 * stderr
+        ratio = np.divide(stderr, mean, out=np.full(size, np.inf), where=visible)
+        # The critical value of a large sample, as the present degrees of freedom will not last.
+        settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
+        needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
+
+    def spread(values: np.ndarray, infinite: float) -> np.ndarray:
+        """Back to all columns. One with an infinite loss is out for certain."""
+        full = np.full(table.shape[1], infinite)
+        full[pairs.columns] = values
+        return full[pairs.copy_of]
+
+    return Comparison(
+        best=np.int32(pairs.copy_of[best]),
+        difference=pairs.mean[pairs.copy_of],
+        stderr=spread(stderr, np.inf),
+        low=spread(low, np.inf),
+        high=spread(high, np.inf),
+        plausible=spread(plausible, False),
+        examples_needed=spread(needed, pairs.total),
+        names=contents.names,
+    )

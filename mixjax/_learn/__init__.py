@@ -1,1 +1,0 @@
-"""Learning from samples: estimators, their bounds, Monte Carlo rates and inference."""

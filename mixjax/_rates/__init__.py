@@ -1,0 +1,1 @@
+"""The rate experiment: Monte Carlo, slopes and pooling over seeds."""

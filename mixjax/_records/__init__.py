@@ -1,0 +1,1 @@
+"""Results as frozen, typed data. They compute nothing and draw nothing."""

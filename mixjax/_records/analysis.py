@@ -1,0 +1,82 @@
+"""The result of analysing one table."""
+
+from dataclasses import dataclass
+
+from mixjax._records.run import Run
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How the table was understood."""
+
+    source: str
+    kind: str
+    examples: int | None
+    """The sample's size; None for an exact population."""
+    clusters: int | None
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Predictor:
+    """A row of ``predictors.csv``. The fields that ``compare`` gives are None for a population."""
+
+    name: str
+    risk: float
+    difference: float
+    stderr: float | None
+    low: float | None
+    high: float | None
+    plausible: bool | None
+    examples_needed: float | None
+    second_moment: float
+    eta: float | None
+    weight: float
+
+
+@dataclass(frozen=True)
+class MarginConstant:
+    kappa: float
+    c0: float
+    binding: str | None
+
+
+@dataclass(frozen=True)
+class GapPoint:
+    eta: float
+    value: float
+    error_bound: float
+
+
+@dataclass(frozen=True)
+class Gap(GapPoint):
+    status: str
+    mixture: dict[str, float]
+
+
+@dataclass(frozen=True)
+class PsiCurves:
+    eta: list[float]
+    curves: dict[str, list[float]]
+    """The binding rival's first, then those of the next closest."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalysisRecord(Run):
+    command: str = "analyze"
+    reading: Reading
+    eta_star: float
+    status: str
+    best: str
+    binding: str | None
+    n_outcomes: int
+    n_predictors: int
+    alpha: float
+    compared: bool
+    eta_is_noise: bool
+    eta_lower_bound: float | None
+    margin: MarginConstant
+    gap: Gap
+    gap_curve: list[GapPoint]
+    psi: PsiCurves
+    predictors: list[Predictor]

@@ -1,0 +1,1 @@
+"""Results on disk: their codec, migrations, run folders and sweeps."""

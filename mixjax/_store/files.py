@@ -1,0 +1,58 @@
+"""The files of a run folder. Each is written whole or not at all."""
+
+import csv
+import io
+import json
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from mixjax._errors import InputError
+from mixjax._records.settings import Json, plain
+
+RESULT = "result.json"
+CLAIM = "run.json"
+MANIFEST = "sweep.json"
+FAILURES = "failures"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace ``path``, so that a kill or a full disk leaves the old file or the new one."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, json.dumps(plain(value), indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Json:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(
+            f"{path} is damaged ({error}). Restore it, or run the job again."
+        ) from error
+
+
+def inert(cell: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(cell, str) and cell.lstrip(" ")[:1] in set("=+-@\t\r")
+    return f"'{cell}" if is_formula else cell
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write ``rows`` under a header, unless there are none."""
+    if rows:
+        text = io.StringIO()
+        lines: list[list[object]] = [list(rows[0]), *(list(row.values()) for row in rows)]
+        csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in lines)
+        write_atomically(path, text.getvalue())

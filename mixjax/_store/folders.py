@@ -1,0 +1,67 @@
+"""Who may write into a run's or a sweep's folder."""
+
+import contextlib
+import secrets
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import filelock
+
+import mixjax
+from mixjax._errors import InputError
+from mixjax._records.settings import flattened, plain_dict
+from mixjax._store.codec import read
+from mixjax._store.files import CLAIM, MANIFEST, RESULT, write_json
+
+_POINTS = "points"
+
+
+def fresh_name(command: str) -> str:
+    """A folder name that differs even between runs started in the same second."""
+    return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{command}_{secrets.token_hex(3)}"
+
+
+def _require_same(path: Path, identity: Mapping[str, object]) -> None:
+    """Refuse a folder that holds results of anything else. One with no results may be reused."""
+    folder, remedy = path.parent, "Nothing was changed. Use a new folder"
+    other = folder / ({CLAIM, MANIFEST} - {path.name}).pop()
+    if other.exists() or (not path.exists() and (folder / RESULT).exists()):
+        raise InputError(f"{folder} holds another kind of run. {remedy}.")
+    if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{_POINTS}/*.json"))):
+        old, new = flattened(read(dict, path)), flattened(identity)
+        for key in {**new, **old}:
+            if old.get(key) != new.get(key):
+                change = f"{key.removeprefix('config.')} was {old.get(key)!r} and is now {new.get(key)!r}"
+                raise InputError(
+                    f"{folder} holds a run with a different config: {change[:300]}. {remedy}, or "
+                    "repeat the first command to resume it."
+                )
+
+
+@contextlib.contextmanager
+def claim(path: Path, identity: Mapping[str, object]) -> Iterator[None]:
+    """Hold the folder of ``path`` for this process, and record there what it is for.
+
+    The operating system drops the lock when a process dies, so a killed run blocks nobody.
+    """
+    identity = plain_dict({"mixjax": mixjax.__version__, **identity})
+    _require_same(path, identity)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(path.with_name(".lock"))
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(
+            f"{path.parent} is in use by another live process. Wait for it, or use a new folder."
+        ) from None
+    try:
+        _require_same(path, identity)  # another process may have come and gone since
+        write_json(path, identity)
+        yield
+    finally:
+        lock.release()
+
+
+def point_path(folder: Path, index: int) -> Path:
+    return folder / _POINTS / f"{index}.json"

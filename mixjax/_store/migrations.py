@@ -1,0 +1,50 @@
+"""Results of older formats, rewritten in memory as the present one. The files never change."""
+
+import csv
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from mixjax._store.files import inert
+
+Unchecked: TypeAlias = dict[str, Any]
+"""JSON as it was read. The codec checks it after the migration."""
+
+
+def _members(result: Unchecked, path: Path) -> list[Unchecked]:
+    """Format 1 kept these rows in ``members.csv`` alone."""
+    if not path.exists():
+        result["notes"].append(f"{path.name} is missing, so only the worst members are known.")
+        return []
+    texts = ("family", "estimator")
+    names = {inert(row[key]): row[key] for row in result["rates"] for key in texts}
+    with path.open(encoding="utf-8", newline="") as file:
+        return [
+            {key: names[cell] if key in texts else cell or None for key, cell in row.items()}
+            for row in csv.DictReader(file)
+        ]
+
+
+def _dataset(panel: Unchecked, statement: str) -> Unchecked:
+    """Format 1 kept the paper's data inside drawing instructions."""
+    # Here the style alone said what a curve was.
+    meanings = {"thin": "exact", "dotted": "bound"} if statement == "Equation 9" else {}
+    curves = [
+        {**series, "name": series["label"] or meanings.get(series["style"], "")}
+        for series in panel["series"]
+        if series["x"]
+    ]
+    return {
+        "x": panel["xlabel"],
+        "y": panel["ylabel"],
+        "curves": curves,
+        "levels": [{"of": of, "value": value, "name": name} for of, value, name in panel["marks"]],
+        "subject": panel["title"],
+    }
+
+
+def from_format_1(result: Unchecked, folder: Path) -> Unchecked:
+    if result["command"] == "rates":
+        result["members"] = _members(result, folder / "members.csv")
+    for statement in result.get("statements", []):
+        statement["data"] = [_dataset(p, statement["name"]) for p in statement.pop("panels")]
+    return {**result, "format": 2}

@@ -1,0 +1,71 @@
+"""What each kind of result logs to a wandb run."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import wandb
+
+from mixjax._records.analysis import AnalysisRecord
+from mixjax._records.frames import as_frame
+from mixjax._records.rates import RatesRecord
+from mixjax._store.results import Result
+
+CURVES = ("excess", "exact", "bound", "eta_star")
+
+
+def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) -> None:
+    if rows:
+        data = [list(row.values()) for row in rows[: wandb.Table.MAX_ROWS]]
+        run.log({name: wandb.Table(columns=list(rows[0]), data=data)})
+
+
+def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
+    rates = as_frame(result.rates)
+    several = rates.family.nunique() > 1
+
+    def curve(estimator: str, family: str) -> str:
+        return f"{estimator}/{family}" if several else estimator
+
+    axis = "log_size" if rates.n.nunique() == 1 and result.slopes else "n"
+    for key in CURVES:
+        run.define_metric(f"{key}/*", step_metric=axis)
+    for x, rows in rates.groupby(axis):
+        values = {
+            f"{key}/{curve(row.estimator, row.family)}": value
+            for _, row in rows.iterrows()
+            for key, value in row[list(CURVES)].dropna().items()
+        }
+        run.log({"n": int(rows.n.iloc[0]), axis: x, **values})
+    for slope in reversed(result.slopes):
+        name = curve(slope["estimator"], slope["family"])
+        run.summary[f"slope/{name}"] = slope["slope"]
+        if slope["theory"] is not None:
+            run.summary[f"theory/{name}"] = slope["theory"]
+    _log_table(run, "slopes", result.slopes)
+    run.define_metric("fit/slope", step_metric="fit/theory")
+    for theory, fitted in sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"]):
+        run.log({"fit/theory": theory, "fit/slope": fitted})
+
+
+def _log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
+    """Curves are logged by rank, so that no user's text becomes a metric's name."""
+    run.define_metric("psi/*", step_metric="eta")
+    curves = result.psi.curves
+    for eta, *values in zip(result.psi.eta, *curves.values(), strict=True):
+        run.log({"eta": eta, **{f"psi/rival_{k}": value for k, value in enumerate(values, 1)}})
+    run.summary.update({"best": result.best, "binding": result.binding, "status": result.status})
+    run.summary.update({f"rival_{k}": name for k, name in enumerate(curves, 1)})
+    run.summary.update({"critical_eta": result.eta_star, "gap": result.gap.value})
+    _log_table(run, "predictors", [vars(predictor) for predictor in result.predictors])
+
+
+def log_result(run: wandb.Run, result: Result, folder: Path) -> None:
+    """Log a result, and the figures in its folder."""
+    if isinstance(result, RatesRecord):
+        _log_rates(run, result)
+    elif isinstance(result, AnalysisRecord):
+        _log_analysis(run, result)
+    else:
+        run.summary.update({f"passed/{s.name}": s.passed for s in result.statements})
+    images = sorted(folder.glob("*.png"))
+    run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in images})

@@ -1,0 +1,53 @@
+"""Upper bounds on the mean excess risk of Zhang's estimators.
+
+With ``a_f(lam) = -ln(psi_f(lam)) / lam`` and ``K = max d_f / a_f(lam)``, the bound for
+``lam < eta*`` is ``K * complexity / (lam n)``. The complexity is ``-ln prior(f*)`` for the two-part
+estimator and ``-ln sum_f prior_f exp(-lam n d_f)`` for Gibbs. ERM is two-part under a uniform prior
+at every rate, so it gets the best of them.
+"""
+
+import numpy as np
+from scipy.special import logsumexp
+
+from mixjax._core.psi import log_psi
+from mixjax._problems.base import Population
+from mixjax._problems.finite import FinitePopulation
+
+_FRACTIONS = np.array(
+    [1 / 256, 1 / 64, 1 / 16, 0.125, 0.2, 0.3, 0.4, 0.45, 0.5, 0.55, 0.6, 0.7, 0.8, 0.9]
+)
+
+
+def excess_bound(
+    rule: str | None, population: Population, learning_rate: float, prior: np.ndarray, n: int
+) -> float | None:
+    """The bound for a built-in estimator, or None where none holds."""
+    if rule not in ("erm", "gibbs", "two_part") or not isinstance(population, FinitePopulation):
+        return None
+    d = population.excess_risk.astype(float)
+    best, limit = int(population.critical.best), float(population.critical.lower)
+    if not (limit > 0 and prior[best] > 0):
+        return None
+    if not np.isfinite(d).all():
+        return None
+    if not d.any():
+        return 0.0
+    if learning_rate == np.inf:
+        rates = _FRACTIONS * (limit if limit < np.inf else 16 / d.max())
+        complexity = np.log(len(d))
+    elif learning_rate < limit:
+        rates = np.array([learning_rate])
+        spread = -logsumexp(-learning_rate * n * d, b=prior)
+        complexity = spread if rule == "gibbs" else -np.log(prior[best])
+    else:
+        return None
+    # One rate per call, so that every estimator shares one compiled program.
+    logs = [
+        log_psi(population.losses, rate, weights=population.weights, reference=best)
+        for rate in rates
+    ]
+    decay = -np.array(logs, float)[:, d > 0]
+    usable = (decay > 0).all(axis=1)
+    if not usable.any():
+        return None
+    return float(complexity / n * (d[d > 0] / decay[usable]).max(axis=1).min())

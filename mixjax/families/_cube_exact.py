@@ -1,0 +1,66 @@
+"""Exact mean excess risks on the hypercube, as a check on the simulation.
+
+Under a prior that is independent across points, each point is decided alone, by the lead D of its
+right label over its wrong one among the n draws.
+"""
+
+import functools
+import math
+
+import numpy as np
+from scipy import special
+
+
+@functools.lru_cache(maxsize=256)
+def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n: int) -> float:
+    """The mean probability that an estimator gives to the wrong label of one point."""
+    guess = special.expit(-log_odds)
+    if rule == "ignore_data" or p == 0:
+        return guess
+    erm = rate == math.inf or (rule == "two_part" and log_odds == 0)
+    # D's law comes from its characteristic function, tilted by exp(-tilt D) so that the values
+    # which matter are typical ones. Tiny risks then keep their relative accuracy.
+    tilt = min(math.inf if erm else rate, math.atanh(h) if h < 1 else 30)
+    up, down = p * (1 + h) / 2, p * (1 - h) / 2
+    log_norm = math.log1p(up * math.expm1(-tilt) + down * math.expm1(tilt))
+    up, down = up * math.exp(-tilt - log_norm), down * math.exp(tilt - log_norm)
+    size = 2 ** math.ceil(math.log2(20 * math.sqrt(n * (up + down)) + 80))
+    lead = round(n * (up - down)) + np.arange(-size // 2, size // 2)
+    angle = 2j * np.pi * np.fft.fftfreq(size)
+    step = special.log1p(up * special.expm1(angle) + down * special.expm1(-angle))
+    law = np.fft.fft(np.exp(n * step.real + 1j * n * step.imag)).real[lead % size] / size
+    possible = (lead >= 0) | (h < 1)
+    law, lead = law[possible], lead[possible]
+    score = lead if erm else rate * lead + log_odds
+    if rule == "gibbs" and not erm:
+        log_wrong = special.log_expit(-score)
+    else:
+        tied = np.abs(score) < 1e-12
+        log_wrong = np.where(tied, math.log(guess), np.where(score < 0, 0, -np.inf))
+    return max(0.0, math.exp(n * log_norm) * float(np.sum(law * np.exp(log_wrong + tilt * lead))))
+
+
+def exact_excess(
+    points: list[tuple[float, float]],
+    wrong: np.ndarray,
+    rule: str,
+    rate: float,
+    prior: np.ndarray,
+    n: int,
+) -> float | None:
+    """The risk for ``points`` of (mass, h), or None without a closed form.
+
+    ``wrong[point, classifier]`` says which labels each classifier gets wrong.
+    """
+    if rule == "safe_bayes":
+        return None
+    if np.all(prior == prior[0]):
+        marginals = np.full(len(points), 0.5)
+    else:
+        marginals = np.array([prior[row].sum() for row in wrong])
+        product = np.where(wrong, marginals[:, None], 1 - marginals[:, None]).prod(axis=0)
+        if not (prior.all() and np.allclose(product, prior, rtol=1e-10, atol=0)):
+            return None
+    odds = np.round(-special.logit(marginals), 13).tolist()
+    terms = zip(points, odds, strict=True)
+    return float(sum(p * h * _chance_wrong(rule, rate, b, p, h, n) for (p, h), b in terms))

@@ -1,0 +1,313 @@
+import functools
+import itertools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy import stats
+
+import mixjax
+from mixjax import Sample, estimators, families
+from mixjax._core import tuning
+from mixjax._problems.finite import Drawn, FiniteScorer
+from mixjax._rates import simulate
+from mixjax._rates.slopes import fit_slope
+from mixjax.estimators._built_in import BUILT_IN
+from tests.truth import as_grid, random_problem
+
+COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
+
+
+def coin(n):
+    return [mixjax.Problem(COIN, weights=[0.6, 0.4])]
+
+
+def assert_near(rows, expected):
+    for row, value in zip(rows, expected, strict=True):
+        assert abs(row["excess"] - value) <= 4 * row["stderr"] + 1e-12, row
+
+
+@pytest.mark.parametrize("kappa", [1, 2, math.inf])
+def test_slopes_and_levels_on_the_hypercube(kappa):
+    family = functools.partial(families.hypercube, kappa=kappa)
+    result = mixjax.measure_rates(family, ["erm", "gibbs"], n=[128, 1024, 8192], replicates=2000)
+    for slope in result.slopes:
+        assert slope["slope"] == pytest.approx({1: -1, 2: -2 / 3, math.inf: -0.5}[kappa], abs=0.03)
+    assert_near(result.rates, [row["exact"] for row in result.rates])
+    assert all(row["excess"] < row["bound"] for row in result.rates)
+    surveyed = {row["excess"] for row in result.members if row["estimator"] == "gibbs"}
+    assert not surveyed & {row["excess"] for row in result.rates}  # the worst got fresh draws
+
+
+def test_the_log_loss_twin_and_two_part_give_the_same_risks():
+    def risks(loss, name):
+        family = functools.partial(families.cube, loss=loss)
+        return [row["excess"] for row in mixjax.measure_rates(family, name, n=[9, 300]).rates]
+
+    for loss, name in [("log", "erm"), ("log", "two_part"), ("zero_one", "two_part")]:
+        np.testing.assert_allclose(risks(loss, name), risks("zero_one", "erm"), rtol=1e-12)
+
+
+def test_a_fixed_problem_gets_no_slope():
+    result = mixjax.measure_rates(coin, ["erm"], n=[11, 101], replicates=20000)
+    assert_near(result.rates, [0.2 * stats.binom.cdf(n // 2, n, 0.6) for n in (11, 101)])
+    assert result.slopes == []
+    assert "exponentially" in result.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("family", "eta", "levels"),
+    [(families.bernoulli, 1, (0.5, 1.5)), (families.gaussian, 0.25, (2, 6))],
+)
+def test_grids_reach_their_asymptotic_levels(family, eta, levels):
+    result = mixjax.measure_rates(family, ["erm", "gibbs"], n=4096, replicates=3000)
+    assert_near(result.rates, np.divide(levels, 4096))
+    assert result.rates[0]["eta_star"] == pytest.approx(eta, rel=1e-8)
+
+
+def test_the_diabetes_grid_is_centred_on_least_squares():
+    (problem,) = families.diabetes(100)
+    assert problem.losses.mean(axis=0).min() == pytest.approx(1 - 0.3439, abs=1e-4)  # R^2 of BMI
+
+
+def test_ignoring_the_data_fails_on_a_free_anchor():
+    family = functools.partial(families.hypercube, m=3, kappa=2, free_anchor=True)
+    with pytest.warns(RuntimeWarning, match="last member"):
+        result = mixjax.measure_rates(family, ["erm", "ignore_data"], n=1024)
+    assert result.rates[0]["excess"] < 0.01 < 0.25 <= result.rates[1]["excess"]
+    assert_near(result.rates, [row["exact"] for row in result.rates])
+
+
+def test_learning_rates_and_priors():
+    rates = ["eta_star/2", "64*eta_star", "1.6*n**-0.5", 0.1, lambda n: 25.6 / n]
+    chosen = {
+        "gibbs": {"learning_rate": rates, "prior": families.label_prior},
+        "two_part": {"learning_rate": 0.5, "prior": families.label_prior},
+    }
+    rows = mixjax.measure_rates(families.cube, chosen, n=256).rates
+    assert [round(row["exact"], 4) for row in rows[:2]] == [0.0084, 0.0262]
+    assert [row["bound"] is None for row in rows[:2]] == [False, True]
+    assert [row["learning_rate"] for row in rows[2:5]] == pytest.approx([0.1] * 3)
+    assert_near(rows, [row["exact"] for row in rows])
+
+
+def test_bounds_hold_by_exact_enumeration():
+    counts = np.array([(a, b, 12 - a - b) for a in range(13) for b in range(13 - a)])
+    for seed in range(10):
+        losses, weights = random_problem(seed, (3, 5))
+        weights /= weights.sum()
+        d, chances = (
+            weights @ losses - (weights @ losses).min(),
+            stats.multinomial.pmf(counts, 12, weights),
+        )
+        if np.isinf(mixjax.critical_eta(losses, weights=weights).eta):
+            continue
+        problems = [mixjax.Problem(losses, weights=weights, loss_range=(-1, 4))]
+        for row in mixjax.measure_rates(lambda n, p=problems: p, ["erm", "gibbs"], n=12).rates:
+            exact = sum(
+                chance * mixjax.gibbs(losses, row["learning_rate"], counts=c) @ d
+                for c, chance in zip(counts, chances, strict=True)
+            )
+            assert exact <= row["bound"]
+
+
+def test_safe_bayes_matches_a_plain_loop():
+    losses, prior = np.hstack([np.eye(8), np.eye(8)[:, :4] * 1.5]), np.arange(1.0, 13) / 78
+    run = jax.jit(
+        functools.partial(estimators.safe_bayes, key=None, learning_rate=None, prior=prior)
+    )
+    chosen = set()
+    for seed in range(12):
+        rows = np.random.default_rng(seed).integers(0, 8, 30)
+        totals = np.vstack([np.zeros(12), np.cumsum(losses[rows], axis=0)])
+        posteriors = prior * np.exp(-(0.5 ** np.arange(6))[:, None, None] * totals)
+        posteriors /= posteriors.sum(axis=2, keepdims=True)
+        chosen.add(best := np.argmin(np.sum(posteriors[:, :-1] * losses[rows], axis=(1, 2))))
+        found = run(losses, Sample(np.bincount(rows, minlength=8), rows, (0, 1.5)))
+        np.testing.assert_allclose(found, posteriors[best, -1], rtol=1e-10)
+    assert len(chosen) > 1
+
+
+def test_what_an_estimator_is_given():
+    def audit(losses, sample, *, key, learning_rate, prior):
+        good = jnp.all(jnp.bincount(sample.rows, length=2) == sample.counts)
+        good &= (sample.loss_range == (0.0, 1.0)) & (learning_rate == 1) & (prior[0] == 0.5)
+        return jnp.where(good, jax.nn.one_hot(sample.rows[0], 2), jnp.nan)
+
+    def toss(losses, sample, *, key, **options):
+        assert sample.rows is None
+        return jax.nn.one_hot(jax.random.bernoulli(key, 0.25).astype(int), 2)
+
+    audit.ordered = True
+    assert_near(mixjax.measure_rates(coin, [audit, toss], n=50).rates, [0.4 * 0.2, 0.25 * 0.2])
+
+
+def test_a_wrapper_never_changes_the_default_rate_in_silence():
+    def plain(losses, sample, **options):
+        return estimators.gibbs(losses, sample, **options)
+
+    chosen = {
+        "gibbs": estimators.gibbs,
+        "partial": functools.partial(estimators.gibbs),
+        "wraps": functools.wraps(estimators.gibbs)(lambda *a, **options: plain(*a, **options)),
+        "declared": estimators.Estimator(plain, learning_rate="eta_star/2"),
+        "fixed": functools.partial(estimators.gibbs, learning_rate=0.3),
+        "plain": plain,
+    }
+    result = mixjax.measure_rates(coin, chosen, n=20)
+    rates = [row["learning_rate"] for row in result.rates]
+    assert rates == pytest.approx([math.log(1.5) / 2] * 4 + [0.3, 1])
+    assert [row["excess"] for row in result.rates[1:4]] == [result.rates[0]["excess"]] * 3
+    assert [row["bound"] is not None for row in result.rates] == [True] + [False] * 5
+    assert [note.split(":")[0] for note in result.notes if "learning_rate" in note] == ["plain"]
+
+
+def lean(losses, sample, *, key, learning_rate, prior, share):
+    return jnp.array([1 - share, share])
+
+
+def test_keywords_and_targets_work_as_in_a_config():
+    chosen = {
+        "function": {"_target_": lean, "share": 0.25},
+        "named": {"_target_": "tests.rates.test_rates.lean", "share": 0.5},
+        "ignore_data": {"prior": {"_target_": "tests.rates.test_rates.tilted", "odds": 9}},
+    }
+    rows = mixjax.measure_rates(coin, chosen, n=5).rates
+    assert [row["excess"] for row in rows] == pytest.approx([0.05, 0.1, 0.02])
+    with pytest.raises(mixjax.InputError, match="shre"):
+        mixjax.measure_rates(coin, {"mine": {"_target_": lean, "shre": 1}}, n=5)
+
+
+def tilted(problem, odds):
+    return [odds, 1]
+
+
+def test_a_bug_in_an_estimator_is_not_called_bad_input():
+    def buggy(losses, sample, **options):
+        return int("many")
+
+    with pytest.raises(ValueError, match="invalid literal") as caught:
+        mixjax.measure_rates(coin, [buggy], n=5)
+    assert not isinstance(caught.value, mixjax.InputError)
+    assert "'buggy'" in caught.value.__notes__[-1]
+
+
+def test_draws_are_right_at_a_hundred_million_in_float32():
+    def far_out(losses, sample, **options):
+        outside = jnp.abs(sample.counts[0] - 60_000_000) > math.sqrt(0.24e8)
+        return jnp.where(sample.counts.sum() == 10**8, jnp.stack([~outside, outside]), jnp.nan)
+
+    family = [mixjax.Problem(COIN.astype("f4"), weights=[0.6, 0.4])]
+    result = mixjax.measure_rates(lambda n: family, [far_out], n=1e8, replicates=20000)
+    assert_near(result.rates, [0.2 * 2 * stats.norm.sf(1)])
+
+
+def test_neither_batches_nor_grids_nor_other_estimators_change_the_draws(monkeypatch):
+    def excess(losses, names, seed=0):
+        family = [mixjax.Problem(losses, weights=[0.6, 0.4])]
+        return mixjax.measure_rates(lambda n: family, names, n=20, replicates=99, seed=seed).rates[
+            0
+        ]["excess"]
+
+    expected = excess(COIN, ["gibbs"])
+    assert excess(COIN, ["gibbs"], seed=1) != expected
+    assert excess(as_grid(COIN), ["gibbs", "safe_bayes"]) == pytest.approx(expected, rel=1e-12)
+    monkeypatch.setattr(tuning, "CPU", tuning.Tuning(**{**vars(tuning.CPU), "replicates": 16}))
+    assert excess(COIN, ["gibbs"]) == pytest.approx(expected, rel=1e-12)
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_the_monte_carlo_kernels_lower_in_float32(platform):
+    def f32(*shape):
+        return np.ones(shape, np.float32)
+
+    drawn = Drawn(np.ones((4, 3), np.int32), np.ones((4, 9), np.int32))
+    scorer = FiniteScorer(f32(3, 5), f32(5), f32(5), (0.0, 1.0), ordered=True)
+    arguments = (drawn, np.arange(4, dtype=np.int32), (scorer, np.uint32(0), f32()))
+    for estimator in BUILT_IN.values():
+        kernel = simulate.batch_kernel(estimator.function, None)
+        assert "f64" not in kernel.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
+
+
+def test_slope_intervals_cover():
+    rng, n = np.random.default_rng(0), 2.0 ** np.arange(5)
+    covered = []
+    for _ in range(2000):
+        means = (1 + 0.02 * rng.normal(size=5)) / n
+        rows = [
+            {"family": "", "estimator": "", "n": k, "log_size": 1, "excess": m, "stderr": 0.02 / k}
+            for k, m in zip(n, means, strict=True)
+        ]
+        fit = fit_slope(rows, "n", None)
+        covered.append(fit["low"] <= -1 <= fit["high"])
+    assert np.mean(covered) == pytest.approx(0.95, abs=0.015)
+
+
+@pytest.mark.parametrize(
+    ("output", "message"),
+    [
+        (lambda s: jnp.array([jnp.nan, 1]), "NaN"),
+        (lambda s: jnp.ones(3) / 3, r"\(3,\)"),
+        (lambda s: jnp.array([1.5, -0.5]), "negative"),
+        (lambda s: jnp.array([0.5, 0.4]), "sum to 1"),
+        (lambda s: None, "NoneType"),
+        (lambda s: np.asarray(s.counts), "traceable"),
+    ],
+)
+def test_a_bad_estimator_is_named(output, message):
+    with pytest.raises(mixjax.InputError, match=f"'mine'.*{message}"):
+        mixjax.measure_rates(coin, {"mine": lambda losses, sample, **_: output(sample)}, n=5)
+
+
+@pytest.mark.parametrize(
+    ("family", "chosen", "options", "message"),
+    [
+        (lambda n: [mixjax.Problem(COIN)], "gibbs", {}, r"eta\* is 0"),
+        (lambda n: [mixjax.Problem([[0, 1]])], "gibbs", {}, r"eta\* is inf"),
+        (lambda n: [COIN], "erm", {}, "list of mixjax.Problem"),
+        (lambda n: [mixjax.Problem([[np.nan]])], "erm", {}, "NaN"),
+        (lambda n: [mixjax.Problem(COIN, loss_range=(0, 0.5))], "erm", {}, "outside loss_range"),
+        (functools.partial(families.hypercube, m=40), "erm", {}, "problem.m"),
+        (coin, "gibs", {}, "Unknown estimator"),
+        (coin, {"gibbs": {"learning_rate": "fast"}}, {}, "learning_rate"),
+        (coin, {"gibbs": {"prior": [1, 2, 3]}}, {}, "prior of 'gibbs'"),
+        (coin, "erm", {"replicates": 1}, "replicates"),
+        (coin, "erm", {"n": [5, 5]}, "only once"),
+        (coin, "erm", {"n": 2.5}, "whole number"),
+    ],
+)
+def test_bad_input(family, chosen, options, message):
+    with pytest.raises(mixjax.InputError, match=message):
+        mixjax.measure_rates(family, chosen, **{"n": 5, **options})
+
+
+def test_exact_risks_match_the_reference_values():
+    reference = {
+        1: (0.00254284, 0.00534688),
+        2: (0.00793938, 0.01531836),
+        math.inf: (0.0149886, 0.02677557),
+    }
+    prior = np.full(256, 1 / 256)
+    for kappa, values in reference.items():
+        members = families.hypercube(1024, kappa=kappa)
+        halves = [math.log(p.weights[0] / p.weights[-1]) / 2 for p in members]
+        erm = max(p._exact_excess("erm", math.inf, prior, 1024) for p in members)
+        gibbs = max(
+            p._exact_excess("gibbs", h, prior, 1024) for p, h in zip(members, halves, strict=True)
+        )
+        assert (erm, gibbs) == pytest.approx(values, abs=5e-9)
+
+
+def test_exact_risks_match_enumeration_far_in_the_tail():
+    (problem,) = families.cube(300, m=1, h=0.6, p=0.9)
+    outcomes = [(a, b) for a, b in itertools.product(range(301), repeat=2) if a <= b <= 300 - a]
+    chances = stats.multinomial.pmf(
+        [(a, 300 - a - b, b) for a, b in outcomes], 300, problem.weights
+    )
+    expected = 0.54 * chances @ [0.5 if a == b else 1 for a, b in outcomes]
+    assert expected < 1e-20
+    assert problem._exact_excess("erm", math.inf, np.full(2, 0.5), 300) == pytest.approx(
+        expected, rel=1e-9, abs=0
+    )
