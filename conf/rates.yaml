@@ -11,4 +11,5 @@ defaults:
 n: [128, 256, 512, 1024, 2048, 4096, 8192]
 replicates: 1000
 estimators: [erm, gibbs]  # names under `estimator`
+statistic: mean           # or a quantile's level, or a list of these
 along: n                  # or a key of `problem` that has a list of values, at one n

@@ -1,8 +1,8 @@
-# The slope in ln|F| at a fixed n.
+# The slope in ln|F| at a fixed n, from 2^2 to 2^4096 predictors.
 problem:
-  m: [2, 4, 6, 8, 12]
+  m: [2, 8, 32, 128, 512, 4096]
   kappa: [1, 2, .inf]
-n: [4096]
+n: [65536]
 along: m
-replicates: 4000
+replicates: 1000
 estimators: [erm]

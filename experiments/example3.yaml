@@ -2,3 +2,4 @@
 problem:
   m: [8, log2]
   kappa: [1, 2, .inf]
+estimators: [erm, gibbs, adaptive_gibbs]

@@ -15,15 +15,18 @@ __all__ = [
     "ContinuousEta",
     "ConvexityGap",
     "CriticalEta",
+    "Estimate",
     "Grid",
     "InputError",
     "LossTable",
     "Margin",
     "PaperChecks",
     "Problem",
+    "Product",
     "Rates",
     "Refinement",
     "Sample",
+    "SampledProblem",
     "Status",
     "analyze",
     "check_refinement",
@@ -61,7 +64,9 @@ _HOMES = {
     "_inference.continuous": ["ContinuousEta", "continuous_eta"],
     "_inference.lower_bound": ["eta_lower_bound"],
     "_inference.refinement": ["Refinement", "check_refinement"],
-    "_problems.base": ["Sample"],
+    "_problems.sample": ["Estimate", "Sample"],
+    "_problems.sampled": ["SampledProblem"],
+    "_core.product": ["Product"],
     "_problems.problem": ["Problem"],
     "_tables.read": ["LossTable", "read_table"],
     "losses._constant": ["mixability_constant"],
@@ -80,6 +85,7 @@ if TYPE_CHECKING:
     from mixjax._core.grid import Grid
     from mixjax._core.margin import Margin, margin
     from mixjax._core.posterior import gibbs, two_part
+    from mixjax._core.product import Product
     from mixjax._core.psi import log_psi, psi
     from mixjax._core.status import Status
     from mixjax._errors import InputError
@@ -87,8 +93,9 @@ if TYPE_CHECKING:
     from mixjax._inference.continuous import ContinuousEta, continuous_eta
     from mixjax._inference.lower_bound import eta_lower_bound
     from mixjax._inference.refinement import Refinement, check_refinement
-    from mixjax._problems.base import Sample
     from mixjax._problems.problem import Problem
+    from mixjax._problems.sample import Estimate, Sample
+    from mixjax._problems.sampled import SampledProblem
     from mixjax._tables.read import LossTable, read_table
     from mixjax.losses._constant import mixability_constant
 else:

@@ -1,6 +1,10 @@
 # A learning rate is a number, a schedule (2*n**-0.5), an oracle (eta_star/2), or a list of these.
 erm: {_target_: erm, learning_rate: null, prior: null}
-gibbs: {_target_: gibbs, learning_rate: eta_star/2, prior: null}
+gibbs: {_target_: gibbs, learning_rate: eta_star/2, prior: null, combine: null}  # draw | average
 two_part: {_target_: two_part, learning_rate: eta_star/2, prior: null}
 safe_bayes: {_target_: safe_bayes, learning_rate: null, prior: null}
 ignore_data: {_target_: ignore_data, learning_rate: null, prior: null}
+# A null _target_ is the built-in estimator of that name. It leaves +estimator.NAME._target_ open.
+adaptive_gibbs: {_target_: null, learning_rate: null, prior: null}
+progressive_mixture: {_target_: null, learning_rate: null, prior: null}
+star: {_target_: null, learning_rate: null, prior: null}

@@ -10,6 +10,7 @@ import numpy as np
 from mixjax._api.result import Reportable
 from mixjax._core.call import enter
 from mixjax._core.grid import Grid
+from mixjax._core.product import Product
 from mixjax._errors import InputError, unknown_key
 from mixjax._inference.analysis import run_analysis
 from mixjax._inference.subject import AnalysisSettings, Subject, subject_of
@@ -66,7 +67,7 @@ def read_subject(
                 "needs no reading. Remove it, or pass the file or data frame."
             )
         return subject_of(source, loss_range, dtype)
-    if isinstance(source, Grid):
+    if isinstance(source, Grid | Product):
         with enter(source) as call:
             source = np.asarray(call.matrix())
     table = read_table(source, **table_keys)

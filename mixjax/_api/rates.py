@@ -2,6 +2,7 @@
 
 import dataclasses
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
@@ -12,12 +13,13 @@ from mixjax._core.sharding import active_mesh
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
 from mixjax._rates.experiment import summarise
-from mixjax._rates.point import measure_point, plan_points
+from mixjax._rates.plan import plan_experiment
+from mixjax._rates.point import measure_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.slopes import LAST_IS_WORST
 from mixjax._rates.specs import Choices, parse_estimators
 from mixjax._rates.targets import Family, Resolver
-from mixjax._records.rates import RatesRecord
+from mixjax._records.rates import RatesRecord, Statistic
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,33 +37,47 @@ class Rates(Reportable, RatesRecord):
         head = f"Rates(replicates={self.replicates}, seed={self.seed})"
         return "\n".join([head, *table_lines(summary_table(self))])
 
-    def to_frame(self, table: Literal["rates", "slopes", "members"] = "rates") -> "pd.DataFrame":
+    def to_frame(
+        self, table: Literal["rates", "slopes", "members", "info"] = "rates"
+    ) -> "pd.DataFrame":
         """One of the tables. ``rates`` has the worst member for each family, estimator and n."""
         from mixjax._records.frames import as_frame
 
-        if table not in ("rates", "slopes", "members"):
-            raise InputError(f"table is {table!r}. Give rates, slopes or members.")
+        if table not in ("rates", "slopes", "members", "info"):
+            raise InputError(f"table is {table!r}. Give rates, slopes, members or info.")
         return as_frame(getattr(self, table))
 
     def plot(
         self,
-        kind: Literal["excess_risk", "ratio", "eta_star", "learning_rate"] = "excess_risk",
+        kind: Literal[
+            "excess_risk", "ratio", "eta_star", "eta_local", "learning_rate"
+        ] = "excess_risk",
         ax: "Axes | None" = None,
         *,
         family: str | None = None,
+        statistic: Statistic | None = None,
     ) -> "Axes":
-        """Draw the curves of one family, or of all, on ``ax`` or else in a new pyplot figure."""
+        """Draw the curves of one family, or of all, on ``ax`` or else in a new pyplot figure.
+
+        ``statistic`` defaults to the first that was measured.
+        """
         from mixjax._report.figures import plot
         from mixjax._report.rates_figures import single_panels
 
-        return plot(single_panels(self, family), kind, ax)
+        return plot(single_panels(self, family, statistic), kind, ax)
 
 
 jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses.fields(Rates)])
 
 
 def measure_rates(
-    family: Family, estimators: Choices, *, n: Numbers, replicates: int = 1000, seed: int = 0
+    family: Family,
+    estimators: Choices,
+    *,
+    n: Numbers,
+    replicates: int = 1000,
+    seed: int = 0,
+    statistic: Statistic | Sequence[Statistic] = "mean",
 ) -> Rates:
     """Measure how fast estimators learn: the worst mean excess risk in a family, against n.
 
@@ -69,13 +85,14 @@ def measure_rates(
     samples. Inside ``jax.set_mesh``, replicates are split over the mesh's devices.
 
     Args:
-        family: ``family(n)`` returns a list of ``Problem``. ``mixjax.families`` has some.
+        family: ``family(n)`` returns a list of ``Problem`` or ``SampledProblem``.
         estimators: a list of names from ``mixjax.estimators`` and of functions ``(losses, sample,
             *, key, learning_rate, prior)``. Or a mapping from a name to either, or to
             ``{"_target_": ..., "learning_rate": ..., "prior": ...}`` with any further keywords.
         n: the sample sizes.
         replicates: samples per member.
         seed: repeats a run within one release.
+        statistic: ``"mean"`` over the replicates, a quantile's level in (0, 1), or a list of these.
 
     Example:
         >>> import mixjax
@@ -85,7 +102,7 @@ def measure_rates(
         >>> round(result.slopes[0]["slope"], 1)
         -0.5
     """
-    simulation = Simulation.checked(replicates, seed, None, active_mesh())
+    simulation = Simulation.checked(replicates, seed, None, active_mesh(), statistic)
     specs = parse_estimators(estimators, Resolver())
     if not callable(family):
         raise InputError(
@@ -93,10 +110,10 @@ def measure_rates(
         )
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     with jax.set_mesh(None):  # the members are small, so only the replicates are split
-        points = plan_points(label, family, n, specs)
+        points, specs = plan_experiment([(label, family)], n, specs)
         measured = [(point, measure_point(point, specs, simulation)) for point in points]
         result = summarise(measured, specs, simulation)
     for note in result.notes:
-        if LAST_IS_WORST in note:
+        if LAST_IS_WORST in note or any(note in rows.alarms for _, rows in measured):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
     return Rates(**vars(result))

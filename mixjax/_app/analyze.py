@@ -13,7 +13,7 @@ from mixjax._errors import InputError
 from mixjax._inference.analysis import STEPS, run_analysis
 from mixjax._inference.subject import AnalysisSettings, Subject, subject_of
 from mixjax._problems.problem import Problem
-from mixjax._rates.point import plan_points
+from mixjax._rates.plan import plan_experiment
 from mixjax._rates.targets import Resolver
 from mixjax._records.analysis import AnalysisRecord
 
@@ -24,8 +24,7 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     config.refuse_table_keys("Give a FILE.")
     if config.problem.get("_target_") == "table":
         raise InputError("problem=table needs a table. Give a FILE.")
-    families = resolver.families(config.problem)
-    points = [point for label, family in families for point in plan_points(label, family, config.n)]
+    points, _ = plan_experiment(resolver.families(config.problem), config.n, [])
     if len(points) > 1:
         raise InputError("analyze takes one problem and one n. To analyse several, sweep with -m.")
     ((label, n, members),) = points

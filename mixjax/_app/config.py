@@ -60,6 +60,7 @@ class RatesConfig(ProblemConfig):
     estimators: str | list[str]
     estimator: dict[str, Json]
     along: str
+    statistic: str | float | list[str | float]
 
 
 @dataclass(frozen=True)

@@ -10,16 +10,29 @@ from mixjax._core.call import in_precision
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._rates.experiment import summarise
-from mixjax._rates.point import measure_point, plan_points
+from mixjax._rates.plan import plan_experiment
+from mixjax._rates.point import measure_point
 from mixjax._rates.simulate import Simulation
-from mixjax._rates.specs import EstimatorSpec, parse_estimator, parse_estimators
+from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
 from mixjax._rates.targets import Family, Resolver, no_target
 from mixjax._records.rates import PointRows, RatesRecord
+from mixjax._records.settings import Json
 from mixjax._store import codec
 from mixjax._store.folders import point_path
 from mixjax._tables.read import read_table
 
 CONFIG = RatesConfig
+
+
+def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
+    """An entry as Python would give it: without what the shipped config says for every user."""
+    node = {**node, "_target_": node["_target_"] or name}
+    if name == "gibbs" and node.get("combine") is None:
+        node.pop("combine", None)
+    built_in = BUILT_IN.get(str(node["_target_"]))
+    if built_in and node.get("learning_rate") == built_in.learning_rate:
+        node["learning_rate"] = None
+    return node
 
 
 def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
@@ -28,6 +41,7 @@ def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
     for name, node in config.estimator.items():
         if not isinstance(node, dict) or "_target_" not in node:
             raise no_target(f"estimator.{name}")
+        node = _without_defaults(name, node)
         # Only its keys matter here: the rate of an unused estimator may be anything.
         parse_estimator(name, {**node, "learning_rate": None}, resolver)
         defined[name] = node
@@ -51,7 +65,9 @@ def _table_family(config: RatesConfig, runtime: Runtime) -> tuple[Family, list[s
 
 
 def prepare(config: RatesConfig, runtime: Runtime) -> Work:
-    simulation = Simulation.checked(config.replicates, config.seed, runtime.dtype, runtime.mesh)
+    simulation = Simulation.checked(
+        config.replicates, config.seed, runtime.dtype, runtime.mesh, config.statistic
+    )
     resolver = Resolver()
     specs = _estimators(config, resolver)
     if config.problem.get("_target_") == "table":
@@ -60,7 +76,7 @@ def prepare(config: RatesConfig, runtime: Runtime) -> Work:
     else:
         config.refuse_table_keys("Add experiment=table or problem=table.")
         families, notes = resolver.families(config.problem, config.along), []
-    points = [p for label, family in families for p in plan_points(label, family, config.n, specs)]
+    points, specs = plan_experiment(families, config.n, specs)
     if config.along != "n" and len({point.n for point in points}) > 1:
         raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
 

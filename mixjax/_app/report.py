@@ -29,9 +29,9 @@ def announce(document: Document, page: Path) -> None:
 
 def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> tuple[Document, Path]:
     experiments = [run for run in runs if isinstance(run, RatesRecord)]
-    pooled = pool(experiments) if experiments else None
-    for name, frame in zip(("pooled_rates", "pooled_slopes"), pooled or (), strict=False):
-        write_csv(out / f"{name}.csv", as_rows(frame))
+    pooled = pool(experiments) if experiments else {}
+    for name, frame in pooled.items():
+        write_csv(out / f"pooled_{name}.csv", as_rows(frame))
     document = combined_document(runs, pooled, absent)
     return document, write_page(out, document, {})
 

@@ -37,7 +37,7 @@ class Progress:
     """A progress bar that wandb follows too."""
 
     def __init__(self, steps: int, tracker: Tracker, visible: bool) -> None:
-        self.tracker, self.steps, self.done = tracker, steps, 0
+        self.tracker, self.steps, self.done = tracker, steps, 0.0
         self.bar = tqdm(
             total=steps,
             disable=not visible,
@@ -46,10 +46,10 @@ class Progress:
             bar_format="{l_bar}{bar}| {elapsed}{postfix}",
         )
 
-    def advance(self, steps: int = 1, doing: str | None = None) -> None:
-        before, self.done = self.done, self.done + steps
+    def advance(self, steps: float = 1, doing: str | None = None) -> None:
+        before, self.done = self.done, min(self.done + steps, self.steps)  # shares round
         if doing:
             self.bar.set_postfix_str(doing)
-        self.bar.update(steps)
+        self.bar.update(self.done - before)
         if 20 * before // self.steps != 20 * self.done // self.steps:
             self.tracker.progress(self.done / self.steps)

@@ -16,6 +16,7 @@ from jax.sharding import PartitionSpec as P
 from mixjax._core import checks, tuning
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Losses, Matrix, unpack
+from mixjax._core.product import Product
 from mixjax._core.sharding import Sharded, active_mesh
 from mixjax._core.sources import Borrowed, Computed, Source, Table
 from mixjax._core.status import Status
@@ -52,7 +53,7 @@ def precision(float64: bool) -> contextlib.AbstractContextManager:
 
 
 def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
-    """A table or ``Grid`` on the host, in ``dtype`` or else in the precision that it has."""
+    """A matrix on the host, in ``dtype`` or else in the precision that it has."""
 
     def convert(leaf: Numbers) -> np.ndarray:
         values = np.asarray(leaf)
@@ -60,6 +61,8 @@ def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
 
     if isinstance(losses, Grid):
         return jax.tree.map(convert, losses)
+    if isinstance(losses, Product):
+        return jax.tree.map(lambda table: in_precision(table, dtype), losses)
     table = np.asarray(losses)
     try:
         with np.errstate(over="raise"):
@@ -171,8 +174,9 @@ class Call:
 
     def matrix(self) -> AnyArray:
         """Every cell at once. A ``Grid`` is computed only if it fits."""
-        if not isinstance(self.contents.losses, Grid):
-            return self.contents.losses
+        losses = self.contents.losses
+        if not isinstance(losses, Grid):
+            return losses.losses if isinstance(losses, Product) else losses
         rows, columns = self.source.shape
         if rows * columns > MAX_CELLS:
             raise InputError(
@@ -235,12 +239,18 @@ def _traced_mesh() -> AbstractMesh | None:
 
 
 @contextlib.contextmanager
-def enter(given: Losses, *others: PyTree) -> Iterator[Call]:
-    """Prepare a loss matrix for a kernel. ``others`` are the call's remaining arguments."""
+def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Call]:
+    """Prepare a loss matrix for a kernel. ``others`` are the call's remaining arguments.
+
+    A kernel that can work cell by cell says so with ``products``. Its source is then the table of
+    outcomes and actions.
+    """
     contents = unpack(given)
     losses = (
         _checked_grid(contents.losses) if isinstance(contents.losses, Grid) else contents.losses
     )
+    if isinstance(losses, Product) and not products:
+        raise InputError("This does not factorise over a Product's cells. List the class instead.")
     leaves = jax.tree.leaves(losses)
     # Inside jit even a constant is abstract, and switching precision there is unsafe.
     traced = is_traced(leaves, others, jax.device_put(False))
@@ -249,6 +259,8 @@ def enter(given: Losses, *others: PyTree) -> Iterator[Call]:
         with precision(float64):
             traced = is_traced(_trace_column(losses).consts)
     mesh = _traced_mesh() if traced else active_mesh(*leaves)
+    if isinstance(losses, Product):
+        losses, mesh = losses.losses, None  # a few actions are not worth splitting
     with contextlib.ExitStack() as stack:
         stack.enter_context(precision(float64 and not traced))
         if isinstance(losses, Grid):

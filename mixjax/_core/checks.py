@@ -124,6 +124,26 @@ def require_masses(name: str, values: np.ndarray, *, allow_empty: bool = False) 
         raise InputError(f"{name} is all zero. Make at least one entry positive.")
 
 
+def require_prior_shape(name: str, values: AnyArray, shape: tuple[int, ...]) -> None:
+    if len(shape) == 1:
+        require_length(name, values, shape[0], "predictor")
+    elif values.shape != shape:
+        raise InputError(
+            f"{name} has shape {values.shape}, but a Product needs one mass per cell and action: "
+            f"{shape}. A prior that is not independent across cells does not factorise."
+        )
+
+
+def prior(name: str, given: Numbers | None, shape: tuple[int, ...]) -> np.ndarray:
+    """Probabilities on the last axis of ``shape``. None is uniform."""
+    masses = np.ones(shape) if given is None else np.asarray(real_array(name, given), float)
+    require_prior_shape(name, masses, shape)
+    require_masses(name, masses)
+    totals = masses.sum(axis=-1, keepdims=True)
+    require(f"the sum of {name}", totals[..., 0], totals[..., 0] > 0, "Give every cell some mass.")
+    return masses / totals
+
+
 @jax.jit
 def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
     def first(mask: Array) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter, is_traced
+from mixjax._core.cells import Cells, cells_of, refusal
 from mixjax._core.display import Readable
 from mixjax._core.excess import (
     Best,
@@ -25,7 +26,7 @@ from mixjax._core.roots import column_eta, implicit
 from mixjax._core.search import Found, Search, resolution
 from mixjax._core.sources import Source
 from mixjax._core.status import Status
-from mixjax._core.types import Numbers
+from mixjax._core.types import AnyArray, Numbers
 
 # How far a streamed sum may be from the exact one, in units of eps * E|Z|.
 _SUM_ULPS = 1024
@@ -41,9 +42,9 @@ class CriticalEta(Readable):
     lower: Array
     """The bisection's bracket, widened by the search's resolution."""
     upper: Array
-    best: Array
+    best: AnyArray
     """The column of f*, or the reference."""
-    binding: Array
+    binding: AnyArray
     """The rival whose eta_f is eta*; equal to ``best`` if there is none."""
     status: Array
     """A ``Status`` value."""
@@ -123,6 +124,18 @@ def critical_kernel(
     ), valid
 
 
+def _of_product(cells: Cells, weights: AnyArray, reference: Numbers | None) -> CriticalEta:
+    """psi_f - 1 adds over cells, so the binding rival differs from f* in one cell."""
+    each = cells.run(critical_kernel, weights, {"reference": cells.reference(reference)})
+    # A cell that is invalid, or in which the reference is beaten, decides the status.
+    xp, status = cells.xp, each.status
+    cell = xp.where(status.max() >= Status.NOT_OPTIMAL, status.argmax(), each.eta.argmin())
+    binding = cells.changed(each.best, cell, each.binding)
+    return CriticalEta(
+        each.eta[cell], each.lower[cell], each.upper[cell], each.best, binding, status[cell]
+    )
+
+
 def critical_eta(
     losses: Losses,
     *,
@@ -155,10 +168,14 @@ def critical_eta(
         >>> round(float(result.eta), 12), int(result.binding), result.status  # ln 3
         (1.098612288668, 1, <Status.CONVERGED: 0>)
     """
-    with enter(losses, weights, reference, epsilon, slack) as call:
+    with enter(losses, weights, reference, epsilon, slack, products=True) as call:
         options = {"epsilon": call.number("epsilon", epsilon), "slack": call.number("slack", slack)}
         used = {name: value for name, value in options.items() if is_traced(value) or value > 0}
         masses = call.weights(weights)
+        if cells := cells_of(call):
+            if used:
+                raise refusal(next(iter(used)))
+            return call.deliver(_of_product(cells, masses, reference))
         return call.run(critical_kernel, masses, reference=call.reference(reference), **used)
 
 
@@ -192,6 +209,9 @@ def predictor_etas(
         >>> mixjax.predictor_etas([[0, 1, 1], [1, 0, 1]], weights=[3, 1]).round(4).tolist()
         [inf, 1.0986, inf]
     """
-    with enter(losses, weights, reference) as call:
+    with enter(losses, weights, reference, products=True) as call:
         masses = call.weights(weights)
+        if cells := cells_of(call):
+            own = {"reference": cells.reference(reference)}
+            return call.deliver(cells.run(etas_kernel, masses, own))
         return call.run(etas_kernel, masses, reference=call.reference(reference))

@@ -4,20 +4,21 @@ The device reads the whole matrix to find the columns that would improve the cur
 host optimises over those few. When none is left, the same read is the certificate.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 from jax import Array
 
-from mixjax._core.call import Call, enter
+from mixjax._core.call import enter
+from mixjax._core.cells import Cells, cells_of
 from mixjax._core.checks import explain_losses
 from mixjax._core.display import Readable
 from mixjax._core.excess import locate, risks
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import LOG2_E, eps, fill, fingerprint, rough_exp2m1
 from mixjax._core.simplex import Mixture
-from mixjax._core.sources import Source
+from mixjax._core.sources import Source, Table
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError
@@ -69,9 +70,9 @@ _columns_kernel = jax.jit(lambda source, indices: source.columns(indices))
 class GapSolver:
     """Solves one matrix at any number of etas."""
 
-    def __init__(self, call: Call, weights: AnyArray) -> None:
+    def __init__(self, source: Source, weights: AnyArray) -> None:
         # A host array would be copied to the device again for every kernel.
-        self.source, self.weights = jax.device_put(call.source), weights
+        self.source, self.weights = jax.device_put(source), weights
         best, valid, self.risk, floor, winners = jax.device_get(survey_kernel(self.source, weights))
         if not valid:
             raise explain_losses(self.source, weights)
@@ -204,6 +205,23 @@ def _optimise(problem: Mixture, goal: float) -> tuple[np.ndarray, bool]:
     return gains, bool(gains.max() < 0.9 * first or gains.max() > 1e-6)
 
 
+def _of_product(cells: Cells, weights: AnyArray, eta: float) -> ConvexityGap:
+    """An outcome's mix loss depends only on the mixture's marginal in its cell, so the gaps add."""
+    cells.run(risks, weights, {})  # so that a bad cell is named by its place in the whole table
+    groups = []
+    for tables, masses in zip(cells.tables(), cells.gathered(weights), strict=True):
+        gaps = []
+        for table, mass in zip(tables, masses, strict=True):
+            share = mass.sum()
+            if not share:  # any mixture will do here
+                table, mass = np.zeros_like(table), np.ones_like(mass)
+            gap = GapSolver(Table(table, cells.call.source.tuning), mass / mass.sum()).solve(eta)
+            gaps.append(replace(gap, value=share * gap.value, error_bound=share * gap.error_bound))
+        groups.append(jax.tree.map(lambda *xs: np.stack(xs), *gaps))
+    each = jax.tree.map(lambda *xs: cells.joined(list(xs)), *groups)
+    return ConvexityGap(each.value.sum(), each.mixture, each.error_bound.sum(), each.status.max())
+
+
 def convexity_gap(losses: Losses, eta: Numbers, *, weights: Numbers | None = None) -> ConvexityGap:
     """``E loss_f* - min_pi E[-ln(sum_f pi_f exp(-eta loss_f)) / eta]``, over the whole simplex.
 
@@ -225,11 +243,12 @@ def convexity_gap(losses: Losses, eta: Numbers, *, weights: Numbers | None = Non
         >>> round(float(gap.value), 5), gap.mixture.round(3).tolist()
         (0.07875, [0.776, 0.224])
     """
-    with enter(losses, eta, weights) as call:
+    with enter(losses, eta, weights, products=True) as call:
         if call.traced:
             raise TypeError("convexity_gap cannot be traced. Call it outside jit, vmap and grad.")
         if call.number("eta", eta) == 0:
             raise InputError("eta is 0, where the mix loss is undefined. Give a positive eta.")
-        return call.deliver(
-            GapSolver(call, call.weights(weights)).solve(np.asarray(eta, float).item())
-        )
+        masses, rate = call.weights(weights), np.asarray(eta, float).item()
+        if cells := cells_of(call):
+            return call.deliver(_of_product(cells, masses, rate))
+        return call.deliver(GapSolver(call.source, masses).solve(rate))

@@ -7,13 +7,14 @@ import numpy as np
 
 from mixjax._core import checks
 from mixjax._core.grid import Grid
+from mixjax._core.product import Product
 from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Matrix: TypeAlias = AnyArray | Grid
+Matrix: TypeAlias = AnyArray | Grid | Product
 
 
 class Contents(NamedTuple):
@@ -49,7 +50,7 @@ class HoldsLosses(abc.ABC):
     def _contents(self) -> Contents: ...
 
 
-Losses: TypeAlias = Numbers | Grid | HoldsLosses
+Losses: TypeAlias = Numbers | Grid | Product | HoldsLosses
 
 
 def _from_frame(frame: "pd.DataFrame") -> Contents:
@@ -79,7 +80,7 @@ def unpack(losses: Losses) -> Contents:
     """What a user passed as ``losses``, checked for its shape and type but not yet for its values."""
     if isinstance(losses, HoldsLosses):
         return losses._contents()
-    if isinstance(losses, Grid):
+    if isinstance(losses, Grid | Product):
         return Contents(losses)
     if hasattr(losses, "iloc") and hasattr(losses, "columns"):
         return _from_frame(cast("pd.DataFrame", losses))

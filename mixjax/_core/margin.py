@@ -1,6 +1,6 @@
 """The margin condition ``c0 V_f**kappa <= d_f`` (equation 7)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -8,12 +8,13 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.call import enter, is_traced
+from mixjax._core.cells import cells_of, refusal
 from mixjax._core.display import Readable
 from mixjax._core.excess import detached, differentiable_excess, excess, locate, mean_and_tolerance
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.sources import Source
-from mixjax._core.types import Numbers
+from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError
 
 
@@ -24,7 +25,7 @@ class Margin(Readable):
 
     c0: Array
     """The largest constant: 0 at a tie or with an infinite loss, inf if f* has no rival."""
-    binding: Array
+    binding: AnyArray
     """The predictor that attains it; equal to ``best`` if there is none."""
     best: Array
     excess_risk: Array
@@ -86,8 +87,15 @@ def margin(losses: Losses, *, weights: Numbers | None = None, kappa: Numbers = 1
         >>> float(mixjax.margin([[0, 1], [1, 0]], weights=[3, 1]).c0)
         0.5
     """
-    with enter(losses, weights, kappa) as call:
+    with enter(losses, weights, kappa, products=True) as call:
         exponent = call.number("kappa", kappa)
         if not is_traced(exponent) and exponent < 1:
             raise InputError(f"kappa is {exponent:g}. The margin exponent must be at least 1.")
+        if cells := cells_of(call):
+            if is_traced(exponent) or exponent != 1:
+                raise refusal("The margin at any kappa but 1")
+            each = cells.run(margin_kernel, call.weights(weights), {}, kappa=exponent)
+            cell = each.c0.argmin()
+            binding = cells.changed(each.best, cell, each.binding)
+            return call.deliver(replace(each, c0=each.c0[cell], binding=binding))
         return call.run(margin_kernel, call.weights(weights), kappa=exponent)

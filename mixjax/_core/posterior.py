@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter
+from mixjax._core.cells import cells_of
 from mixjax._core.excess import detached
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, when, without_overflow
@@ -16,16 +17,28 @@ from mixjax._core.types import Numbers
 
 # A plain sum of this many non-negative terms stays within the tolerance of a tie.
 _SAFE_TERMS = 32
+_FEW_ROWS = 4
 
 
-def _total_losses(source: Source, counts: Array, floor: Array) -> Array:
-    """Each predictor's total loss above ``floor``, the row minima.
+def _floor(lowest: Array) -> Array:
+    return fill(jnp.isfinite(lowest), lowest, 0)[:, None]
+
+
+def shifted_totals(source: Source, counts: Array) -> tuple[Array, Array]:
+    """Each predictor's total loss above the row minima, and those minima.
 
     The shift cancels any offset of a row and leaves only non-negative terms, so a total is accurate
     relative to its own size. Under ``vmap`` over counts this is one matrix product.
     """
+    lowest = detached(detached(source).row_minimum()[0])
+    floor = _floor(lowest)
 
     def totals(block: Array) -> Array:
+        if len(block) <= _FEW_ROWS:  # as in a Product's cells, where matrix products are slow
+            terms = counts[:, None] * fill(block < np.inf, block - floor, 0)
+            terms = fill((block < np.inf) | (counts[:, None] <= 0), terms, np.inf)
+            return functools.reduce(jnp.add, terms)
+
         def as_it_is() -> Array:
             return matmul(counts, block)
 
@@ -39,7 +52,7 @@ def _total_losses(source: Source, counts: Array, floor: Array) -> Array:
         case = jnp.where(block.max() < np.inf, floor.any().astype(np.int32), np.int32(2))
         return lax.switch(case, [as_it_is, shifted, with_infinities])
 
-    return source.map_blocks(totals)
+    return source.map_blocks(totals), lowest
 
 
 def _compensated_totals(source: Source, counts: Array, floor: Array) -> Array:
@@ -97,12 +110,10 @@ def posterior_kernel(
     source: Source, counts: Array, rate: Array, prior: Array, kind: str
 ) -> tuple[Array, Array]:
     """``weigh`` on a matrix and counts, with the input's validity."""
-    lowest = detached(detached(source).row_minimum()[0])
-    floor = fill(jnp.isfinite(lowest), lowest, 0)[:, None]
-    totals = _total_losses(source, counts, floor)
+    totals, lowest = shifted_totals(source, counts)
     if len(counts) > _SAFE_TERMS:
         # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
-        rough, fixed = detached((totals, (source, counts, floor)))
+        rough, fixed = detached((totals, (source, counts, _floor(lowest))))
         close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
         exact = when(close.sum() > 1, lambda _: _compensated_totals(*fixed), rough)
         totals += fill(rough < np.inf, exact - rough, 0)
@@ -111,18 +122,35 @@ def posterior_kernel(
     return fill(valid, weigh(totals, rate, prior, kind), np.nan), valid
 
 
+_KERNELS = {
+    kind: functools.partial(posterior_kernel, kind=kind) for kind in ("erm", "gibbs", "two_part")
+}
+
+
 def _estimate(
     kind: str, losses: Losses, learning_rate: Numbers, counts: Numbers | None, prior: Numbers | None
 ) -> Array:
-    with enter(losses, learning_rate, counts, prior) as call:
+    with enter(losses, learning_rate, counts, prior, products=True) as call:
         rate = call.number("learning_rate", learning_rate, finite=False)
-        is_erm = isinstance(rate, np.ndarray) and rate == np.inf
-        return call.run(
-            functools.partial(posterior_kernel, kind="erm" if is_erm else kind),
-            call.masses("counts", call.contents.counts_or(counts), normalise=False),
-            rate=rate,
-            prior=call.masses("prior", prior, axis=1),
-        )
+        kernel = _KERNELS["erm" if isinstance(rate, np.ndarray) and rate == np.inf else kind]
+        seen = call.masses("counts", call.contents.counts_or(counts), normalise=False)
+        if cells := cells_of(call):
+            return call.deliver(cells.run(kernel, seen, {"prior": cells.prior(prior)}, rate=rate))
+        return call.run(kernel, seen, rate=rate, prior=call.masses("prior", prior, axis=1))
+
+
+def _totals_kernel(source: Source, counts: Array) -> tuple[Array, Array]:
+    totals, lowest = shifted_totals(source, counts)
+    return totals + matmul(counts, _floor(lowest)), jnp.all(lowest > -np.inf)
+
+
+def total_losses(losses: Losses, counts: Numbers) -> Array:
+    """Each predictor's total loss. A row that was not seen counts for nothing, even if infinite."""
+    with enter(losses, counts, products=True) as call:
+        seen = call.masses("counts", counts, normalise=False)
+        if cells := cells_of(call):
+            return call.deliver(cells.run(_totals_kernel, seen, {}))
+        return call.run(_totals_kernel, seen)
 
 
 def gibbs(

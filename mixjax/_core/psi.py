@@ -6,6 +6,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter
+from mixjax._core.cells import cells_of
 from mixjax._core.excess import differentiable_excess, locate
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import fill, without_overflow
@@ -57,13 +58,13 @@ def log_psi(
     reference: Numbers | None = None,
 ) -> Array:
     """``ln E exp(-eta Z_f)``, accurate near 0 and free of overflow. Arguments as for ``psi``."""
-    with enter(losses, eta, weights, reference) as call:
-        return call.run(
-            log_psi_kernel,
-            call.weights(weights),
-            eta=call.number("eta", eta, scalar=False),
-            reference=call.reference(reference),
-        )
+    with enter(losses, eta, weights, reference, products=True) as call:
+        masses, etas = call.weights(weights), call.number("eta", eta, scalar=False)
+        if cells := cells_of(call):
+            own = {"reference": cells.reference(reference)}
+            each = cells.run(log_psi_kernel, masses, own, with_the_rest=True, eta=etas)
+            return call.deliver(cells.xp.moveaxis(each, 0, -2))
+        return call.run(log_psi_kernel, masses, eta=etas, reference=call.reference(reference))
 
 
 def psi(

@@ -58,7 +58,7 @@ def _pad(x: AnyArray, axis: int, multiple: int) -> AnyArray:
 
 
 def _map_predictors(
-    source: Source, split: Callable[[Array, int], PyTree], whole: Callable[[Array], PyTree]
+    source: Source, split: Callable[[AnyArray, int], PyTree], whole: Callable[[Array], PyTree]
 ) -> Source:
     """Apply ``split(array, predictor axis)`` or ``whole(array)`` to each array of a source."""
     if isinstance(source, Computed):

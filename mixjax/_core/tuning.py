@@ -1,8 +1,11 @@
 """Block sizes for each kind of device. They change speed, never results beyond rounding."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
+
+from mixjax._core.types import Tree
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,23 @@ ACCELERATOR = Tuning(
 )
 
 
-def current() -> Tuning:
-    """The tuning for the device on which JAX will place new work."""
+def on_a_cpu() -> bool:
+    """Whether that is where JAX will place new work."""
     device = jax.default_device.value or jax.default_backend()
-    return CPU if getattr(device, "platform", device) == "cpu" else ACCELERATOR
+    return getattr(device, "platform", device) == "cpu"
+
+
+def current() -> Tuning:
+    return CPU if on_a_cpu() else ACCELERATOR
+
+
+def quick_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
+    """``jax.jit`` for a large program that is called from the host, with ``static`` keywords.
+
+    On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
+    """
+    on_cpu = jax.jit(
+        function, static_argnames=static, compiler_options={"xla_backend_optimization_level": 1}
+    )
+    elsewhere = jax.jit(function, static_argnames=static)
+    return lambda *args, **options: (on_cpu if on_a_cpu() else elsewhere)(*args, **options)

@@ -99,7 +99,7 @@ def run_analysis(
     moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
     with enter(losses) as call:
         rows, width = call.source.shape
-        solver = GapSolver(call, call.weights(masses))
+        solver = GapSolver(call.source, call.weights(masses))
         begin("psi curves")
         curves = _psi_curves(subject, critical, moments.second_moment, solver)
         etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None

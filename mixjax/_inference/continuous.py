@@ -1,6 +1,7 @@
 """An upper bound on eta* for a class with continuous parameters, by gradient search."""
 
 import functools
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -24,6 +25,11 @@ from mixjax._errors import InputError
 
 MAX_PARAMETERS = 1000
 _REFITS = 4
+_ABOUT_THESE_ROWS = (
+    "continuous_eta describes exactly these rows. If they are a sample, its value is well below the "
+    "population's, even for a correct model; to choose a likelihood's power, use mixjax.temper. If "
+    "they are the population, pass weights= to say so."
+)
 
 
 @jax.tree_util.register_dataclass
@@ -184,6 +190,10 @@ def continuous_eta(
     It fits f*, and then descends on eta_f from many starts at once. Rivals whose losses equal those
     of f* up to rounding are skipped. The bound holds provided that the fit found the true minimiser.
 
+    It describes the distribution that puts ``weights`` on exactly these rows. On a random sample it
+    is far below the population's value: about 0.6 on 300 rows of a correct logistic model, which
+    has 1. So it warns unless ``weights`` are given. For a likelihood's power, use ``temper``.
+
     Args:
         column_fn: as for ``Grid``, and twice differentiable in ``theta``.
         bounds: ``(low, high)``, shaped like ``theta``, with at most 1,000 entries.
@@ -200,6 +210,8 @@ def continuous_eta(
     with enter(Grid(column_fn, corners, data), weights) as call:
         if call.traced:
             raise TypeError("continuous_eta cannot be traced. Call it outside jit, vmap and grad.")
+        if weights is None:
+            warnings.warn(_ABOUT_THESE_ROWS, stacklevel=2)
         dtype, masses = call.source.dtype, call.weights(weights)
         call.run(jax.jit(risks), masses)
         box = _Box(

@@ -61,7 +61,9 @@ def subject_of(
     source: LossTable | Problem, loss_range: object, dtype: np.dtype | None, label: str = "problem"
 ) -> Subject:
     """A table's rows are a sample unless it has weights. A problem's are its population."""
-    contents = unpack(source)
+    listed = source._for_matrix_users(required=True) if isinstance(source, Problem) else source
+    assert isinstance(listed, Problem | LossTable)
+    contents = unpack(listed)
     losses = in_precision(contents.losses, dtype)
     with enter(losses) as call:
         rows, width = call.source.shape

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 
+import jax
 import numpy as np
 
 import mixjax
@@ -209,7 +210,8 @@ def example_2(workload: Workload) -> Evidence:
         (plain,), (twin,) = (cube(1, m=3, h=h, loss=loss) for loss in ("zero_one", "log"))
         shifts.append(
             np.abs(
-                np.asarray(twin.losses) - np.asarray(plain.losses) - math.log1p(math.exp(-1))
+                np.subtract(*jax.tree.leaves([twin.losses, plain.losses]))
+                - math.log1p(math.exp(-1))
             ).max()
         )
         etas.append([mixjax.critical_eta(p).eta for p in (plain, twin)])

@@ -25,11 +25,11 @@ def _measure(workload: Workload, kappa: float) -> tuple[pd.DataFrame, pd.DataFra
         found = mixjax.measure_rates(family, list(_ESTIMATORS), n=sizes, seed=workload.seed)
         workload.cube_rates[kappa] = found
     result, exact = workload.cube_rates[kappa], []
-    for row in result.rates:
-        member, size = family(row["n"])[row["member"]], round(math.exp(row["log_size"]))
+    for row in result.to_frame().to_dict("records"):
+        member, cells = family(row["n"])[row["member"]], round(row["log_size"] / math.log(2))
         rate = math.inf if row["estimator"] == "erm" else row["eta_star"] / 2
         exact.append(
-            member._exact_excess(row["estimator"], rate, np.full(size, 1 / size), row["n"])
+            member._exact_excess(row["estimator"], rate, np.full((cells, 2), 0.5), row["n"])
         )
     return result.to_frame().assign(exact=exact), result.to_frame("slopes")
 

@@ -1,46 +1,24 @@
 """All that the Monte Carlo loop asks of a problem: to draw a sample, and to score an output."""
 
 import abc
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol, TypeAlias
 
-import jax
 import numpy as np
-from jax import Array
 
 from mixjax._core import checks
 from mixjax._core.display import Readable
-from mixjax._core.sources import static
-from mixjax._core.types import Numbers, PyTree
+from mixjax._core.types import PyTree
 from mixjax._errors import InputError
+from mixjax._problems.sample import Sample
+from mixjax._problems.scoring import Score
 
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True, repr=False)
-class Sample(Readable):
-    """One replicate, as an estimator sees it."""
-
-    counts: Array
-    """How often each outcome was drawn, as integers."""
-    rows: Array | None
-    """The outcomes in the order drawn, if the estimator is ``ordered``."""
-    loss_range: tuple[float, float] = static()
-
-
-class Score(NamedTuple):
-    """How one output did."""
-
-    excess: Array
-    fault: Array
-    """0, or one more than an index into the scorer's ``faults``."""
+Form: TypeAlias = Literal["matrix", "predictions", "product", "sampled"]
 
 
 class Scorer(Protocol):
     """A problem on the device, as a pytree. Its methods are traced for one replicate."""
-
-    faults: ClassVar[tuple[str, ...]]
-    """What can be wrong with an output, as in "the estimator returned ..."."""
 
     @property
     def losses(self) -> PyTree:
@@ -52,44 +30,54 @@ class Scorer(Protocol):
     def sample(self, drawn: PyTree) -> Sample:
         """One replicate of what ``Population.draw`` gave."""
 
-    def score(self, output: PyTree) -> Score: ...
+    def score(self, output: PyTree, sample: Sample) -> Score: ...
 
 
 class Needs(NamedTuple):
     """What an estimator asks of a problem."""
 
     ordered: bool
-    ignores_offsets: bool
-    """Whether adding a constant to a row of losses leaves its output unchanged."""
+    rule: str | None
+    """The built-in estimator that it is. Those ignore a constant added to a row of losses."""
+    reads_every_cell: bool
+    """Whether each replicate works through the whole loss matrix, not only its totals."""
 
 
 class Population(abc.ABC):
-    """A problem made ready for an experiment, in one precision."""
+    """A problem made ready for an experiment at one n. A fact that it lacks is None."""
 
     dtype: np.dtype
     stream: int
     """Part of the seed, so that problems of different forms get independent draws."""
-    log_size: float
-    eta_star: float
     loss_range: tuple[float, float]
     """As it was stated, or else the extremes of the losses."""
+    log_size: float | None = None
+    eta_local: float | None = None
+
+    @property
+    def eta_star(self) -> float | None:
+        return None
 
     @abc.abstractmethod
-    def cells(self, n: int, ordered: bool) -> int:
+    def cells(self, needs: Needs) -> int:
         """About how many numbers one replicate keeps in memory."""
 
     @abc.abstractmethod
     def draw(
-        self, n: int, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool
+        self, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool
     ) -> Iterator[PyTree]:
         """Endless batches of ``size`` replicates. Replicate k must not depend on ``size``."""
 
     @abc.abstractmethod
-    def prior(self, name: str, given: Numbers | None) -> PyTree:
-        """A user's prior, checked and normalised."""
+    def prior(self, name: str, given: PyTree) -> PyTree:
+        """A user's prior, checked; or for None, the default."""
 
     @abc.abstractmethod
     def scorer(self, needs: Needs, prior: PyTree, loss_range: tuple[float, float]) -> Scorer: ...
+
+    def evaluation_error(self, by_block: np.ndarray | None) -> float | None:
+        """How far a mean score may be from the true risk, however many replicates it has."""
+        return None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -97,18 +85,43 @@ class AnyProblem(Readable, abc.ABC):
     """What is known of a problem is reported beside the simulation, and never used by it."""
 
     loss_range: tuple[float, float] | None = None
-    theory_slope: float | None = None
+    label: str | None = None
+    theory_slope: float | Mapping[str, float] | None = None
     theory_axis: Literal["n", "n/log_size"] = field(default="n", repr=False)
+    exact: Mapping[str, float] | None = None
 
     def __post_init__(self) -> None:
-        if self.theory_slope is not None:
-            checks.between("theory_slope", self.theory_slope, -np.inf, np.inf)
+        if self.label is not None and not (isinstance(self.label, str) and self.label):
+            raise InputError(f"label is {self.label!r}. Give the family's name as text.")
+        if self.exact is not None and not isinstance(self.exact, Mapping):
+            raise InputError("exact must map each estimator's name to its exact mean excess risk.")
+        slopes = self.theory_slope
+        for name, value in (self.exact or {}).items():
+            checks.between(f"exact[{name!r}]", np.asarray(value)[()], -np.inf, np.inf, closed=True)
+        for slope in slopes.values() if isinstance(slopes, Mapping) else [slopes or 0]:
+            checks.between("theory_slope", slope, -np.inf, np.inf)
         if self.theory_axis not in ("n", "n/log_size"):
             raise InputError(f"theory_axis is {self.theory_axis!r}. Give 'n' or 'n/log_size'.")
 
+    @property
     @abc.abstractmethod
-    def _population(self, dtype: np.dtype | None) -> Population:
+    def _form(self) -> Form: ...
+
+    @abc.abstractmethod
+    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
         """``dtype`` overrides the precision that the problem comes in."""
+
+    @abc.abstractmethod
+    def _is_same_as(self, other: "AnyProblem") -> bool:
+        """Whether ``other`` visibly has the same loss, class and distribution."""
+
+    def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
+        """Refuse, before any simulation, what cannot be run."""
+        return None
+
+    def _for_matrix_users(self, required: bool) -> "AnyProblem":
+        """The same outcomes with the class listed, for a user's function that expects a matrix."""
+        return self
 
     def _exact_excess(self, rule: str, rate: float, prior: PyTree, n: int) -> float | None:
         """The mean excess risk of a built-in estimator, where it has a closed form."""

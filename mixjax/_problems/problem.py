@@ -1,15 +1,25 @@
-"""A problem whose outcomes and predictors can be listed."""
+"""A problem whose outcomes can be listed."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal
 
+import jax
 import numpy as np
 
+from mixjax import losses as loss_functions
 from mixjax._core import checks
+from mixjax._core.call import precision
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, HoldsLosses, Losses, unpack
-from mixjax._core.types import Numbers
-from mixjax._problems.base import AnyProblem, Population
+from mixjax._core.product import Product
+from mixjax._core.types import AnyArray, Numbers
+from mixjax._errors import InputError
+from mixjax._problems.base import AnyProblem, Form, Population
 from mixjax._problems.finite import FinitePopulation
+from mixjax._problems.sample import Predictions
+
+_ON_CLASSES = (loss_functions.log, loss_functions.brier, loss_functions.spherical)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -17,23 +27,27 @@ class Problem(AnyProblem, HoldsLosses):
     """A loss matrix with the distribution P* over its rows.
 
     Args:
-        losses: a matrix ``[outcome, predictor]``, a ``Grid`` or a read table.
+        losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Product`` or a read table.
         weights: P*, one weight per outcome. By default the table's weights or counts, or uniform.
         loss_range: ``(low, high)`` as an estimator may know it. By default estimators are given the
             smallest and largest loss among the family's members.
-        theory_slope: the slope that theory gives the family, against ``theory_axis``, which is
-            ``"n"`` or ``"n/log_size"``.
+        label: the family's name in tables and figures.
+        theory_slope: the slope that theory gives the family, or a mapping from estimators' names to
+            theirs. It is against ``theory_axis``, which is ``"n"`` or ``"n/log_size"``.
+        exact: a mapping from an estimator's name to its exact mean excess risk on this problem.
     """
 
     losses: Losses
     _: KW_ONLY
     weights: Numbers | None = None
+    _predictions: Predictions | None = field(default=None, repr=False)
     _checked: Contents = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         given = unpack(self.losses)
-        table = None if isinstance(given.losses, Grid) else np.asarray(given.losses)
+        stored = given.losses.losses if isinstance(given.losses, Product) else given.losses
+        table = None if isinstance(stored, Grid) else np.asarray(stored)
         if table is not None:
             checks.require_losses(table)
         weights = given.weights_or(self.weights)
@@ -49,8 +63,82 @@ class Problem(AnyProblem, HoldsLosses):
         for name in ("losses", "weights", "loss_range"):
             object.__setattr__(self, name, getattr(checked, name))
 
+    @classmethod
+    def from_predictions(
+        cls,
+        loss: Callable[[AnyArray, AnyArray], AnyArray],
+        y: Numbers,
+        predictions: Numbers,
+        *,
+        weights: Numbers | None = None,
+        loss_range: tuple[float, float] | None = None,
+        label: str | None = None,
+        theory_slope: float | Mapping[str, float] | None = None,
+        theory_axis: Literal["n", "n/log_size"] = "n",
+        exact: Mapping[str, float] | None = None,
+    ) -> "Problem":
+        """A problem that keeps its predictions, so that an average of them can be scored.
+
+        Args:
+            loss: ``loss(y, action)``, which broadcasts and is JAX-traceable, as those of
+                ``mixjax.losses`` are. Define it once: each new function is compiled afresh.
+            y: each outcome's target.
+            predictions: ``[outcome, predictor]``, or ``[outcome, predictor, class]``.
+
+        Example:
+            >>> import mixjax
+            >>> mixjax.Problem.from_predictions(mixjax.losses.square, [0, 1], [[0, 0.5]] * 2).losses
+            array([[0.  , 0.25],
+                   [1.  , 0.25]])
+        """
+        y, values = (
+            np.asarray(checks.real_array("y", y)),
+            checks.real_array("predictions", predictions),
+        )
+        values = np.asarray(values, "f4" if values.dtype == "f4" else float)
+        if not callable(loss):
+            raise InputError(f"loss is {loss!r}. Give a function, such as mixjax.losses.square.")
+        if values.ndim < (3 if loss in _ON_CLASSES else 2) or y.shape[:1] != values.shape[:1]:
+            raise InputError(
+                f"y has shape {y.shape} and predictions {values.shape}. Give one target per outcome, "
+                "and predictions as [outcome, predictor], or [outcome, predictor, class] for a loss "
+                "on probabilities."
+            )
+        checks.require(
+            "predictions", values, np.isfinite(values), "An average needs finite values."
+        )
+        with precision(values.dtype == np.float64):
+            table = np.asarray(loss(y[:, None], values))
+        if table.shape != values.shape[:2]:
+            raise InputError(
+                f"loss returned {table.shape}, not one loss per outcome and predictor "
+                f"{values.shape[:2]}. It must broadcast over leading axes."
+            )
+        return cls(
+            table,
+            weights=weights,
+            loss_range=loss_range,
+            label=label,
+            theory_slope=theory_slope,
+            theory_axis=theory_axis,
+            exact=exact,
+            _predictions=Predictions(y, values, loss),
+        )
+
     def _contents(self) -> Contents:
         return self._checked
 
-    def _population(self, dtype: np.dtype | None) -> Population:
-        return FinitePopulation(self._checked, dtype)
+    @property
+    def _form(self) -> Form:
+        if isinstance(self.losses, Product):
+            return "product"
+        return "matrix" if self._predictions is None else "predictions"
+
+    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
+        return FinitePopulation(self._checked, self._predictions, n, dtype)
+
+    def _is_same_as(self, other: AnyProblem) -> bool:
+        if not isinstance(other, Problem):
+            return False
+        mine, theirs = (jax.tree.leaves((p.losses, p.weights)) for p in (self, other))
+        return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))

@@ -1,142 +1,187 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from mixjax._core import checks
-from mixjax._core.types import Numbers, PyTree
-from mixjax._errors import InputError
+from mixjax._core.types import PyTree
 from mixjax._problems.base import AnyProblem, Population
-from mixjax._rates.simulate import EstimatorCall, Simulation, simulate
+from mixjax._rates.plan import Point
+from mixjax._rates.simulate import EstimatorCall, Replicates, Simulation, simulate
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.targets import Family
-from mixjax._records.rates import Measured, MemberRow, PointRows, RateRow
+from mixjax._rates.statistics import estimate, quantiles
+from mixjax._records.rates import (
+    Context,
+    InfoRow,
+    Measured,
+    MemberRow,
+    PointRows,
+    RateRow,
+    Statistic,
+)
 from mixjax.estimators._bounds import excess_bound
 
-MAX_N = 10**9
-MAX_ORDERED_N = 10**6
-
-
-class Point(NamedTuple):
-    """The members of one family at one n."""
-
-    family: str
-    n: int
-    problems: Sequence[AnyProblem]
-
-
-def plan_points(
-    label: str, family: Family, n: Numbers, specs: Sequence[EstimatorSpec] = ()
-) -> list[Point]:
-    """Build a family at every n, so that bad input is refused before any simulation."""
-    limit = MAX_ORDERED_N if any(spec.estimator.ordered for spec in specs) else MAX_N
-    sizes = sorted(checks.count("n", size, 1, limit) for size in np.array(n, object).reshape(-1))
-    if not sizes or len(set(sizes)) < len(sizes):
-        raise InputError(f"n is {sizes}. Give at least one sample size, and each only once.")
-    points = []
-    for size in sizes:
-        made = family(size)
-        problems = list(made) if isinstance(made, Sequence | Iterator) else [made]
-        if not problems or not all(isinstance(problem, AnyProblem) for problem in problems):
-            raise InputError(f"Family {label!r} must return a list of mixjax.Problem at n={size}.")
-        points.append(Point(label, size, problems))
-    return points
+# For the names in an estimator's info that raise an alarm: the value that does, and what it means.
+_ALARMS = {
+    "converged": (False, "it did not converge in {:,} replicates, whose outputs still count"),
+    "collapsed": (True, "its particles collapsed in {:,} replicates; raise particles or steps"),
+}
 
 
 @dataclass(frozen=True)
+class _Setting:
+    """One estimator on one member."""
+
+    spec: EstimatorSpec
+    problem: AnyProblem
+    population: Population
+    rate: float
+    """Infinite where the estimator uses none."""
+    prior: PyTree
+
+
 class _Member:
     """One problem of a point, ready to simulate."""
 
-    point: Point
-    index: int
-    population: Population
-    loss_range: tuple[float, float]
-    simulation: Simulation
+    def __init__(self, point: Point, index: int, simulation: Simulation) -> None:
+        self.point, self.index, self.simulation = point, index, simulation
+        self.problem = point.problems[index]
+        self.population_of = functools.cache(
+            lambda problem: problem._population(point.n, simulation.seed, simulation.dtype)
+        )
+        self.population: Population = self.population_of(self.problem)
 
-    def settings(self, spec: EstimatorSpec) -> tuple[float, PyTree]:
-        """The estimator's learning rate, which is infinite where it uses none, and its prior."""
-        rate = math.inf
+    def setting(self, spec: EstimatorSpec) -> _Setting:
+        problem, rate = spec.problem_for(self.problem), math.inf
         if spec.schedule:
             rate = spec.schedule.at(spec.name, self.point.n, self.population.eta_star)
-        given = spec.prior(self.point.problems[self.index]) if callable(spec.prior) else spec.prior
-        return rate, self.population.prior(f"the prior of {spec.name!r}", given)
+        population = self.population_of(problem)
+        prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem))
+        return _Setting(spec, problem, population, rate, prior)
 
-    def measure(
-        self, specs: Sequence[EstimatorSpec], stage: int
-    ) -> list[tuple[Measured, np.ndarray]]:
-        """For each estimator, its row and every replicate's excess. Each stage has its own draws."""
-        population, n = self.population, self.point.n
-        settings = [self.settings(spec) for spec in specs]
-        calls = [
-            EstimatorCall(
-                spec.name,
-                spec.estimator.function,
-                rate,
-                population.scorer(spec.estimator._needs, prior, self.loss_range),
+    def simulate(
+        self,
+        settings: Sequence[_Setting],
+        family_range: tuple[float, float],
+        stage: int,
+        advance: Callable[[float], object] = lambda share: None,
+    ) -> list[Replicates]:
+        """Each stage has its own draws."""
+        calls = []
+        for s in settings:
+            needs = s.spec.estimator._needs
+            scorer = s.population.scorer(needs, s.prior, self.problem.loss_range or family_range)
+            cells = s.population.cells(needs)
+            calls.append(
+                EstimatorCall(s.spec.name, s.spec.estimator.function, s.rate, scorer, cells)
             )
-            for spec, (rate, prior) in zip(specs, settings, strict=True)
-        ]
-        ordered = any(spec.estimator.ordered for spec in specs)
-        stream = (n, population.stream, self.index, stage)
-        excess = simulate(population, calls, self.simulation, n=n, ordered=ordered, stream=stream)
-        return [
-            (self._row(spec, rate, prior, values), values)
-            for spec, (rate, prior), values in zip(specs, settings, excess, strict=True)
-        ]
+        return simulate(
+            self.population,
+            calls,
+            self.simulation,
+            n=self.point.n,
+            ordered=any(s.spec.estimator.ordered for s in settings),
+            stream=(self.point.n, self.population.stream, self.index, stage),
+            advance=advance,
+        )
 
-    def _row(self, spec: EstimatorSpec, rate: float, prior: PyTree, excess: np.ndarray) -> Measured:
-        problem, rule, n = self.point.problems[self.index], spec.estimator._rule, self.point.n
-        spread = excess.std(ddof=1) if np.isfinite(excess).all() else math.inf
-        return {
+    def _exact(self, setting: _Setting) -> float | None:
+        stated, rule = self.problem.exact or {}, setting.spec.rule
+        if setting.spec.name in stated:
+            return float(stated[setting.spec.name])
+        if rule is None:
+            return None
+        return setting.problem._exact_excess(rule, setting.rate, setting.prior, self.point.n)
+
+    def row(
+        self, setting: _Setting, found: Replicates, statistic: Statistic
+    ) -> tuple[Measured, Context]:
+        spec, population = setting.spec, self.population
+        excess, stderr = estimate(found.excess, statistic)
+        measured: Measured = {
             "family": self.point.family,
             "estimator": spec.name,
-            "n": n,
+            "n": self.point.n,
             "member": self.index,
-            "log_size": self.population.log_size,
-            "eta_star": self.population.eta_star,
-            "learning_rate": rate if spec.schedule or rule == "erm" else None,
-            "excess": float(excess.mean()),
-            "stderr": float(spread / math.sqrt(len(excess))),
-            "exact": problem._exact_excess(rule, rate, prior, n) if rule else None,
+            "log_size": population.log_size,
+            "eta_star": population.eta_star,
+            "learning_rate": setting.rate if spec.schedule or spec.rule == "erm" else None,
+            "excess": excess,
+            "stderr": stderr,
+            "exact": self._exact(setting) if statistic == "mean" else None,
+        }
+        error = population.evaluation_error(found.by_block)
+        return measured, {
+            "statistic": statistic,
+            "eta_local": population.eta_local,
+            "evaluation_error": error,
         }
 
 
-def _with_quantiles(row: Measured, excess: np.ndarray) -> MemberRow:
-    low, median, high = np.quantile(excess, [0.05, 0.5, 0.95], method="inverted_cdf").tolist()
-    return {**row, "q05": low, "q50": median, "q95": high}
+def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
+    with np.errstate(invalid="ignore"):
+        return [
+            {
+                "family": row["family"],
+                "estimator": row["estimator"],
+                "n": row["n"],
+                "member": row["member"],
+                "log_size": row["log_size"],
+                "statistic": row["statistic"],
+                "name": name,
+                "mean": float(values.mean()),
+                **quantiles(values),
+            }
+            for name, values in found.info.items()
+        ]
 
 
 def measure_point(
     point: Point,
     specs: Sequence[EstimatorSpec],
     simulation: Simulation,
-    advance: Callable[[], object] = lambda: None,
+    advance: Callable[[float], object] = lambda members: None,
 ) -> PointRows:
-    """Simulate one point. Calls ``advance`` once per member."""
-    populations = [problem._population(simulation.dtype) for problem in point.problems]
-    lows, highs = zip(*(population.loss_range for population in populations), strict=True)
-    members = [
-        _Member(point, index, population, problem.loss_range or (min(lows), max(highs)), simulation)
-        for index, (problem, population) in enumerate(zip(point.problems, populations, strict=True))
-    ]
-    survey: list[Measured] = []
-    listed: list[MemberRow] = []
+    """Simulate one point. ``advance`` hears how many more members are done."""
+    members = [_Member(point, index, simulation) for index in range(len(point.problems))]
+    lows, highs = zip(*(member.population.loss_range for member in members), strict=True)
+    family_range = min(lows), max(highs)
+    survey: list[MemberRow] = []
+    affected: dict[tuple[str, str], int] = {}
     for member in members:
-        for row, excess in member.measure(specs, stage=0):
-            survey.append(row)
-            listed.append(_with_quantiles(row, excess))
-        advance()
+        settings = [member.setting(spec) for spec in specs]
+        last = dict(zip(specs, member.simulate(settings, family_range, 0, advance), strict=True))
+        for setting in settings:
+            found = last[setting.spec]
+            for statistic in simulation.statistics:
+                measured, context = member.row(setting, found, statistic)
+                survey.append({**measured, **quantiles(found.excess), **context})
+            for name in _ALARMS.keys() & found.info.keys():
+                count = int(np.sum((found.info[name] != 0) == _ALARMS[name][0]))
+                affected[setting.spec.name, name] = max(
+                    count, affected.get((setting.spec.name, name), 0)
+                )
     worst: list[RateRow] = []
-    for spec in specs:
-        row = max((r for r in survey if r["estimator"] == spec.name), key=lambda r: r["excess"])
-        member = members[row["member"]]
-        if len(members) > 1:  # the largest of several noisy means is biased upwards
-            ((row, _),) = member.measure([spec], stage=1)
-        rule = spec.estimator._rule
-        bound = excess_bound(rule, member.population, *member.settings(spec), point.n)
-        worst.append({**row, "bound": bound})
-    return PointRows(worst, listed)
+    info: list[InfoRow] = []
+    for spec, statistic in ((spec, s) for spec in specs for s in simulation.statistics):
+        rows = [r for r in survey if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
+        member = members[max(rows, key=lambda row: row["excess"])["member"]]
+        setting, found, bound = member.setting(spec), last[spec], None
+        if len(members) > 1:  # the largest of several noisy values is biased upwards
+            (found,) = member.simulate([setting], family_range, 1)
+        if statistic == "mean":
+            bound = excess_bound(
+                spec.rule, setting.population, setting.rate, setting.prior, point.n
+            )
+        measured, context = member.row(setting, found, statistic)
+        worst.append({**measured, "bound": bound, **context})
+        info += _info_rows(worst[-1], found)
+    alarms = [
+        f"{point.family}, {estimator}, n={point.n}: {_ALARMS[name][1].format(count)}."
+        for (estimator, name), count in sorted(affected.items())
+        if count
+    ]
+    return PointRows(worst, survey, info, alarms)

@@ -3,8 +3,6 @@
 The host draws one batch of samples while the device works on the one before.
 """
 
-import functools
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +10,6 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
@@ -20,11 +17,17 @@ from mixjax._core import checks, tuning
 from mixjax._core.call import precision
 from mixjax._core.sharding import AXIS, place
 from mixjax._core.types import PyTree, Tree
-from mixjax._errors import InputError
-from mixjax._problems.base import Population, Score, Scorer
+from mixjax._problems.base import Population, Scorer
+from mixjax._problems.blame import blaming
+from mixjax._problems.scoring import Fault
+from mixjax._rates.batch import Outcome, batch_kernel
+from mixjax._rates.statistics import parse_statistics
+from mixjax._records.rates import Statistic
 from mixjax.estimators._estimator import Function
 
 MAX_REPLICATES = 10**7
+
+_ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
 
 @dataclass(frozen=True)
@@ -36,13 +39,19 @@ class Simulation:
     dtype: np.dtype | None
     """Overrides the precision that the problems come in."""
     mesh: Mesh | None
+    statistics: tuple[Statistic, ...] = ("mean",)
 
     @classmethod
     def checked(
-        cls, replicates: int, seed: int, dtype: np.dtype | None, mesh: Mesh | None
+        cls,
+        replicates: int,
+        seed: int,
+        dtype: np.dtype | None,
+        mesh: Mesh | None,
+        statistic: object,
     ) -> "Simulation":
         replicates = checks.count("replicates", replicates, 2, MAX_REPLICATES)
-        return cls(replicates, checks.seed(seed), dtype, mesh)
+        return cls(replicates, checks.seed(seed), dtype, mesh, parse_statistics(statistic))
 
 
 class EstimatorCall(NamedTuple):
@@ -52,48 +61,43 @@ class EstimatorCall(NamedTuple):
     function: Function
     learning_rate: float
     scorer: Scorer
+    cells: int
+    """About how many numbers one replicate keeps in memory."""
 
 
-@functools.lru_cache(maxsize=64)
-def batch_kernel(function: Function, mesh: Mesh | None) -> Callable[..., Score]:
-    """Scores one estimator on a batch of samples, split over the mesh if there is one."""
+class Replicates(NamedTuple):
+    """One estimator's results on all replicates."""
 
-    def batch(drawn: PyTree, indices: Array, shared: tuple[Scorer, Array, Array]) -> Score:
-        scorer, seed, learning_rate = shared
-
-        def replicate(one: PyTree, index: Array) -> Score:
-            key = jax.random.fold_in(jax.random.key(seed), index)
-            settings = {"key": key, "learning_rate": learning_rate, "prior": scorer.prior}
-            return scorer.score(function(scorer.losses, scorer.sample(one), **settings))
-
-        scores = jax.vmap(replicate)(drawn, indices)
-        return scores if mesh is None else jax.lax.all_gather(scores, AXIS, tiled=True)
-
-    if mesh is None:
-        return jax.jit(batch)
-    specs = (P(AXIS), P(AXIS), P())
-    return jax.jit(jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False))
+    excess: np.ndarray
+    info: dict[str, np.ndarray]
+    by_block: np.ndarray | None
+    """Already averaged over the replicates."""
 
 
-def _start(call: EstimatorCall, mesh: Mesh | None, *arguments: PyTree) -> Score:
-    """Set one batch running. A broken contract is bad input; any other error is the user's bug."""
-    try:
-        return batch_kernel(call.function, mesh)(*arguments)
-    except InputError as error:
-        raise InputError(f"Estimator {call.name!r} failed: {error}") from error
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        frames = traceback.extract_tb(error.__traceback__)
-        frame = [f for f in frames if not f.filename.startswith(jax.__path__[0])][-1]
-        raise InputError(
-            f"Estimator {call.name!r} is not JAX-traceable at {frame.filename}, line {frame.lineno}: "
-            f"{str(error).splitlines()[0].rstrip('.')}. Use jax.numpy and jax.lax on its arguments."
-        ) from error
-    except Exception as error:
-        error.add_note(
-            f"This arose in the estimator {call.name!r}. If it reads sample.rows, it needs the "
-            "attribute ordered = True."
+class _Collector:
+    """Gathers one estimator's batches on the host, keeping a few numbers per replicate."""
+
+    def __init__(self, name: str, n: int, replicates: int) -> None:
+        self.name, self.n, self.replicates = name, n, replicates
+        self.excess = np.empty(replicates)
+        self.info: dict[str, np.ndarray] = {}
+        self.by_block: np.ndarray | None = None
+
+    def add(self, indices: np.ndarray, outcome: Outcome) -> None:
+        indices = indices[indices < self.replicates]  # the last batch is padded
+        excess, fault, info, by_block = jax.tree.map(
+            lambda x: np.asarray(x)[: len(indices)], outcome
         )
-        raise
+        if fault.any():
+            raise Fault(fault[fault > 0].min()).error(self.name, self.n)
+        self.excess[indices] = excess
+        for name, values in info.items():
+            if name not in self.info:
+                self.info[name] = np.empty(self.replicates)
+            self.info[name][indices] = values
+        if by_block is not None:
+            share = by_block.sum(axis=0, dtype=float) / self.replicates
+            self.by_block = share if self.by_block is None else self.by_block + share
 
 
 def simulate(
@@ -104,37 +108,41 @@ def simulate(
     n: int,
     ordered: bool,
     stream: Sequence[int],
-) -> np.ndarray:
-    """The excess risk ``[call, replicate]``. All estimators see the same samples."""
+    advance: Callable[[float], object] = lambda share: None,
+) -> list[Replicates]:
+    """All estimators see the same samples. ``advance`` gets each batch's share of the work."""
     mesh, replicates = simulation.mesh, simulation.replicates
     devices = mesh.size if mesh else 1
-    room = devices * tuning.current().replicates // population.cells(n, ordered)
+    room = devices * tuning.current().replicates // max(call.cells for call in calls)
     rounds = -(-replicates // max(1, room))
     size = devices * -(-replicates // (rounds * devices))
+    rounds = -(-replicates // size)
     *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
-    key, excess = key_seed.generate_state(1)[0], np.empty((len(calls), rounds * size))
+    key = key_seed.generate_state(1)[0]
+    collectors = [_Collector(call.name, n, replicates) for call in calls]
 
     def put(values: Tree, spec: P) -> Tree:
         return jax.tree.map(lambda x: place(x, mesh, spec) if mesh else jnp.asarray(x), values)
 
-    def collect(indices: np.ndarray, scores: list[Score]) -> None:
-        for row, (call, score) in enumerate(zip(calls, scores, strict=True)):
-            if fault := np.max(np.asarray(score.fault)):
-                raise InputError(
-                    f"Estimator {call.name!r} returned {call.scorer.faults[fault - 1]} at n={n}. "
-                    "It must return one probability per predictor, summing to 1."
-                )
-            excess[row, indices] = score.excess
+    def start(call: EstimatorCall, *arguments: PyTree) -> Outcome:
+        with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
+            return batch_kernel(call.function, mesh)(*arguments)
+
+    def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
+        for collector, outcome in zip(collectors, outcomes, strict=True):
+            collector.add(indices, outcome)
+        advance(1 / rounds)
 
     with precision(population.dtype == np.float64):
         rates = np.array([call.learning_rate for call in calls], population.dtype)
         shared = [put((c.scorer, key, rate), P()) for c, rate in zip(calls, rates, strict=True)]
-        batches, running = population.draw(n, size, seeds, ordered), []
+        batches, running = population.draw(size, seeds, ordered), []
         for indices in np.arange(rounds * size, dtype=np.int32).reshape(rounds, size):
             batch = put((next(batches), indices), P(AXIS))
-            scores = [_start(c, mesh, *batch, s) for c, s in zip(calls, shared, strict=True)]
-            running.append((indices, scores))
+            running.append(
+                (indices, [start(c, *batch, s) for c, s in zip(calls, shared, strict=True)])
+            )
             if len(running) > 1:
                 collect(*running.pop(0))
         collect(*running.pop())
-    return excess[:, :replicates]
+    return [Replicates(c.excess, c.info, c.by_block) for c in collectors]

@@ -1,18 +1,21 @@
 """The slopes of a family's rate curves on log-log axes, and the reasons where there are none."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-import jax
 import numpy as np
 
-from mixjax._core.inputs import HoldsLosses
-from mixjax._rates.point import Point
-from mixjax._records.rates import Axis, RateRow, SlopeRow
+from mixjax._rates.plan import Point
+from mixjax._rates.specs import EstimatorSpec
+from mixjax._rates.statistics import Z95
+from mixjax._records.rates import Axis, RateRow, SlopeRow, curve_name
 
 LAST_IS_WORST = "the last member is the worst, so the true worst case may be larger"
 _FEW_ERRORS = "few replicates erred, if any, so the mean may be far too low; raise replicates"
-_Z95 = 1.959963984540054
+_FEW_BEYOND = "too few replicates lie beyond this quantile to give it an error; raise replicates"
+
+_LARGEST_BEND = 0.4
+"""By how much the local slope may change from one end of a curve to the other."""
 
 
 def _abscissa(rows: Sequence[RateRow], axis: Axis) -> np.ndarray:
@@ -20,13 +23,22 @@ def _abscissa(rows: Sequence[RateRow], axis: Axis) -> np.ndarray:
     return n / log_size if axis == "n/log_size" else {"n": n, "log_size": log_size}[axis]
 
 
+def _leading_coefficient(
+    rows: Sequence[RateRow], x: np.ndarray, degree: int
+) -> tuple[float, float]:
+    """Of a polynomial in ``x`` fitted to ln(excess), with its 95% Monte Carlo error."""
+    excess, stderr = np.array([(row["excess"], row["stderr"]) for row in rows]).T
+    centred = x - x.mean()
+    lever = (
+        centred / np.sum(centred**2) if degree == 1 else np.linalg.pinv(np.vander(centred, 3))[0]
+    )
+    spread = math.inf if np.isinf(stderr).any() else np.sqrt(np.sum((lever * stderr / excess) ** 2))
+    return float(np.sum(lever * np.log(excess))), Z95 * float(spread)
+
+
 def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> SlopeRow:
     """Least squares, with a 95% interval for the Monte Carlo error of independent points."""
-    x = np.log(_abscissa(rows, axis))
-    excess, stderr = np.array([(row["excess"], row["stderr"]) for row in rows]).T
-    lever = (x - x.mean()) / np.sum((x - x.mean()) ** 2)
-    slope = float(np.sum(lever * np.log(excess)))
-    width = _Z95 * float(np.sqrt(np.sum((lever * stderr / excess) ** 2)))
+    slope, width = _leading_coefficient(rows, np.log(_abscissa(rows, axis)), 1)
     return {
         "family": rows[0]["family"],
         "estimator": rows[0]["estimator"],
@@ -35,28 +47,79 @@ def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> Slop
         "low": slope - width,
         "high": slope + width,
         "theory": theory,
+        "statistic": rows[0]["statistic"],
     }
 
 
-def _is_fixed(points: Sequence[Point]) -> bool:
-    """Whether one and the same finite problem is used at every n."""
-    problems = [p for point in points for p in point.problems if isinstance(p, HoldsLosses)]
-    contents = [jax.tree.leaves(problem._contents()[:2]) for problem in problems]
-    return len(problems) == len(points) and all(
-        len(other) == len(contents[0]) and all(map(np.array_equal, contents[0], other))
-        for other in contents[1:]
+def _bend(rows: Sequence[RateRow]) -> float:
+    """How much the local slope changes along the curve; 0 unless that is clearly large."""
+    if len(rows) < 3:
+        return 0.0
+    x = np.log(_abscissa(rows, "n"))
+    change, width = (2 * np.ptp(x) * value for value in _leading_coefficient(rows, x, 2))
+    return float(change) if abs(change) > max(_LARGEST_BEND, 1.5 * width) else 0.0
+
+
+def _is_rare(row: RateRow) -> bool:
+    return (
+        row["statistic"] == "mean"
+        and 3 * row["stderr"] >= row["excess"] >= 0
+        and bool(row["eta_star"])
     )
 
 
-def _axes(points: Sequence[Point], rows: Sequence[RateRow]) -> dict[Axis, float | None]:
+def _theory(points: Sequence[Point], spec: EstimatorSpec, row: RateRow) -> float | None:
+    slope = points[0].problems[0].theory_slope
+    if isinstance(slope, Mapping):
+        slope = slope.get(spec.name, slope.get(spec.group, slope.get(spec.estimator._rule or "")))
+    return None if slope is None or row["statistic"] != "mean" else float(slope)
+
+
+def _axes(
+    points: Sequence[Point], rows: Sequence[RateRow], theory: float | None
+) -> dict[Axis, float | None]:
     """The axes to fit a curve against, each with the slope that theory gives."""
     first = points[0].problems[0]
     if len({point.n for point in points}) == 1:
-        return {"log_size": None if first.theory_slope is None else -first.theory_slope}
+        return {"log_size": None if theory is None else -theory}
     if first.theory_slope is not None:
-        return {first.theory_axis: float(first.theory_slope)}
+        return {first.theory_axis: theory}
     sizes = _abscissa(rows, "log_size")
     return {"n": None, "n/log_size": None} if 0 < sizes.min() < sizes.max() else {"n": None}
+
+
+def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow]) -> str | None:
+    first, *others = (problem for point in points for problem in point.problems)
+    is_fixed = len(others) < len(points) and all(map(first._is_same_as, others))
+    statistic = "mean" if rows[0]["statistic"] == "mean" else "quantile of the"
+    if below := [row for row in rows if row["excess"] < 0]:
+        return (
+            f"the {statistic} excess risk is negative at n={below[0]['n']}, and so has no logarithm. "
+            "That is a result: an average can beat the best predictor in the class"
+        )
+    vanishes = any(row["excess"] == 0 or _is_rare(row) for row in rows)
+    if is_fixed and len(rows) == 2 and not vanishes:
+        return (
+            "on one fixed finite problem the excess risk ends by decaying exponentially, and two "
+            "sample sizes cannot show whether that has begun. Give three or more"
+        )
+    if is_fixed and (
+        vanishes or (np.isfinite([r["excess"] for r in rows]).all() and _bend(rows) < 0)
+    ):
+        return (
+            "the curve bends: on one fixed finite problem the excess risk ends by decaying "
+            "exponentially in n, not as a power"
+        )
+    if odd := [row for row in rows if not 0 < row["excess"] < math.inf]:
+        return f"the {statistic} excess risk is {odd[0]['excess']:g} at n={odd[0]['n']}"
+    if len({point.n for point in points}) == 1:
+        sizes = {row["log_size"] for row in rows} - {0.0, None}
+        return "the class does not grow" if len(sizes) < len(rows) else None
+    if first._form == "sampled" and first.theory_slope is None and (change := _bend(rows)):
+        return f"the curve bends: its slope changes by about {change:+.1f} from the first n to the last"
+    if first.theory_axis == "n/log_size" and not all(row["log_size"] for row in rows):
+        return "a class of one predictor has ln|F| = 0"
+    return None
 
 
 def _cautions(points: Sequence[Point], rows: Sequence[RateRow], curve: str) -> list[str]:
@@ -64,7 +127,8 @@ def _cautions(points: Sequence[Point], rows: Sequence[RateRow], curve: str) -> l
     pairs = zip(points, rows, strict=True)
     affected = {
         LAST_IS_WORST: {p.n for p, row in pairs if p.problems[row["member"]]._ends_ladder},
-        _FEW_ERRORS: {r["n"] for r in rows if 3 * r["stderr"] >= r["excess"] and r["eta_star"] > 0},
+        _FEW_ERRORS: {row["n"] for row in rows if _is_rare(row)},
+        _FEW_BEYOND: {r["n"] for r in rows if r["statistic"] != "mean" and r["stderr"] == math.inf},
     }
     return [
         f"{curve}, n={', '.join(map(str, sorted(sizes)))}: {caution}."
@@ -73,33 +137,16 @@ def _cautions(points: Sequence[Point], rows: Sequence[RateRow], curve: str) -> l
     ]
 
 
-def fit_family(
-    points: Sequence[Point], curves: Sequence[Sequence[RateRow]]
+def fit_curve(
+    points: Sequence[Point], spec: EstimatorSpec, rows: Sequence[RateRow]
 ) -> tuple[list[SlopeRow], list[str]]:
-    """Slopes and notes for one family. Each of ``curves`` has one estimator's row for every point."""
-    family, slopes, notes = points[0].family, [], []
+    """Slopes and notes for one family, estimator and statistic, which has a row for every point."""
+    family = points[0].family
+    curve = f"{family}, {curve_name(spec.name, rows[0]['statistic'])}"
+    cautions = _cautions(points, rows, curve)
     if len(points) == 1:
-        notes.append(f"{family}: one sample size gives no slope.")
-    elif _is_fixed(points):
-        notes.append(
-            f"{family}: this is one fixed finite problem. Its excess risk decays exponentially in "
-            "n, not as a power, so no slope is reported."
-        )
-    sloped = not notes
-    for rows in curves:
-        curve = f"{family}, {rows[0]['estimator']}"
-        notes += _cautions(points, rows, curve)
-        if not sloped:
-            continue
-        if odd := [row for row in rows if not 0 < row["excess"] < math.inf]:
-            notes.append(
-                f"{curve}: no slope, because the mean excess risk is {odd[0]['excess']:g} at "
-                f"n={odd[0]['n']}."
-            )
-            continue
-        for axis, theory in _axes(points, rows).items():
-            if axis == "log_size" and len({row["log_size"] for row in rows} - {0.0}) < len(rows):
-                notes.append(f"{curve}: no slope, as the class does not grow.")
-            else:
-                slopes.append(fit_slope(rows, axis, theory))
-    return slopes, notes
+        return [], [f"{family}: one sample size gives no slope.", *cautions]
+    if reason := _why_no_slope(points, rows):
+        return [], [f"{curve}: no slope, because {reason}.", *cautions]
+    axes = _axes(points, rows, _theory(points, spec, rows[0]))
+    return [fit_slope(rows, axis, theory) for axis, theory in axes.items()], cautions

@@ -4,25 +4,42 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias, cast
+from typing import TypeAlias, TypeGuard, cast
 
+import numpy as np
+
+from mixjax import estimators, families
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
+from mixjax._problems.blame import blaming
+from mixjax._problems.objective import Prior as Distribution
+from mixjax._problems.objective import is_prior
 from mixjax._rates.targets import PRIORS, Resolver, as_number, with_keywords
 from mixjax._records.rates import EstimatorRow
-from mixjax.estimators._built_in import BUILT_IN
 from mixjax.estimators._estimator import Estimator, Function, adapt, declaration, name_of
 from mixjax.estimators._schedule import Schedule
 
 Choice: TypeAlias = str | Function
 Choices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]
-Prior: TypeAlias = Numbers | Callable[[AnyProblem], Numbers] | None
+Prior: TypeAlias = Numbers | Distribution | Callable[[AnyProblem], Numbers | Distribution] | None
+
+BUILT_IN = {name: getattr(estimators, name) for name in estimators.__all__ if name.islower()}
 
 _SUPPLIED = ("key", "learning_rate", "prior")
+_FORMS = {
+    "matrix": "a loss matrix",
+    "predictions": "a problem made by Problem.from_predictions",
+    "product": "a Product",
+    "sampled": "a SampledProblem",
+}
 
 
-@dataclass(frozen=True)
+def _is_masses(prior: Prior) -> TypeGuard[Numbers]:
+    return prior is not None and not callable(prior) and not is_prior(prior)
+
+
+@dataclass(frozen=True, eq=False)
 class EstimatorSpec:
     """One named estimator at one learning rate."""
 
@@ -33,8 +50,51 @@ class EstimatorSpec:
     schedule: Schedule | None
     """None for an estimator that has no use for one."""
     prior: Prior
-    rate_is_assumed: bool = False
-    """Whether neither the user nor the estimator chose the rate."""
+    rate_is_given: bool = True
+    """False if the schedule is the estimator's default."""
+    note: str | None = None
+
+    @property
+    def rule(self) -> str | None:
+        """The built-in estimator whose bounds and exact risks hold. They are all for a draw."""
+        combine = getattr(self.estimator.function, "keywords", {}).get("combine", "draw")
+        return self.estimator._rule if combine == "draw" else None
+
+    def problem_for(self, problem: AnyProblem) -> AnyProblem:
+        """``problem``, with its class listed if the estimator or the prior was written for that."""
+        if not self.estimator.products or (
+            _is_masses(self.prior) and np.array(self.prior, object).ndim == 1
+        ):
+            return problem._for_matrix_users(required=True)
+        if (
+            callable(self.prior)
+            and getattr(self.prior, "func", self.prior) is not families.label_prior
+        ):
+            return problem._for_matrix_users(required=False)
+        return problem
+
+    def prior_on(self, problem: AnyProblem) -> Numbers | Distribution | None:
+        if callable(self.prior) and not is_prior(
+            self.prior
+        ):  # NumPyro's distributions are callable
+            return self.prior(problem)
+        return cast("Numbers | Distribution | None", self.prior)
+
+    def check(self, problem: AnyProblem, n: int) -> None:
+        """Refuse a problem that the estimator cannot take."""
+        with blaming(f"Estimator {self.name!r}"):
+            problem, forms = self.problem_for(problem), self.estimator._forms
+            if problem._form not in forms:
+                wanted = ", or ".join(_FORMS[form] for form in forms)
+                raise InputError(f"It cannot run on {_FORMS[problem._form]}. It needs {wanted}.")
+            problem._check(n, self.estimator._needs, self.prior is not None)
+
+    def without_eta_star(self) -> "EstimatorSpec":
+        """For problems that have no eta*, where a default that is a share of it becomes 1."""
+        if self.rate_is_given or not (self.schedule and self.schedule.oracle):
+            return self
+        note = f"{self.name}: a sampled problem has no eta* to take a share of, so its rate is 1."
+        return dataclasses.replace(self, schedule=Schedule.parse(self.name, 1), note=note)
 
     def describe(self) -> EstimatorRow:
         return {
@@ -79,9 +139,14 @@ def parse_estimator(name: str, given: object, resolver: Resolver) -> list[Estima
     if isinstance(rates, list | tuple):
         schedules = [schedule(rate) for rate in rates]
         return [EstimatorSpec(f"{name}[{s.label}]", name, estimator, s, prior) for s in schedules]
-    assumed = rates is None and declaration(function) is None
+    note = None
+    if rates is None and declaration(function) is None:
+        note = (
+            f"{name}: no learning_rate was given or declared, so it got 1. A plain function does "
+            "not inherit eta_star/2 from a built-in one that it calls."
+        )
     chosen = schedule(estimator.learning_rate if rates is None else rates)
-    return [EstimatorSpec(name, name, estimator, chosen, prior, assumed)]
+    return [EstimatorSpec(name, name, estimator, chosen, prior, rates is not None, note)]
 
 
 def parse_estimators(choices: Choices, resolver: Resolver) -> list[EstimatorSpec]:

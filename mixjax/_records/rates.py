@@ -8,6 +8,13 @@ from typing_extensions import TypedDict
 from mixjax._records.run import Run
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
+Statistic: TypeAlias = Literal["mean"] | float
+"""Over replicates: their mean, or the quantile at this level."""
+
+
+def curve_name(estimator: str, statistic: Statistic) -> str:
+    """The estimator, with the quantile if it is one."""
+    return estimator if statistic == "mean" else f"{estimator}@q{100 * statistic:g}"
 
 
 class Measured(TypedDict):
@@ -17,26 +24,54 @@ class Measured(TypedDict):
     estimator: str
     n: int
     member: int
-    log_size: float
-    eta_star: float
+    log_size: float | None
+    eta_star: float | None
     learning_rate: float | None
     excess: float
     stderr: float
     exact: float | None
 
 
-class RateRow(Measured):
-    """A row of ``rates.csv``: the worst member."""
-
+class _Bounded(Measured):
     bound: float | None
 
 
-class MemberRow(Measured):
-    """A row of ``members.csv``, with quantiles over the replicates."""
-
+class Quantiles(TypedDict):
     q05: float
     q50: float
     q95: float
+
+
+class Context(TypedDict):
+    """These come last in a row, so that the columns of format 1 keep their places."""
+
+    statistic: Statistic
+    eta_local: float | None
+    evaluation_error: float | None
+    """Where a large sample stands in for the risk: its own error, which is not in ``stderr``."""
+
+
+class RateRow(_Bounded, Context):
+    """A row of ``rates.csv``: the worst member."""
+
+
+class MemberRow(Measured, Quantiles, Context):
+    """A row of ``members.csv``."""
+
+
+class _Named(TypedDict):
+    family: str
+    estimator: str
+    n: int
+    member: int
+    log_size: float | None
+    statistic: Statistic
+    name: str
+    mean: float
+
+
+class InfoRow(_Named, Quantiles):
+    """A row of ``info.csv``: one scalar that an estimator reported on its worst member."""
 
 
 class SlopeRow(TypedDict):
@@ -47,6 +82,7 @@ class SlopeRow(TypedDict):
     low: float
     high: float
     theory: float | None
+    statistic: Statistic
 
 
 class EstimatorRow(TypedDict):
@@ -66,6 +102,9 @@ class PointRows:
 
     rates: list[RateRow]
     members: list[MemberRow]
+    info: list[InfoRow]
+    alarms: list[str]
+    """Notes that a Python caller is also warned of."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,6 +113,7 @@ class RatesRecord(Run):
     slopes: list[SlopeRow]
     rates: list[RateRow]
     members: list[MemberRow]
+    info: list[InfoRow]
     estimators: list[EstimatorRow]
     notes: list[str]
     """Why a curve has no slope, and anything else that a reader should know."""

@@ -1,6 +1,6 @@
 """One report from many stored runs: curves overlaid by the swept keys."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
@@ -11,7 +11,8 @@ from mixjax._records.rates import RatesRecord
 from mixjax._records.run import labels
 from mixjax._report import rates_figures as figures
 from mixjax._report.document import Document, Figure, Panel, Section, Series, counted, show
-from mixjax._report.rates_page import points_table, slope_table, verdict
+from mixjax._report.rates_info import info_sections, points_table
+from mixjax._report.rates_page import evaluation_words, slope_table, verdict
 from mixjax._store.results import Result
 from mixjax._store.sweeps import Absent
 
@@ -19,22 +20,24 @@ _MOST_CURVES = 8
 
 
 def _rates_sections(
-    runs: Sequence[RatesRecord], rates: pd.DataFrame, pooled_slopes: pd.DataFrame
+    runs: Sequence[RatesRecord], pooled: Mapping[str, pd.DataFrame]
 ) -> list[Section]:
-    slopes = as_rows(pooled_slopes)
+    rates, slopes = pooled["rates"], as_rows(pooled["slopes"])
     seeds = ["seeds", *(str(slope["seeds"]) for slope in slopes)]
     table = [[*row, count] for row, count in zip(slope_table(slopes), seeds, strict=False)]
     notes = list(dict.fromkeys(note for run in runs for note in run.notes))
     drawn = []
     for page, part in rates.groupby(pd.factorize(rates.family)[0] // _MOST_CURVES):
-        for draw in (figures.overlay_figure, figures.ratio_figure, figures.eta_figure):
-            drawn.append(draw(part))
-            if page:
-                drawn[-1].name += f"_{page + 1}"
+        suffix = f"_{page + 1}" if page else ""
+        for statistic, rows in part.groupby("statistic", sort=False):
+            made = [figures.overlay_figure(rows), *figures.further_figures(rows)]
+            drawn += figures.renamed(made, statistic, suffix)
     method = "Runs that differ only in their seed are averaged, and their errors combined."
+    words = [*verdict(slopes), *notes, *evaluation_words(rates)]
     return [
-        Section("Slopes against theory", [*verdict(slopes), *notes], table, printed=True),
+        Section("Slopes against theory", words, table, printed=True),
         Section("Figures", [method], figures=drawn),
+        *info_sections(pooled["info"]),
         Section("Every point", table=points_table(rates)),
     ]
 
@@ -62,14 +65,14 @@ def _paper_section(runs: Sequence[PaperRecord]) -> Section:
 
 
 def combined_document(
-    runs: Sequence[Result], pooled: tuple[pd.DataFrame, pd.DataFrame] | None, absent: list[Absent]
+    runs: Sequence[Result], pooled: Mapping[str, pd.DataFrame], absent: list[Absent]
 ) -> Document:
-    """``pooled`` has the points and slopes of the rate experiments among ``runs``."""
+    """``pooled`` has the tables of the rate experiments among ``runs``."""
     summary = f"{counted(len(runs), 'run')} finished. {len(absent) or 'None'} failed or missing."
     table = [["job", "state", "reason"], *map(list, absent)] if absent else []
     sections = [Section("Jobs", [summary], table, printed=not absent)]
     if pooled:
-        sections += _rates_sections([run for run in runs if isinstance(run, RatesRecord)], *pooled)
+        sections += _rates_sections([run for run in runs if isinstance(run, RatesRecord)], pooled)
     if analyses := [run for run in runs if isinstance(run, AnalysisRecord)]:
         sections.append(_analysis_section(analyses))
     if papers := [run for run in runs if isinstance(run, PaperRecord)]:

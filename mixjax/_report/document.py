@@ -32,6 +32,8 @@ class Panel:
     marks: list[tuple[str, float, str]] = field(default_factory=list)
     """Reference lines: the axis, the position and a label."""
     ylim: tuple[float, float] | None = None
+    linear_below: float | None = None
+    """Makes a logarithmic y axis linear within this distance of 0, to show both signs."""
     rows: list[str] | None = None
     """Names for y = 0, 1, ... from the top. Each series' ``low`` and ``high`` then run along x."""
 

@@ -23,6 +23,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "line": {"lw": 1.5},
     "thin": {"lw": 0.9},
     "dashed": {"lw": 1.2, "ls": "--"},
+    "dash-dotted": {"lw": 1.2, "ls": "-."},
     "dotted": {"lw": 1.4, "ls": ":"},
     "joined": {"lw": 1.2, "ms": 5, "mfc": "none", "mew": 0.9},
     "points": {"ls": "", "marker": "o", "ms": 3.5},
@@ -56,9 +57,10 @@ def _finite(values: ArrayLike, positive: bool) -> np.ndarray:
 
 def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
     colour = "#777777" if series.colour is None else COLOURS[series.colour % len(COLOURS)]
-    x, y = _finite(series.x, "x" in panel.log), _finite(series.y, "y" in panel.log)
+    positive = "y" in panel.log and panel.linear_below is None
+    x, y = _finite(series.x, "x" in panel.log), _finite(series.y, positive)
     if series.low is not None and series.high is not None:
-        low, high = (_finite(edge, "y" in panel.log) for edge in (series.low, series.high))
+        low, high = (_finite(edge, positive) for edge in (series.low, series.high))
         if panel.rows is None:
             axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
         else:
@@ -109,7 +111,9 @@ def _draw_panel(axes: Axes, panel: Panel) -> list[tuple[Artist, str]]:
         (_draw_series(axes, panel, series), series.label) for series in panel.series
     ]
     for name in panel.log:
-        if 0 < getattr(axes.dataLim, f"interval{name}")[1] < np.inf:
+        if name == "y" and panel.linear_below:
+            axes.set_yscale("symlog", linthresh=panel.linear_below)
+        elif 0 < getattr(axes.dataLim, f"interval{name}")[1] < np.inf:
             getattr(axes, f"set_{name}scale")("log")
     for name, position, label in panel.marks:
         draw = axes.axvline if name == "x" else axes.axhline

@@ -1,5 +1,6 @@
 """The figures of a rate experiment, from ``rates.csv`` as a data frame."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -7,23 +8,47 @@ import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._records.frames import as_frame
-from mixjax._records.rates import EstimatorRow, RatesRecord, SlopeRow
+from mixjax._records.rates import EstimatorRow, RatesRecord, SlopeRow, Statistic, curve_name
 from mixjax._report.document import Figure, Panel, Series
 
 _Z95 = 1.96
-_BAND = "The bands are 95% intervals; a point whose interval reaches 0 is not drawn."
-_X_LABELS = {"n": "sample size n", "log_size": "ln |F|"}
+_BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
+X_LABELS = {"n": "sample size n", "log_size": "ln |F|"}
+_HIGHEST_BOUND = 20
+"""As a multiple of the largest measured value. A higher one would only flatten the curves."""
 
 
-def _x_key(rows: pd.DataFrame) -> str:
+def x_key(rows: pd.DataFrame) -> str:
     """``n``, unless the class grows at one fixed n."""
     return "log_size" if rows.n.nunique() == 1 < rows.log_size.nunique() else "n"
 
 
-def _measured(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
-    width = _Z95 * rows.stderr
+def _quantity(rows: pd.DataFrame) -> str:
+    statistic = rows.statistic.iloc[0]
+    return (
+        "mean excess risk"
+        if statistic == "mean"
+        else f"{100 * statistic:g}% quantile of excess risk"
+    )
+
+
+def _resolved(rows: pd.DataFrame) -> pd.Series:
     # A mean that rests on a few replicates can be 1e-140, which would flatten the figure.
-    y = rows.excess.mask(rows.excess <= width)
+    return rows.excess.mask(rows.excess.abs() <= _Z95 * rows.stderr)
+
+
+def _signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
+    """Lets panels that share a y axis show negative values, if there are any."""
+    values = _resolved(rows)
+    if (values < 0).any():
+        for panel in panels:
+            panel.linear_below = 10 ** np.floor(np.log10(values.abs().min()))
+            panel.marks.append(("y", 0, ""))
+    return panels
+
+
+def _measured(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+    y, width = _resolved(rows), _Z95 * rows.stderr
     return Series(x, y, label, "joined", colour, y - width, y + width)
 
 
@@ -39,6 +64,10 @@ def _with_theory(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> l
     ]
 
 
+def _without_high_bounds(rates: pd.DataFrame) -> pd.DataFrame:
+    return rates.assign(bound=rates.bound.mask(rates.bound > _HIGHEST_BOUND * rates.excess.max()))
+
+
 def _key(rows: pd.DataFrame) -> list[Series]:
     styles = {"exact": "thin", "bound": "dotted"}
     return [
@@ -46,69 +75,117 @@ def _key(rows: pd.DataFrame) -> list[Series]:
     ]
 
 
+def _theory_lines(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[Series]:
+    """One line for each slope that theory gives, just under the curves that should have it."""
+    lines: list[Series] = []
+    for theory, axis in dict.fromkeys(
+        (s["theory"], s["axis"]) for s in fits if s["theory"] is not None
+    ):
+        curves = rows[rows.estimator.isin([s["estimator"] for s in fits if s["theory"] == theory])]
+        shape = (curves.n / curves.log_size if axis == "n/log_size" else curves[axis]) ** theory
+        line = (0.7 * (curves.excess / shape).min() * shape).groupby(curves[x]).min()
+        lines.append(
+            Series(
+                line.index,
+                line,
+                f"theory, slope {theory:.3g}",
+                "dashed" if not lines else "dash-dotted",
+                None,
+            )
+        )
+    return lines
+
+
 def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
-    fitted = {(s["family"], s["estimator"]): s for s in reversed(slopes)}
-    panels = []
-    for family, rows in rates.groupby("family", sort=False):
-        series, x = [], _x_key(rows)
+    """For the rows of one statistic, as are the figures below."""
+    panels, rates = [], _without_high_bounds(rates)
+    for (family, statistic), rows in rates.groupby(["family", "statistic"], sort=False):
+        fits = [s for s in slopes if (s["family"], s["statistic"]) == (family, statistic)]
+        series, x = [], x_key(rows)
         for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
-            if fit := fitted.get((family, name)):
+            if fit := next((s for s in fits if s["estimator"] == name), None):
                 against = " in n/ln|F|" if fit["axis"] == "n/log_size" else ""
                 name += f", slope {fit['slope']:.3f}{against}"
             series += _with_theory(curve, curve[x], name, colour)
-        panels.append(Panel(_X_LABELS[x], "mean excess risk", series, family, "xy"))
+        series += _theory_lines(rows, x, fits)
+        panels.append(Panel(X_LABELS[x], _quantity(rates), series, family, "xy"))
     panels[-1].series += _key(rates)
-    caption = (
-        "Mean excess risk of each family's worst member. Thin lines are exact values and dotted "
-        f"lines are upper bounds, where they exist. {_BAND}"
-    )
-    return Figure("excess_risk", caption, panels, share_y=True)
+    caption = f"The {_quantity(rates)} of each family's worst member. {_BAND}"
+    if _key(rates):
+        caption += (
+            " Thin lines are exact values and dotted lines are upper bounds, where they exist. A "
+            f"bound is left out above {_HIGHEST_BOUND} times the largest point."
+        )
+    return Figure("excess_risk", caption, _signed(panels, rates), share_y=True)
 
 
 def _by_estimator(
     rates: pd.DataFrame, ylabel: str, draw: Callable[[pd.DataFrame, pd.Series, str, int], Series]
 ) -> list[Panel]:
-    """One panel per estimator, with the families overlaid."""
+    """One panel per estimator, with the families overlaid. One family needs only one panel."""
+    if rates.family.nunique() == 1:
+        rates = rates.assign(family=rates.estimator, estimator=rates.family)
     families, panels = list(rates.family.unique()), []
     for name, rows in rates.groupby("estimator", sort=False):
         curves = list(rows.groupby("family", sort=False))
-        x = _x_key(curves[0][1])
+        x = x_key(curves[0][1])
         series = [draw(curve, curve[x], family, families.index(family)) for family, curve in curves]
-        panels.append(Panel(_X_LABELS[x], ylabel, series, name, "xy"))
+        panels.append(Panel(X_LABELS[x], ylabel, series, name, "xy"))
     return panels
 
 
 def overlay_figure(rates: pd.DataFrame) -> Figure:
-    panels = _by_estimator(rates, "mean excess risk", _measured)
-    return Figure("excess_risk", f"Mean excess risk. {_BAND}", panels, True, True)
+    panels = _signed(_by_estimator(rates, _quantity(rates), _measured), rates)
+    return Figure("excess_risk", f"The {_quantity(rates)}. {_BAND}", panels, True, True)
 
 
 def ratio_figure(rates: pd.DataFrame) -> Figure:
-    scale = rates.n / rates.log_size
+    scale, ylabel = rates.n, f"n × {_quantity(rates)}"
+    caption = "It stays bounded where the rate is 1/n, and grows where it is slower."
+    if rates.log_size.notna().all():
+        scale, ylabel = rates.n / rates.log_size, f"{ylabel} / ln |F|"
+        caption = (
+            "Example 3's ratio: bounded where the rate is ln|F|/n, and growing where it is slower."
+        )
     ratios = rates.assign(excess=scale * rates.excess, stderr=scale * rates.stderr)
-    caption = (
-        "The ratio of Example 3. It stays bounded where the rate is ln|F|/n, and grows without "
-        f"bound where it is not. {_BAND}"
-    )
-    panels = _by_estimator(ratios, "n × excess risk / ln |F|", _measured)
-    return Figure("ratio", caption, panels, True, True)
+    panels = _signed(_by_estimator(ratios, ylabel, _measured), ratios)
+    return Figure("ratio", f"{caption} {_BAND}", panels, True, True)
 
 
-def eta_figure(rates: pd.DataFrame) -> Figure:
+def eta_figure(rates: pd.DataFrame, key: str = "eta_star") -> Figure:
     def eta(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
-        return Series(x, rows.eta_star, label, "joined", colour)
+        return Series(x, rows[key], label, "joined", colour)
 
-    caption = (
-        "The critical η* of the member that is worst for each estimator. Fast rates need it to stay "
-        "away from 0. Values of 0 and infinity cannot be drawn."
-    )
-    return Figure("eta_star", caption, _by_estimator(rates, "η*", eta), True, True)
+    symbol, caption = {
+        "eta_star": (
+            "η*",
+            "η* of each estimator's worst member. Fast rates need it to stay away from 0.",
+        ),
+        "eta_local": (
+            "local η",
+            "The limit of η for rivals close to f*, estimated on a large sample. η* is at most this.",
+        ),
+    }[key]
+    caption += " Values of 0 and infinity cannot be drawn."
+    return Figure(key, caption, _by_estimator(rates, symbol, eta), True, True)
+
+
+def further_figures(rates: pd.DataFrame) -> list[Figure]:
+    """The ratio, and whichever eta the problems have."""
+    etas = [key for key in ("eta_star", "eta_local") if rates[key].notna().any()]
+    return [ratio_figure(rates), *(eta_figure(rates, key) for key in etas)]
+
+
+def renamed(figures: list[Figure], statistic: Statistic, suffix: str = "") -> list[Figure]:
+    """Give a quantile's figures names of their own."""
+    tag = curve_name("", statistic).replace("@", "_")
+    return [dataclasses.replace(figure, name=f"{figure.name}{tag}{suffix}") for figure in figures]
 
 
 def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]) -> Figure:
     """For estimators that were given a list of rates, at the largest n."""
     largest = rates.n.max()
-    rates = rates[rates.n == largest]
+    rates = _without_high_bounds(rates[rates.n == largest])
     rates = rates.assign(list=rates.estimator.map({e["name"]: e["group"] for e in estimators}))
     panels = []
     for family, rows in rates.groupby("family", sort=False):
@@ -122,7 +199,7 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
         ends = [swept.x.min(), swept.x.max()]
         for colour, row in enumerate(single.itertuples(), swept.list.nunique()):
             series.append(Series(ends, [row.excess] * 2, row.estimator, "dashed", colour))
-        panel = Panel("learning rate", "mean excess risk", series + _key(rows), log="xy")
+        panel = Panel("learning rate", _quantity(rates), series + _key(rows), log="xy")
         panel.title = f"{family}, n={largest}"
         if relative:
             panel.xlabel, panel.marks = "learning rate / η*", [("x", 1.0, "η*: the bound ends")]
@@ -131,28 +208,27 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
         "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "
         + _BAND
     )
-    return Figure("learning_rate", caption, panels, share_legend=True)
+    return Figure("learning_rate", caption, _signed(panels, rates), share_legend=True)
 
 
 def sweeps_learning_rate(result: RatesRecord) -> bool:
     return any(e["name"] != e["group"] for e in result.estimators)
 
 
-def single_panels(result: RatesRecord, family: str | None) -> dict[str, Panel]:
+def single_panels(
+    result: RatesRecord, family: str | None, statistic: Statistic | None
+) -> dict[str, Panel]:
     """Each figure on one pair of axes, for one family or for all at once."""
     rates = as_frame(result.rates)
-    families = list(rates.family.unique())
-    if family not in (None, *families):
-        raise InputError(f"family is {family!r}. Give one of {families}.")
-    rates = rates if family is None else rates[rates.family == family]
-    is_one = rates.family.nunique() == 1
-    names = rates.estimator if is_one else rates.estimator + " on " + rates.family
-    together = rates.assign(family=names, estimator=rates.family.iloc[0] if is_one else "")
-    figures = [
-        excess_figure(rates, result.slopes) if is_one else overlay_figure(together),
-        ratio_figure(together),
-        eta_figure(together),
-    ]
-    if is_one and sweeps_learning_rate(result):
-        figures.append(learning_rate_figure(rates, result.estimators))
-    return {figure.name: figure.panels[0] for figure in figures}
+    for key, wanted in (("family", family), ("statistic", statistic or rates.statistic.iloc[0])):
+        if wanted not in (None, *rates[key]):
+            raise InputError(f"{key} is {wanted!r}. Give one of {rates[key].unique().tolist()}.")
+        rates = rates if wanted is None else rates[rates[key] == wanted]
+    if rates.family.nunique() > 1:
+        rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
+        figures = [overlay_figure(rates)]
+    else:
+        figures = [excess_figure(rates, result.slopes)]
+        if sweeps_learning_rate(result):
+            figures.append(learning_rate_figure(rates, result.estimators))
+    return {figure.name: figure.panels[0] for figure in [*figures, *further_figures(rates)]}

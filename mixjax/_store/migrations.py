@@ -45,6 +45,11 @@ def _dataset(panel: Unchecked, statement: str) -> Unchecked:
 def from_format_1(result: Unchecked, folder: Path) -> Unchecked:
     if result["command"] == "rates":
         result["members"] = _members(result, folder / "members.csv")
+        for row in result["rates"] + result["members"]:
+            row.update(statistic="mean", eta_local=None, evaluation_error=None)
+        for row in result["slopes"]:
+            row.update(statistic="mean")
+        result["info"] = []
     for statement in result.get("statements", []):
         statement["data"] = [_dataset(p, statement["name"]) for p in statement.pop("panels")]
     return {**result, "format": 2}

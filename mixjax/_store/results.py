@@ -24,7 +24,12 @@ def tables(result: Result) -> dict[str, Sequence[Mapping[str, object]]]:
     """The rows of each CSV file, by its name."""
     match result:
         case RatesRecord():
-            return {"rates": result.rates, "members": result.members, "slopes": result.slopes}
+            return {
+                "rates": result.rates,
+                "members": result.members,
+                "slopes": result.slopes,
+                "info": result.info,
+            }
         case AnalysisRecord():
             curves = [
                 {"predictor": name, "eta": eta, "psi": value}

@@ -27,9 +27,11 @@ def build_workspace(entity: str, project: str) -> "Workspace":
 
     rates: list[PanelTypes] = [
         against_n("Excess risk by regime", "excess"),
+        against_n("With its 95% interval", "(low|excess|high)"),
         against_n("Exact excess risk", "exact"),
         against_n("Upper bound", "bound"),
         against_n("eta* of the worst member", "eta_star"),
+        against_n("What the estimators reported: medians", "info_q50"),
         panels.ScatterPlot(
             title="ERM: slope against theory",
             x=panels.SummaryMetric("theory/erm"),

@@ -6,11 +6,22 @@ from pathlib import Path
 import wandb
 
 from mixjax._records.analysis import AnalysisRecord
-from mixjax._records.frames import as_frame
-from mixjax._records.rates import RatesRecord
+from mixjax._records.frames import as_frame, as_rows
+from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name
 from mixjax._store.results import Result
 
-CURVES = ("excess", "exact", "bound", "eta_star")
+CURVES = (
+    "excess",
+    "stderr",
+    "low",
+    "high",
+    "exact",
+    "bound",
+    "eta_star",
+    "eta_local",
+    "evaluation_error",
+)
+INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 
 def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) -> None:
@@ -21,23 +32,29 @@ def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) 
 
 def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
     rates = as_frame(result.rates)
+    rates = rates.assign(
+        low=rates.excess - 1.96 * rates.stderr, high=rates.excess + 1.96 * rates.stderr
+    )
     several = rates.family.nunique() > 1
 
-    def curve(estimator: str, family: str) -> str:
-        return f"{estimator}/{family}" if several else estimator
+    def curve(row: RateRow | InfoRow | SlopeRow) -> str:
+        name = curve_name(row["estimator"], row["statistic"])
+        return f"{name}/{row['family']}" if several else name
 
     axis = "log_size" if rates.n.nunique() == 1 and result.slopes else "n"
-    for key in CURVES:
+    steps: dict[float, dict[str, object]] = {}
+    for row in as_rows(rates):
+        values = {f"{key}/{curve(row)}": row[key] for key in CURVES if row[key] is not None}
+        steps.setdefault(row[axis], {"n": row["n"], axis: row[axis]}).update(values)
+    for row in as_rows(as_frame(result.info)):
+        name = f"{row['name']}/{curve(row)}"
+        steps[row[axis]].update({f"{prefix}/{name}": row[key] for prefix, key in INFO.items()})
+    for key in (*CURVES, *INFO):
         run.define_metric(f"{key}/*", step_metric=axis)
-    for x, rows in rates.groupby(axis):
-        values = {
-            f"{key}/{curve(row.estimator, row.family)}": value
-            for _, row in rows.iterrows()
-            for key, value in row[list(CURVES)].dropna().items()
-        }
-        run.log({"n": int(rows.n.iloc[0]), axis: x, **values})
+    for x in sorted(steps):
+        run.log(steps[x])
     for slope in reversed(result.slopes):
-        name = curve(slope["estimator"], slope["family"])
+        name = curve(slope)
         run.summary[f"slope/{name}"] = slope["slope"]
         if slope["theory"] is not None:
             run.summary[f"theory/{name}"] = slope["theory"]

@@ -3,7 +3,19 @@
 Each is called as ``estimator(losses, sample, *, key, learning_rate, prior)``.
 """
 
-from mixjax.estimators._built_in import erm, gibbs, ignore_data, safe_bayes, two_part
+from mixjax.estimators._aggregation import progressive_mixture, star
 from mixjax.estimators._estimator import Estimator
+from mixjax.estimators._selection import erm, gibbs, ignore_data, two_part
+from mixjax.estimators._tuned import adaptive_gibbs, safe_bayes
 
-__all__ = ["Estimator", "erm", "gibbs", "ignore_data", "safe_bayes", "two_part"]
+__all__ = [
+    "Estimator",
+    "adaptive_gibbs",
+    "erm",
+    "gibbs",
+    "ignore_data",
+    "progressive_mixture",
+    "safe_bayes",
+    "star",
+    "two_part",
+]

@@ -4,6 +4,9 @@ With ``a_f(lam) = -ln(psi_f(lam)) / lam`` and ``K = max d_f / a_f(lam)``, the bo
 ``lam < eta*`` is ``K * complexity / (lam n)``. The complexity is ``-ln prior(f*)`` for the two-part
 estimator and ``-ln sum_f prior_f exp(-lam n d_f)`` for Gibbs. ERM is two-part under a uniform prior
 at every rate, so it gets the best of them.
+
+On a product the complexity adds over cells. K is attained by a change in one cell, because
+``1 - sum x <= prod (1 - x)``.
 """
 
 import numpy as np
@@ -25,8 +28,9 @@ def excess_bound(
     if rule not in ("erm", "gibbs", "two_part") or not isinstance(population, FinitePopulation):
         return None
     d = population.excess_risk.astype(float)
-    best, limit = int(population.critical.best), float(population.critical.lower)
-    if not (limit > 0 and prior[best] > 0):
+    best, limit = population.best, float(population.critical.lower)
+    prior_of_best = np.take_along_axis(prior, best[..., None], axis=-1)
+    if not (limit > 0 and prior_of_best.all()):
         return None
     if not np.isfinite(d).all():
         return None
@@ -34,11 +38,11 @@ def excess_bound(
         return 0.0
     if learning_rate == np.inf:
         rates = _FRACTIONS * (limit if limit < np.inf else 16 / d.max())
-        complexity = np.log(len(d))
+        complexity = population.log_size
     elif learning_rate < limit:
         rates = np.array([learning_rate])
-        spread = -logsumexp(-learning_rate * n * d, b=prior)
-        complexity = spread if rule == "gibbs" else -np.log(prior[best])
+        spread = -logsumexp(-learning_rate * n * d, b=prior, axis=-1)
+        complexity = np.sum(spread if rule == "gibbs" else -np.log(prior_of_best))
     else:
         return None
     # One rate per call, so that every estimator shares one compiled program.

@@ -3,11 +3,15 @@
 import functools
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TypeAlias
+from typing import TypeAlias, get_args
+
+from jax import Array
 
 from mixjax._core.display import Readable
 from mixjax._core.types import PyTree
-from mixjax._problems.base import Needs, Sample
+from mixjax._errors import InputError
+from mixjax._problems.base import Form, Needs
+from mixjax._problems.sample import Sample
 
 Function: TypeAlias = Callable[..., PyTree]
 """``(losses, sample, *, key, learning_rate, prior)``, and any keywords of its own."""
@@ -24,14 +28,19 @@ class Estimator(Readable):
         function: JAX-traceable, for one replicate.
         learning_rate: its default, in any form that ``measure_rates`` takes; None if it uses none.
         ordered: whether it needs ``sample.rows``.
+        products: whether it can work cell by cell. If so, it gets the hypercube as a ``Product``
+            and not as a listed matrix.
     """
 
     function: Function
     _: KW_ONLY
     learning_rate: float | str | Callable[[int], float] | None = 1.0
     ordered: bool = False
+    products: bool = False
     _rule: str | None = field(default=None, repr=False)
     """The name under which bounds and exact risks are known. Only a built-in estimator has one."""
+    _forms: tuple[Form, ...] = field(default=get_args(Form), repr=False)
+    _reads_every_cell: bool = field(default=False, repr=False)
 
     def __post_init__(self) -> None:
         vars(self).update(__name__=name_of(self.function), __doc__=self.function.__doc__)
@@ -41,7 +50,7 @@ class Estimator(Readable):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(self.ordered, ignores_offsets=self._rule is not None)
+        return Needs(self.ordered, self._rule, self._reads_every_cell)
 
 
 def name_of(function: object) -> str:
@@ -49,9 +58,21 @@ def name_of(function: object) -> str:
 
 
 def built_in(
-    *, learning_rate: str | None, ordered: bool = False
+    *forms: Form,
+    learning_rate: float | str | None = None,
+    ordered: bool = False,
+    reads_every_cell: bool = False,
 ) -> Callable[[Function], Estimator]:
-    return lambda f: Estimator(f, learning_rate=learning_rate, ordered=ordered, _rule=f.__name__)
+    """Declares a built-in estimator for the given forms of problem."""
+    return lambda function: Estimator(
+        function,
+        learning_rate=learning_rate,
+        ordered=ordered,
+        products="product" in forms,
+        _rule=function.__name__,
+        _forms=forms,
+        _reads_every_cell=reads_every_cell,
+    )
 
 
 def declaration(function: Function) -> Estimator | None:
@@ -70,4 +91,12 @@ def adapt(function: Function) -> Estimator:
     declared = declaration(function) or Estimator(function)
     asking = (declared, function, getattr(function, "func", None))
     ordered = any(getattr(f, "ordered", False) for f in asking)
-    return Estimator(function, learning_rate=declared.learning_rate, ordered=ordered)
+    return Estimator(
+        function, learning_rate=declared.learning_rate, ordered=ordered, products=declared.products
+    )
+
+
+def ordered_rows(sample: Sample) -> Array:
+    if sample.rows is None:
+        raise InputError("This needs sample.rows. Give its caller the attribute ordered = True.")
+    return sample.rows

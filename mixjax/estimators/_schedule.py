@@ -39,14 +39,17 @@ class Schedule:
         scale, power = float(match["times"] or 1) / float(match["over"] or 1), match["power"]
         return cls(match[0], lambda n: scale * n ** float(power or 0), oracle=power is None)
 
-    def at(self, name: str, n: int, eta_star: float) -> float:
+    def at(self, name: str, n: int, eta_star: float | None) -> float:
         """The rate of the estimator ``name`` on one member."""
-        if self.oracle and not 0 < eta_star < math.inf:
-            raise InputError(
-                f"Estimator {name!r} has learning_rate={self.label}, but eta* is "
-                f"{eta_star:g} for a member at n={n}. Give it a number or a schedule in n."
-            )
-        value = float(self.of(n)) * (eta_star if self.oracle else 1)
+        value = float(self.of(n))
+        if self.oracle:
+            if eta_star is None or not 0 < eta_star < math.inf:
+                raise InputError(
+                    f"Estimator {name!r} has learning_rate={self.label}, but eta* is "
+                    f"{'unknown' if eta_star is None else f'{eta_star:g}'} for a member at n={n}. "
+                    "Give it a number or a schedule in n."
+                )
+            value *= eta_star
         if not value > 0:
             raise InputError(f"Estimator {name!r} has the rate {value} at n={n}; it must be > 0.")
         return value

@@ -4,11 +4,24 @@ Fix the other arguments with ``functools.partial``:
 
 >>> import functools, mixjax
 >>> family = functools.partial(mixjax.families.hypercube, kappa=2, m=4)
->>> family(128)[0].losses.shape
-(9, 16)
+>>> family(128)[0].losses
+Product(outcomes=9, cells=4, actions=2)
 """
 
 from mixjax.families._cube import cube, hypercube, label_prior
 from mixjax.families._grids import bernoulli, diabetes, gaussian
+from mixjax.families._sampled import heteroskedastic, logistic_regression, tsybakov
+from mixjax.families._two_predictors import two_predictors
 
-__all__ = ["bernoulli", "cube", "diabetes", "gaussian", "hypercube", "label_prior"]
+__all__ = [
+    "bernoulli",
+    "cube",
+    "diabetes",
+    "gaussian",
+    "heteroskedastic",
+    "hypercube",
+    "label_prior",
+    "logistic_regression",
+    "tsybakov",
+    "two_predictors",
+]

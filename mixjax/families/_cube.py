@@ -7,57 +7,99 @@ points has ``d = k p h`` and ``V = k p``, and ``eta* = ln((1 + h) / (1 - h))``.
 import functools
 import math
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from mixjax import losses
 from mixjax._core import checks
+from mixjax._core.product import Product
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
-from mixjax.families._cube_exact import exact_excess
+from mixjax.families._cube_exact import RULES, exact_excess, independent_guesses
 
-MAX_POINTS = 20
+MAX_POINTS, MAX_LISTED_POINTS = 10_000, 20
+
+
+class _Class(NamedTuple):
+    """All classifiers on m points and, if its label is free, on the anchor."""
+
+    m: int
+    loss: str
+    free_anchor: bool
+
+    @property
+    def truth(self) -> np.ndarray:
+        """It alternates, so an estimator that breaks ties by position gains nothing from it."""
+        return np.arange(self.m + self.free_anchor) % 2
+
+    @property
+    def labels(self) -> np.ndarray:
+        """``[point, classifier]``, for the listed class."""
+        bits = len(self.truth)
+        return np.arange(2**bits) >> np.arange(bits)[:, None] & 1
+
+
+@functools.lru_cache(maxsize=32)
+def _product(kind: _Class) -> Product:
+    """Rows: m right labels, the anchor, m flipped labels. The action is the predicted label."""
+    m, truth = kind.m, kind.truth
+    y = np.concatenate([truth[:m], [truth[-1] if kind.free_anchor else 0], 1 - truth[:m]])[:, None]
+    cells, predicted = np.r_[0 : m + 1, 0:m], np.tile([0, 1], (len(y), 1))
+    if not kind.free_anchor:  # it joins the first point, and is right whatever is chosen there
+        cells[m], predicted[m] = 0, 0
+    if kind.loss == "zero_one":
+        return Product(losses.zero_one(y, predicted), cells)
+    # Example 2: these probabilities make log loss equal to 0/1 loss plus a constant.
+    mistakes = losses.zero_one(np.arange(2), predicted[..., None])
+    return Product(losses.log(y, np.exp(-mistakes) / (1 + math.exp(-1))), cells)
+
+
+@functools.lru_cache(maxsize=32)
+def _listed(kind: _Class) -> np.ndarray:
+    product = _product(kind)
+    return np.take_along_axis(np.asarray(product.losses), kind.labels[product.cells], axis=1)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Cube(Problem):
     """A distribution on the hypercube, where the estimators' risks have closed forms."""
 
-    points: list[tuple[float, float]] = field(repr=False)
-    """The mass and the margin h of each point whose label is free."""
-    wrong: np.ndarray = field(repr=False)
-    """``[point, classifier]``: which labels each classifier gets wrong."""
-    is_last: bool = field(default=False, repr=False)
+    _class: _Class = field(repr=False)
+    _mass: float = field(repr=False)
+    """Of the m points together."""
+    _margin: float = field(repr=False)
+    _is_last: bool = field(default=False, repr=False)
+
+    @functools.cached_property
+    def _as_matrix(self) -> "Cube":
+        return replace(self, losses=_listed(self._class))
+
+    def _for_matrix_users(self, required: bool) -> "Cube":
+        if self._class.m <= MAX_LISTED_POINTS:
+            return self._as_matrix
+        if required:
+            raise InputError(
+                f"problem.m is {self._class.m}, but this needs all 2**m predictors listed, which "
+                f"stops at m={MAX_LISTED_POINTS}. Lower it. An estimator that can work cell by cell "
+                "says so with mixjax.estimators.Estimator(function, products=True)."
+            )
+        return self
 
     def _exact_excess(self, rule: str, rate: float, prior: np.ndarray, n: int) -> float | None:
-        return exact_excess(self.points, self.wrong, rule, rate, prior, n)
+        m, truth = self._class.m, self._class.truth
+        if prior.ndim == 2:
+            guesses = prior[np.arange(len(truth)), 1 - truth]
+        else:
+            guesses = independent_guesses(prior, self._class.labels != truth[:, None])
+        if guesses is None or rule not in RULES:
+            return None
+        points = exact_excess(rule, rate, guesses[:m], self._mass / m, self._margin, n)
+        return points + exact_excess(rule, rate, guesses[m:], 1 - self._mass, 1.0, n)
 
     @property
     def _ends_ladder(self) -> bool:
-        return self.is_last
-
-
-def _labels(bits: int) -> tuple[np.ndarray, np.ndarray]:
-    """Every classifier's labels ``[point, classifier]``, and the true ones.
-
-    The truth alternates, so an estimator that breaks ties by position gains nothing from it.
-    """
-    return np.arange(2**bits) >> np.arange(bits)[:, None] & 1, np.arange(bits) % 2
-
-
-@functools.lru_cache(maxsize=32)
-def _table(m: int, loss: str, free_anchor: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Losses, and which labels are wrong. Rows: m right labels, the anchor, m flipped labels."""
-    labels, truth = _labels(m + free_anchor)
-    wrong = labels != truth[:, None]
-    if not free_anchor:
-        labels, truth = np.vstack([labels, np.zeros(2**m, int)]), np.append(truth, 0)
-    predicted, y = np.vstack([labels, labels[:m]]), np.append(truth, 1 - truth[:m])[:, None]
-    if loss == "zero_one":
-        return np.asarray(losses.zero_one(y, predicted)), wrong
-    # Example 2: these probabilities make log loss equal to 0/1 loss plus a constant.
-    mistakes = losses.zero_one(np.arange(2), predicted[..., None])
-    return np.asarray(losses.log(y, np.exp(-mistakes) / (1 + math.exp(-1)))), wrong
+        return self._is_last
 
 
 def _member(m: int, h: float, mass: float, loss: str, free_anchor: bool) -> Cube:
@@ -65,11 +107,9 @@ def _member(m: int, h: float, mass: float, loss: str, free_anchor: bool) -> Cube
         raise InputError(f"problem.loss is {loss!r}. Give zero_one or log.")
     if not isinstance(free_anchor, bool):
         raise InputError(f"problem.free_anchor is {free_anchor!r}. Give true or false.")
-    table, wrong = _table(m, loss, free_anchor)
-    p = mass / m
-    weights = np.array([p * (1 + h) / 2] * m + [1 - mass] + [p * (1 - h) / 2] * m)
-    anchor = [(1 - mass, 1.0)] if free_anchor else []
-    return Cube(table, weights=weights, points=[(p, h)] * m + anchor, wrong=wrong)
+    kind, p = _Class(m, loss, free_anchor), mass / m
+    weights = np.repeat([p * (1 + h) / 2, 1 - mass, p * (1 - h) / 2], [m, 1, m])
+    return Cube(_product(kind), weights=weights, _class=kind, _mass=mass, _margin=h)
 
 
 def hypercube(
@@ -84,14 +124,16 @@ def hypercube(
     """Members that all meet the margin condition with exponent ``kappa``, none of them tuned to n.
 
     For ``u = 2**(-j/2)``, member j has ``h = h0 u**(1 - 1/kappa)`` and total mass ``u**(1/kappa)``.
+    ``m`` may be ``"log2"`` or ``"sqrt"``, for a class that grows with n. The losses are a ``Product``.
     A free anchor doubles the class; the points' mass is then halved, so the anchor always matters.
     """
     n = checks.count("n", n, 1, 2**62)
     kappa = checks.between("problem.kappa", kappa, 1, math.inf, closed=True)
     h0 = checks.between("problem.h0", h0, 0, 1)
-    grows = m == "log2"
-    name = f"problem.m (log2 of n={n})" if grows else "problem.m (the class has 2**m predictors)"
-    points = checks.count(name, n.bit_length() - 1 if grows else m, 1, MAX_POINTS)
+    grown = {"log2": n.bit_length() - 1, "sqrt": math.isqrt(n)}.get(str(m))
+    grows = grown is not None
+    name = f"problem.m ({m} of n={n})" if grows else "problem.m (the class has 2**m predictors)"
+    points = checks.count(name, grown if grows else m, 1, MAX_POINTS)
     last = max(24, 2 * math.ceil(math.log2(n)))
     members: list[Problem] = []
     for j in range(last + 1):
@@ -102,7 +144,7 @@ def hypercube(
                 _member(points, h, mass, loss, free_anchor),
                 theory_slope=-1 / (2 - 1 / kappa),
                 theory_axis="n/log_size" if grows else "n",
-                is_last=j == last,
+                _is_last=j == last,
             )
         )
     return members
@@ -132,4 +174,7 @@ def label_prior(problem: Problem, *, right: float = 0.9) -> np.ndarray:
         raise InputError(
             "label_prior needs problem=hypercube or problem=cube. Choose another prior."
         )
-    return np.where(problem.wrong, 1 - right, right).prod(axis=0)
+    truth = problem._class.truth[:, None]
+    if isinstance(problem.losses, Product):
+        return np.where(np.arange(2) == truth, right, 1 - right)
+    return np.where(problem._class.labels == truth, right, 1 - right).prod(axis=0)

@@ -10,12 +10,14 @@ import math
 import numpy as np
 from scipy import special
 
+RULES = ("erm", "gibbs", "two_part", "ignore_data")
+
 
 @functools.lru_cache(maxsize=256)
 def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n: int) -> float:
     """The mean probability that an estimator gives to the wrong label of one point."""
     guess = special.expit(-log_odds)
-    if rule == "ignore_data" or p == 0:
+    if rule == "ignore_data" or p == 0 or math.isinf(log_odds):
         return guess
     erm = rate == math.inf or (rule == "two_part" and log_odds == 0)
     # D's law comes from its characteristic function, tilted by exp(-tilt D) so that the values
@@ -40,27 +42,20 @@ def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n
     return max(0.0, math.exp(n * log_norm) * float(np.sum(law * np.exp(log_wrong + tilt * lead))))
 
 
-def exact_excess(
-    points: list[tuple[float, float]],
-    wrong: np.ndarray,
-    rule: str,
-    rate: float,
-    prior: np.ndarray,
-    n: int,
-) -> float | None:
-    """The risk for ``points`` of (mass, h), or None without a closed form.
+def independent_guesses(prior: np.ndarray, wrong: np.ndarray) -> np.ndarray | None:
+    """The prior chance of each point's wrong label, or None if the points are not independent.
 
     ``wrong[point, classifier]`` says which labels each classifier gets wrong.
     """
-    if rule == "safe_bayes":
-        return None
     if np.all(prior == prior[0]):
-        marginals = np.full(len(points), 0.5)
-    else:
-        marginals = np.array([prior[row].sum() for row in wrong])
-        product = np.where(wrong, marginals[:, None], 1 - marginals[:, None]).prod(axis=0)
-        if not (prior.all() and np.allclose(product, prior, rtol=1e-10, atol=0)):
-            return None
-    odds = np.round(-special.logit(marginals), 13).tolist()
-    terms = zip(points, odds, strict=True)
-    return float(sum(p * h * _chance_wrong(rule, rate, b, p, h, n) for (p, h), b in terms))
+        return np.full(len(wrong), 0.5)
+    guesses = np.array([prior[row].sum() for row in wrong])
+    product = np.where(wrong, guesses[:, None], 1 - guesses[:, None]).prod(axis=0)
+    return guesses if prior.all() and np.allclose(product, prior, rtol=1e-10, atol=0) else None
+
+
+def exact_excess(rule: str, rate: float, guesses: np.ndarray, p: float, h: float, n: int) -> float:
+    """The risk on points of mass ``p`` and margin ``h``, whose wrong labels have those priors."""
+    odds, counts = np.unique(np.round(-special.logit(guesses), 13), return_counts=True)
+    chances = [_chance_wrong(rule, rate, b, p, h, n) for b in odds.tolist()]
+    return float(p * h * (counts @ chances))

@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from mixjax.estimators._built_in import BUILT_IN
 from scipy import stats
 
 import mixjax
@@ -14,7 +15,6 @@ from mixjax._core import tuning
 from mixjax._problems.finite import Drawn, FiniteScorer
 from mixjax._rates import simulate
 from mixjax._rates.slopes import fit_slope
-from mixjax.estimators._built_in import BUILT_IN
 from tests.truth import as_grid, random_problem
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])

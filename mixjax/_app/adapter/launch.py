@@ -67,6 +67,9 @@ def launch(command: str, arguments: list[str]) -> None:
     for preset in (_data_folder() / "experiments").glob("*.yaml"):
         node = OmegaConf.load(preset)
         ConfigStore.instance().store(preset.stem, node, group="experiment", package="_global_")
+    # Hydra looks here last, so a user's own file of the same name wins.
+    for option in (_data_folder() / "experiments" / "problem").glob("*.yaml"):
+        ConfigStore.instance().store(option.stem, OmegaConf.load(option), group="problem")
     os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
     sys.argv = [f"mixjax {command}", *overrides_first(rest)]

@@ -1,0 +1,6 @@
+# A correct model in 10 dimensions: n times the excess tends to 5 for ERM and 10 for Gibbs.
+defaults:
+  - override /problem: logistic_regression
+
+n: [256, 512, 1024]
+replicates: 100

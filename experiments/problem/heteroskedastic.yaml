@@ -1,0 +1,3 @@
+_target_: heteroskedastic
+dim: 3
+vary: [dim]

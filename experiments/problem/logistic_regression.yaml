@@ -1,0 +1,4 @@
+_target_: logistic_regression
+dim: 10
+signal: 1.0
+vary: [dim, signal]

@@ -1,0 +1,4 @@
+_target_: tsybakov
+kappa: 2
+h0: 1.0
+vary: [kappa, h0]

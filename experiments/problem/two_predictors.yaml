@@ -1,0 +1,3 @@
+_target_: two_predictors
+ladder: both  # both | ties | truth
+vary: [ladder]

@@ -1,0 +1,105 @@
+"""The learning rate that a sample can afford: ``eta_n = sup {eta: ln psi_f(eta) <= ln|F| / n}``.
+
+Unlike eta* it is positive at a tie. ``ln max_f psi_f`` is convex in eta, so Newton's method falls
+to the root from any point above it.
+"""
+
+import math
+from collections.abc import Callable
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.call import Call, enter
+from mixjax._core.cells import Cells, cells_of
+from mixjax._core.excess import excess
+from mixjax._core.inputs import Losses
+from mixjax._core.numerics import argmin, eps, fill
+from mixjax._core.posterior import shifted_totals
+from mixjax._core.types import Numbers
+
+_MAX_STEPS = 200
+_LARGEST_LOG_PSI = 10
+
+
+def _terms(z: Array, eta: Array, shift: Array) -> tuple[Array, Array]:
+    """Their means are ``psi exp(-shift) - 1`` and its derivative."""
+    value = jnp.expm1(-eta * z - shift)
+    return value, -fill(z < np.inf, z, 0) * (value + 1)
+
+
+def _ceiling(z: Array, weights: Array, allowance: Array) -> Array:
+    """The smallest eta at which a single outcome uses up the whole allowance."""
+    return fill(z < 0, (allowance - jnp.log(weights)) / -z, np.inf).min()
+
+
+def _at_the_top(value: Array, slope: Array) -> tuple[Array, Array]:
+    """For the predictor with the largest value in each cell, both summed over the cells."""
+    top = value == value.max(axis=-1, keepdims=True)
+    return value.max(axis=-1).sum(), fill(top, slope, -np.inf).max(axis=-1).sum()
+
+
+def _descend(
+    curve: Callable[[Array, Array], tuple[Array, Array]], top: Array, allowance: Array
+) -> Array:
+    shift = jnp.maximum(allowance - _LARGEST_LOG_PSI, 0)  # a huge class would overflow psi
+
+    def step(carry: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
+        eta, _, count = carry
+        value, slope = curve(eta, shift)
+        move = (jnp.log1p(value) + (shift - allowance)) * (1 + value) / slope
+        return eta - move, move > math.sqrt(eps(eta)) * eta, count + 1
+
+    start = (top, top < np.inf, 0)
+    eta, moving, _ = lax.while_loop(lambda c: c[1] & (c[2] < _MAX_STEPS), step, start)
+    return fill(~moving, eta, np.nan)
+
+
+def _of_matrix(call: Call, counts: Array) -> Array:
+    source, weights = call.source, counts / counts.sum()
+    base = source.column(argmin(shifted_totals(source, counts)[0]))
+    allowance = math.log(source.shape[1]) / counts.sum()
+
+    def ceiling(block: Array) -> Array:
+        top = _ceiling(excess(block, base, weights), weights[:, None], allowance)
+        return jnp.full(block.shape[1], top)
+
+    def curve(eta: Array, shift: Array) -> tuple[Array, Array]:
+        def terms(block: Array, base: Array, w: Array) -> tuple[Array, Array]:
+            return _terms(excess(block, base, w), eta, shift)
+
+        return _at_the_top(*source.column_sums(terms, weights, base, weights))
+
+    return _descend(curve, source.map_blocks(ceiling).min(), allowance)
+
+
+def _of_product(cells: Cells, counts: Array) -> Array:
+    """``psi_f - 1`` adds over cells, so the worst predictor takes the worst action in each."""
+    count, actions = cells.product._choices
+    allowance, groups = count * math.log(actions) / counts.sum(), []
+    for table, mass in zip(cells.tables(), cells.gathered(counts / counts.sum()), strict=True):
+        weights = jnp.asarray(mass)[..., None]
+        seen = fill(weights > 0, table, 0)
+        risks = jnp.sum(weights * (seen - seen.min(axis=2, keepdims=True)), axis=1)
+        base = jnp.take_along_axis(seen, argmin(risks, axis=1)[:, None, None], axis=2)
+        groups.append((seen - base, weights))
+
+    def curve(eta: Array, shift: Array) -> tuple[Array, Array]:
+        parts = [
+            _at_the_top(*(jnp.sum(w * term, axis=1) for term in _terms(z, eta, shift)))
+            for z, w in groups
+        ]
+        value, slope = jnp.array(parts).sum(axis=0)
+        return value, slope
+
+    top = jnp.array([_ceiling(z, w, allowance) for z, w in groups]).min()
+    return _descend(curve, top, allowance)
+
+
+def affordable_rate(losses: Losses, counts: Numbers | None) -> Array:
+    """eta_n of a sample's empirical distribution; inf if no rival ever beats its best predictor."""
+    with enter(losses, counts, products=True) as call:
+        seen = jnp.asarray(call.masses("counts", counts, normalise=False))
+        cells = cells_of(call)
+        return call.deliver(_of_product(cells, seen) if cells else _of_matrix(call, seen))

@@ -1,0 +1,28 @@
+"""Naming the user's function in which something went wrong."""
+
+import contextlib
+import traceback
+from collections.abc import Iterator
+
+import jax
+
+from mixjax._errors import InputError
+
+
+@contextlib.contextmanager
+def blaming(who: str, hint: str = "") -> Iterator[None]:
+    """A broken contract is bad input. Any other error is a bug, and keeps its traceback."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{who} failed: {error}") from error
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        frames = traceback.extract_tb(error.__traceback__)
+        frame = [f for f in frames if not f.filename.startswith(jax.__path__[0])][-1]
+        raise InputError(
+            f"{who} is not JAX-traceable at {frame.filename}, line {frame.lineno}: "
+            f"{str(error).splitlines()[0].rstrip('.')}. Use jax.numpy and jax.lax on its arguments."
+        ) from error
+    except Exception as error:
+        error.add_note(f"{who} raised this. {hint}".strip())
+        raise

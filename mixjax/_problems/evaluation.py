@@ -1,0 +1,118 @@
+"""One large, fresh sample that stands in for a sampled problem's distribution."""
+
+import functools
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from jax.flatten_util import ravel_pytree
+
+from mixjax._core.numerics import matmul
+from mixjax._core.tuning import quick_jit
+from mixjax._core.types import PyTree
+from mixjax._problems.minimise import minimise
+from mixjax._problems.model import Model
+from mixjax._problems.objective import LossFunction, Objective
+from mixjax._problems.sample import Smoothness
+
+BLOCKS = 128
+_FEWEST, _PER_EXAMPLE, _MOST_NUMBERS = 2**17, 64, 2**26
+
+
+def evaluation_size(n: int, width: int) -> int:
+    """A power of two far above n, as far as memory allows for examples of ``width`` numbers."""
+    wanted = max(_FEWEST, 1 << (_PER_EXAMPLE * n - 1).bit_length())
+    return max(BLOCKS, min(wanted, 1 << max(0, (_MOST_NUMBERS // width).bit_length() - 1)))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Evaluation:
+    """The sample as ``[block, example, ...]``, with f*'s mean loss on each block."""
+
+    blocks: PyTree
+    best_risks: Array
+
+    def excess(self, loss: LossFunction, params: PyTree, weights: Array) -> Array:
+        """The excess on each block, of one particle per block, which keeps the cost that of one.
+
+        The particles are chosen by their weights, at evenly spaced quantiles.
+        """
+        marks = (np.arange(BLOCKS, dtype=weights.dtype) + 0.5) / BLOCKS
+        chosen = jnp.searchsorted(jnp.cumsum(weights), marks * weights.sum())
+
+        def one_block(pair: tuple[Array, PyTree]) -> Array:
+            theta = jax.tree.map(lambda x: x[pair[0]], params)
+            return loss(theta, pair[1]).astype(weights.dtype).mean()
+
+        return lax.map(one_block, (chosen, self.blocks)) - self.best_risks
+
+
+examples = quick_jit(Model.examples, ("n",))
+
+
+def _in_blocks(data: PyTree) -> PyTree:
+    return jax.tree.map(lambda x: x.reshape(BLOCKS, -1, *x.shape[1:]), data)
+
+
+@quick_jit
+def evaluation_of(model: Model, data: PyTree, best: PyTree) -> Evaluation:
+    assert model.loss is not None
+    blocks = _in_blocks(data)
+    return Evaluation(
+        blocks, jax.vmap(model.loss, (None, 0))(best, blocks).astype(float).mean(axis=1)
+    )
+
+
+@functools.partial(quick_jit, static=("smoothness",))
+def fit_best(
+    model: Model, data: PyTree, key: Array, smoothness: Smoothness
+) -> tuple[PyTree, Array, Array]:
+    """f* on the sample, whether the fit converged, and the size of its own excess risk.
+
+    That size comes from fitting each half alone. Judged on the other half, such a fit loses by at
+    least twice the excess of a fit to the whole.
+    """
+    assert model.loss is not None
+    assert model.prior is not None
+    loss, prior = model.loss, model.prior
+    objective = Objective(loss, prior, data)
+    half = np.arange(len(jax.tree.leaves(data)[0])) % 2 == 0
+    masks = np.stack([np.ones_like(half), half, ~half])
+
+    def part(mask: Array) -> Objective:
+        return Objective(lambda t, d: jnp.where(mask, loss(t, d) / mask.mean(), 0), prior, data)
+
+    fits = lax.map(lambda mask: minimise(part(mask), key, smoothness), masks)
+    difference = objective.losses(fits.x[1]) - objective.losses(fits.x[2])
+    crossed = jnp.where(half, -difference, difference).mean()
+    return objective.unravel(fits.x[0]), fits.converged[0], jnp.abs(crossed) / 2
+
+
+@quick_jit
+def _curvatures(model: Model, data: PyTree, best: PyTree) -> tuple[Array, Array, Array]:
+    """The gradient's mean and second moment, and the risk's Hessian."""
+    assert model.loss is not None
+    loss, (x, unravel) = model.loss, ravel_pytree(best)
+
+    def one_block(block: PyTree) -> tuple[Array, Array, Array]:
+        gradients = jax.jacfwd(lambda x: loss(unravel(x), block))(x)
+        hessian = jax.hessian(lambda x: loss(unravel(x), block).mean())(x)
+        return gradients.mean(axis=0), matmul(gradients.T, gradients) / len(gradients), hessian
+
+    return jax.tree.map(lambda v: v.mean(axis=0), lax.map(one_block, _in_blocks(data)))
+
+
+def local_eta(model: Model, data: PyTree, best: PyTree) -> float | None:
+    """1 / the largest eigenvalue of ``inverse(H) V``; None unless f* is a strict interior minimum."""
+    mean, second, hessian = (np.asarray(v, float) for v in _curvatures(model, data, best))
+    covariance, count = second - np.outer(mean, mean), len(jax.tree.leaves(data)[0])
+    if not (np.isfinite(covariance + hessian).all() and np.linalg.eigvalsh(hessian)[0] > 0):
+        return None
+    # At a stationary point this is chi-squared, with one degree of freedom per parameter.
+    if count * mean @ np.linalg.pinv(covariance, hermitian=True) @ mean > 3 * len(mean) + 40:
+        return None
+    largest = np.linalg.eigvals(np.linalg.solve(hessian, covariance)).real.max()
+    return float(1 / largest) if largest > 0 else np.inf

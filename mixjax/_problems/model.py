@@ -1,0 +1,133 @@
+"""A sampled problem's functions, and what trying them out reveals."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core.numerics import eps
+from mixjax._core.tuning import quick_jit
+from mixjax._core.types import PyTree
+from mixjax._errors import InputError
+from mixjax._problems.blame import blaming
+from mixjax._problems.objective import LossFunction, Prior
+from mixjax._problems.sample import Smoothness
+
+_TRIAL_EXAMPLES, _TRIAL_SEGMENTS, _NODES = 64, 16, 65
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Two are equal, and share compiled programs, when they hold the very same objects."""
+
+    draw: Callable[[Array, int], PyTree]
+    loss: LossFunction | None
+    prior: Prior | None
+    excess_risk: Callable[[PyTree], Array] | None
+
+    def __hash__(self) -> int:
+        return hash(tuple(map(id, vars(self).values())))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Model) and all(v is vars(other)[k] for k, v in vars(self).items())
+
+    def examples(self, key: Array, n: int) -> PyTree:
+        data = self.draw(key, n)
+        shapes = [np.shape(leaf) for leaf in jax.tree.leaves(data)]
+        if not shapes or any(shape[:1] != (n,) for shape in shapes):
+            raise InputError(
+                f"For n={n}, draw returned shapes {shapes}. Each needs a leading axis of n examples."
+            )
+        return data
+
+
+def has_nan(values: PyTree) -> Array:
+    return jnp.array([jnp.isnan(leaf).any() for leaf in jax.tree.leaves(values)]).any()
+
+
+def check_shapes(model: Model, n: int, best: PyTree) -> PyTree:
+    """Trace each function once. Returns the parameters' shapes, if anything says what they are."""
+    key = jax.random.key(0)
+    with blaming("The problem's draw"):
+        data = jax.eval_shape(lambda key: model.examples(key, n), key)
+    theta = None if best is None else jax.eval_shape(lambda x: x, best)
+    if model.prior is not None:
+        with blaming("The prior"):
+            drawn = jax.eval_shape(model.prior.sample, key)
+            jax.eval_shape(model.prior.log_prob, drawn)
+        if theta is not None and shapes_of(theta) != shapes_of(drawn):
+            raise InputError(
+                f"best has shape {shapes_of(theta)}, but the prior draws {shapes_of(drawn)}."
+            )
+        theta = drawn
+    if theta is not None and model.loss is not None:
+        with blaming("The problem's loss"):
+            require_shape(jax.eval_shape(model.loss, theta, data), (n,), "one loss per example")
+    if theta is not None and model.excess_risk is not None:
+        with blaming("The problem's excess_risk"):
+            require_shape(jax.eval_shape(model.excess_risk, theta), (), "one number")
+    return theta
+
+
+def shapes_of(values: PyTree) -> PyTree:
+    return jax.tree.map(np.shape, values)
+
+
+def require_shape(value: PyTree, shape: tuple[int, ...], wanted: str) -> None:
+    if getattr(value, "shape", None) != shape:
+        raise InputError(f"It returned shape {shapes_of(value)}, not {wanted} {shape}.")
+
+
+def _jumps(f: Callable[[Array], Array], dtype: np.dtype) -> Array:
+    """Whether ``f`` jumps on [0, 1]: its change that the derivative misses survives zooming in."""
+
+    def zoom(interval: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+        t = jnp.linspace(interval[0], interval[1], _NODES, dtype=dtype)
+        values, slopes = jax.jvp(jax.vmap(f), (t,), (jnp.ones_like(t),))
+        missed = jnp.abs(jnp.diff(values) - jnp.diff(t) * (slopes[1:] + slopes[:-1]) / 2)
+        missed = jnp.nan_to_num(missed, posinf=0)
+        size = jnp.abs(jnp.nan_to_num(values, posinf=0, neginf=0)).max()
+        return lax.dynamic_slice_in_dim(t, missed.argmax(), 2), (missed.max(), size)
+
+    _, (missed, size) = lax.scan(zoom, jnp.array([0, 1], dtype), length=5 if dtype == "f8" else 3)
+    return (missed[-1] > missed[-2] / 2) & (missed[-1] > 1024 * eps(size) * size.max())
+
+
+@quick_jit
+def _trial(model: Model) -> tuple[Array, Array, Array, Array]:
+    """Between pairs of the prior's draws: NaN in the data, NaN in the loss, a jump, and a kink."""
+    assert model.loss is not None
+    assert model.prior is not None
+    loss, keys = model.loss, jax.random.split(jax.random.key(0), 2 * _TRIAL_SEGMENTS + 1)
+    data, thetas = model.examples(keys[0], _TRIAL_EXAMPLES), jax.vmap(model.prior.sample)(keys[1:])
+    dtype = jnp.result_type(float)
+
+    def segment(a: PyTree, b: PyTree) -> tuple[Array, Array]:
+        def risk(t: Array) -> Array:
+            theta = jax.tree.map(lambda u, v: u + t * (v - u), a, b)
+            return loss(theta, data).astype(dtype).mean()
+
+        return _jumps(risk, dtype), _jumps(jax.jacfwd(risk), dtype)
+
+    ends = (jax.tree.map(lambda x, k=k: x[k::2], thetas) for k in (0, 1))
+    jumps, kinks = jax.vmap(segment)(*ends)
+    return has_nan(data), has_nan(jax.vmap(loss, (0, None))(thetas, data)), jumps.any(), kinks.any()
+
+
+@functools.lru_cache(maxsize=16)
+def smoothness_of(model: Model, dtype: np.dtype, prior_is_the_users: bool) -> Smoothness:
+    """Automatic differentiation gives 0/1 loss a gradient of 0, so only its values can tell."""
+    bad_data, bad_loss, jumps, kinks = _trial(model)
+    if bad_data:
+        raise InputError("The problem's draw returned NaN. Every example must be a number.")
+    if bad_loss and prior_is_the_users:
+        raise InputError(
+            "The problem's loss returned NaN for parameters drawn from the prior. Give a prior on "
+            "whose support the loss is a number or +inf."
+        )
+    return "discontinuous" if jumps else "kinked" if kinks else "smooth"

@@ -1,0 +1,89 @@
+"""A sampled problem's loss and prior, as functions of one flat vector of parameters."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.flatten_util import ravel_pytree
+
+from mixjax._core.numerics import fill
+from mixjax._core.types import PyTree
+from mixjax._errors import InputError
+
+MAX_PARAMETERS = 100
+
+LossFunction: TypeAlias = Callable[[PyTree, PyTree], Array]
+
+
+class Prior(Protocol):
+    """A distribution over parameters, as NumPyro's are."""
+
+    def sample(self, key: Array) -> PyTree: ...
+
+    def log_prob(self, theta: PyTree) -> Array: ...
+
+
+def is_prior(value: object) -> bool:
+    return all(callable(getattr(value, method, None)) for method in ("sample", "log_prob"))
+
+
+@dataclass(frozen=True, eq=False)
+class StandardNormal:
+    """Independent standard normals, shaped like the parameters ``like``."""
+
+    like: PyTree
+
+    def sample(self, key: Array) -> PyTree:
+        flat, unravel = ravel_pytree(self.like)
+        return unravel(jax.random.normal(key, flat.shape, flat.dtype))
+
+    def log_prob(self, theta: PyTree) -> Array:
+        return -(ravel_pytree(theta)[0] ** 2 + math.log(2 * math.pi)).sum() / 2
+
+
+class Objective:
+    """The empirical risk on ``data``, over the class on which ``prior`` has mass."""
+
+    def __init__(self, loss: LossFunction, prior: Prior, data: PyTree) -> None:
+        self.loss, self.prior, self.data = loss, prior, data
+        shapes = jax.eval_shape(prior.sample, jax.random.key(0))
+        if not all(jnp.issubdtype(x.dtype, jnp.floating) for x in jax.tree.leaves(shapes)):
+            raise InputError(
+                "The prior draws integers, but this needs real parameters. List the class."
+            )
+        flat, self.unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
+        self.size, self.dtype = flat.size, flat.dtype
+        if not 0 < self.size <= MAX_PARAMETERS:
+            raise InputError(
+                f"The class has {self.size:,} parameters, and the built-in estimators take 1 to "
+                f"{MAX_PARAMETERS}. Write an estimator of your own, and give the problem its best."
+            )
+
+    def draws(self, key: Array, count: int) -> Array:
+        """``[draw, parameter]`` from the prior."""
+        return jax.vmap(lambda k: ravel_pytree(self.prior.sample(k))[0])(
+            jax.random.split(key, count)
+        )
+
+    def log_prior(self, x: Array) -> Array:
+        theta = self.unravel(x)
+        value = jnp.sum(self.prior.log_prob(theta)).astype(x.dtype)
+        # NumPyro's densities carry on past their support, unless they are told to validate.
+        support = getattr(self.prior, "support", None)
+        inside = jnp.all(support(theta)) if callable(support) else jnp.array(True)
+        return fill(inside & ~jnp.isnan(value), value, -np.inf)
+
+    def losses(self, x: Array) -> Array:
+        return self.loss(self.unravel(x), self.data).astype(x.dtype)
+
+    def risk(self, x: Array) -> Array:
+        return self.losses(x).mean()
+
+    def risk_in_class(self, x: Array) -> Array:
+        """Infinite outside the class, where the loss need not be defined."""
+        return fill(self.log_prior(x) > -np.inf, self.risk(x), np.inf)

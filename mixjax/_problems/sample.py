@@ -1,0 +1,84 @@
+"""What an estimator is given, and what it may give back."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Literal, TypeAlias
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from mixjax._core.display import Readable
+from mixjax._core.inputs import Matrix
+from mixjax._core.posterior import total_losses
+from mixjax._core.sources import static
+from mixjax._core.types import AnyArray, Numbers, PyTree
+from mixjax._errors import InputError
+
+Combine: TypeAlias = Literal["draw", "average"]
+Smoothness: TypeAlias = Literal["smooth", "kinked", "discontinuous"]
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Predictions(Readable):
+    """What lies behind a loss matrix: ``losses[:, f] = loss(y, values[:, f])``."""
+
+    y: AnyArray
+    values: AnyArray
+    loss: Callable[[AnyArray, AnyArray], AnyArray] = static()
+
+    def losses_of_average(self, weights: Array) -> Array:
+        """Each outcome's loss when the predictions are averaged with ``weights``."""
+        average = jnp.tensordot(weights, self.values, (0, 1), precision="highest")
+        return jnp.asarray(self.loss(self.y, average))
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Sample(Readable):
+    """One replicate, as an estimator sees it. What a kind of problem does not have is None."""
+
+    counts: Array | None
+    """On a finite problem, how often each outcome was drawn, as integers."""
+    rows: Array | None
+    """The outcomes in the order drawn, if the estimator is ``ordered``."""
+    loss_range: tuple[float, float] = static()
+    data: PyTree = None
+    """On a sampled problem, the examples."""
+    predictions: Predictions | None = None
+    """On a problem made by ``from_predictions``: its ``loss``, ``y`` and ``values``."""
+    _losses: Matrix | None = field(default=None, repr=False)
+    _smoothness: Smoothness = field(default="smooth", repr=False, metadata={"static": True})
+
+    @property
+    def totals(self) -> Array | None:
+        """On a finite problem, each predictor's total loss; ``[cell, action]`` for a ``Product``."""
+        if self._losses is None or self.counts is None:
+            return None
+        return total_losses(self._losses, self.counts)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Estimate(Readable):
+    """What an estimator may return, in place of bare probabilities or one bare predictor.
+
+    Args:
+        weights: probabilities over a finite problem's predictors, or over ``params``.
+        params: on a sampled problem, particles with a leading axis. Equally weighted by default.
+        combine: ``"draw"`` is scored as one predictor drawn by the weights. ``"average"`` is scored
+            by the loss of the averaged prediction, and needs ``Problem.from_predictions``.
+        info: scalars by name, whose means and quantiles are stored and logged. The result warns if
+            one named ``converged`` is ever false, or one named ``collapsed`` is ever true.
+    """
+
+    weights: Array | None = None
+    params: PyTree = None
+    _: KW_ONLY
+    combine: Combine = field(default="draw", metadata={"static": True})
+    info: Mapping[str, Numbers] | None = None
+
+    def __post_init__(self) -> None:
+        if self.combine not in ("draw", "average"):
+            raise InputError(f"combine is {self.combine!r}. Give 'draw' or 'average'.")

@@ -1,0 +1,90 @@
+"""A problem that can be sampled, but whose outcomes and predictors cannot be listed."""
+
+from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
+
+import jax
+import numpy as np
+from jax import Array
+
+from mixjax._core import checks
+from mixjax._core.types import PyTree
+from mixjax._errors import InputError
+from mixjax._problems.base import AnyProblem, Form, Needs, Population
+from mixjax._problems.continuum import SampledPopulation
+from mixjax._problems.model import Model
+from mixjax._problems.objective import LossFunction, Prior, is_prior
+
+MAX_SAMPLED_N = 10**6
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SampledProblem(AnyProblem):
+    """A distribution that can be sampled, with a class of parameters that may be continuous.
+
+    An estimator gets ``loss`` as its first argument, ``prior``, and the examples as ``sample.data``.
+    It returns one predictor, or an ``Estimate`` with particles. All functions are JAX-traceable.
+
+    Args:
+        draw: ``draw(key, n)`` returns a pytree of n examples, along each array's leading axis.
+        loss: ``loss(theta, data)`` gives one loss per example.
+        prior: has ``sample(key)`` and ``log_prob(theta)``, as NumPyro's distributions have. The
+            class is where it has mass.
+        excess_risk: ``excess_risk(theta)`` in closed form. Without it a large fresh sample stands
+            in, and each result states that sample's own error.
+        best: f*. Where it is needed and not given, it is fitted on that sample.
+        label, theory_slope, exact, loss_range: as for ``Problem``.
+    """
+
+    draw: Callable[[Array, int], PyTree]
+    _: KW_ONLY
+    loss: LossFunction | None = None
+    prior: Prior | None = None
+    excess_risk: Callable[[PyTree], Array] | None = None
+    best: PyTree = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("draw", "loss", "excess_risk"):
+            function = getattr(self, name)
+            if not callable(function) and (function is not None or name == "draw"):
+                raise InputError(f"{name} is {function!r}. Give a function.")
+        if self.prior is not None and not is_prior(self.prior):
+            raise InputError("prior needs the methods sample(key) and log_prob(theta).")
+        if self.excess_risk is None and (
+            self.loss is None or (self.prior is None and self.best is None)
+        ):
+            raise InputError(
+                "Nothing can be scored. Give excess_risk; or loss and best; or loss and a prior, from "
+                "which best is fitted."
+            )
+        if self.theory_axis != "n":
+            raise InputError("A sampled problem has no ln|F|. Use theory_axis='n'.")
+        if self.loss_range is not None:
+            object.__setattr__(self, "loss_range", checks.loss_range(self.loss_range))
+
+    @property
+    def _form(self) -> Form:
+        return "sampled"
+
+    def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
+        checks.count("n, on a sampled problem,", n, 1, MAX_SAMPLED_N)
+        has_start = (
+            has_prior or self.prior is not None or (needs.rule == "erm" and self.best is not None)
+        )
+        if needs.rule and not has_start:
+            raise InputError(f"The built-in {needs.rule} needs a prior. Give the problem one.")
+        if needs.rule in ("erm", "gibbs") and self.loss is None:
+            raise InputError(f"The built-in {needs.rule} needs a loss. Give the problem one.")
+
+    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
+        def is_numbers(value: PyTree) -> bool:
+            return isinstance(value, list) and all(np.isscalar(x) for x in value)
+
+        # Whole numbers stand for real ones, as in best=0.
+        best = jax.tree.map(lambda x: np.asarray(x, dtype or float), self.best, is_leaf=is_numbers)
+        model = Model(self.draw, self.loss, self.prior, self.excess_risk)
+        return SampledPopulation(model, best, self.loss_range, n, seed, dtype)
+
+    def _is_same_as(self, other: AnyProblem) -> bool:
+        return False  # functions cannot be compared

@@ -1,0 +1,72 @@
+"""The parts of scoring an output that every kind of problem shares."""
+
+import enum
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax._errors import InputError
+
+NO_PREDICTIONS = (
+    "It asks for its predictions to be averaged, but this problem has only losses. Build the "
+    "problem with Problem.from_predictions, or use combine='draw'."
+)
+
+
+class Fault(enum.IntEnum):
+    """What went wrong in one replicate. Nothing can be raised under a trace."""
+
+    NONE = 0
+    DRAW = enum.auto()
+    WEIGHTS_NOT_FINITE = enum.auto()
+    WEIGHTS_NEGATIVE = enum.auto()
+    WEIGHTS_SUM = enum.auto()
+    PARAMS = enum.auto()
+    LOSS = enum.auto()
+    EXCESS_RISK = enum.auto()
+    INFO = enum.auto()
+
+    def error(self, estimator: str, n: int) -> InputError:
+        who, at = f"Estimator {estimator!r}", f"at n={n}"
+        wanted = f"{at}. It must return one probability per predictor, summing to 1."
+        messages = {
+            Fault.DRAW: f"The problem's draw returned NaN {at}. Every example must be a number.",
+            Fault.WEIGHTS_NOT_FINITE: f"{who} returned NaN or infinity {wanted}",
+            Fault.WEIGHTS_NEGATIVE: f"{who} returned a negative probability {wanted}",
+            Fault.WEIGHTS_SUM: f"{who} returned probabilities that do not sum to 1 {wanted}",
+            Fault.PARAMS: f"{who} returned NaN among its parameters {at}. Check it and the loss.",
+            Fault.LOSS: f"The problem's loss returned NaN for the output of {estimator!r} {at}.",
+            Fault.EXCESS_RISK: f"The problem's excess_risk returned NaN for {estimator!r} {at}.",
+            Fault.INFO: f"{who} returned NaN in its info {at}. Report a number, or infinity.",
+        }
+        return InputError(messages[self])
+
+
+class Score(NamedTuple):
+    """How one output did."""
+
+    excess: Array
+    faults: dict[Fault, Array]
+    """Whether each one occurred. The lowest is reported."""
+    by_block: Array | None = None
+    """Where a large sample stands in for the risk: the excess on each of its equal blocks."""
+
+
+def checked_weights(
+    weights: Array | None, shape: tuple[int, ...], dtype: np.dtype
+) -> tuple[Array, dict[Fault, Array]]:
+    """Probabilities on the last axis of ``shape``, and their faults."""
+    found = getattr(weights, "shape", type(weights).__name__)
+    if weights is None or found != shape:
+        per = "predictor" if len(shape) == 1 else "cell and action"
+        raise InputError(f"It returned {found}, not one probability per {per} {shape}.")
+    tolerance = 1e-8 if weights.dtype == np.float64 else 1e-3
+    p = jnp.asarray(weights).astype(dtype)
+    total = p.sum(axis=-1)
+    return p, {
+        Fault.WEIGHTS_NOT_FINITE: ~jnp.isfinite(total).all(),
+        Fault.WEIGHTS_NEGATIVE: p.min() < 0,
+        Fault.WEIGHTS_SUM: jnp.any(jnp.abs(total - 1) > tolerance),
+    }

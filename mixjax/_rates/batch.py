@@ -1,0 +1,99 @@
+"""The part of the Monte Carlo loop that runs on the device: one estimator on one batch."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.extend.core import Jaxpr, subjaxprs
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+
+from mixjax._core import tuning
+from mixjax._core.sharding import AXIS
+from mixjax._core.types import AnyArray, PyTree
+from mixjax._errors import InputError
+from mixjax._problems.base import Scorer
+from mixjax._problems.sample import Estimate
+from mixjax._problems.scoring import Fault
+from mixjax.estimators._estimator import Function
+
+Shared = tuple[Scorer, Array, Array]
+"""What all replicates have in common: the scorer, a seed and the learning rate."""
+
+_LAPACK = {"cholesky", "eig", "eigh", "geqrf", "lu", "qr", "svd", "triangular_solve"}
+
+
+class Outcome(NamedTuple):
+    """One estimator's results, with one entry per replicate on each first axis."""
+
+    excess: AnyArray
+    fault: AnyArray
+    info: Mapping[str, AnyArray]
+    by_block: AnyArray | None
+
+
+def _info(output: PyTree, dtype: np.dtype) -> dict[str, Array]:
+    given = output.info if isinstance(output, Estimate) and output.info is not None else {}
+    if not isinstance(given, Mapping):
+        raise InputError(f"Its info is a {type(given).__name__}. Give a dict of scalars by name.")
+    for name, value in given.items():
+        if isinstance(value, str) or value is None or np.shape(value):
+            raise InputError(f"Its info[{name!r}] is no single number. Report each scalar by name.")
+    return {str(name): jnp.asarray(value).astype(dtype) for name, value in given.items()}
+
+
+def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) -> Outcome:
+    scorer, seed, learning_rate = shared
+    key, sample = jax.random.fold_in(jax.random.key(seed), index), scorer.sample(drawn)
+    output = function(
+        scorer.losses, sample, key=key, learning_rate=learning_rate, prior=scorer.prior
+    )
+    score, info = scorer.score(output, sample), _info(output, learning_rate.dtype)
+    faults = {
+        **score.faults,
+        Fault.INFO: jnp.isnan(jnp.array([*info.values()], learning_rate.dtype)).any(),
+    }
+    kinds = sorted(faults)
+    fault = jnp.select(
+        [faults[kind] for kind in kinds], [np.int8(kind) for kind in kinds], np.int8(0)
+    )
+    return Outcome(score.excess, fault, info, score.by_block)
+
+
+def _factorisations(jaxpr: Jaxpr) -> int:
+    own = sum(equation.primitive.name in _LAPACK for equation in jaxpr.eqns)
+    return own + sum(map(_factorisations, subjaxprs(jaxpr)))
+
+
+@functools.lru_cache(maxsize=64)
+def batch_kernel(function: Function, mesh: Mesh | None) -> Callable[..., Outcome]:
+    """Scores one estimator on a batch of samples, split over the mesh if there is one."""
+    replicate = jax.jit(functools.partial(_replicate, function))
+    is_built_in = str(getattr(getattr(function, "func", function), "__module__", "")).startswith(
+        "mixjax.estimators"
+    )
+
+    def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
+        one = jax.tree.map(lambda x: x[0], (drawn, indices))
+        # On a CPU, each batched LAPACK call holds a thread while it waits for others. Two that
+        # start together can hang jaxlib 0.10 for good, so such estimators take turns.
+        if (
+            not is_built_in
+            and tuning.on_a_cpu()
+            and _factorisations(replicate.trace(*one, shared).jaxpr.jaxpr) > 1
+        ):
+            outcome = jax.lax.map(lambda pair: replicate(*pair, shared), (drawn, indices))
+        else:
+            outcome = jax.vmap(replicate, (0, 0, None))(drawn, indices, shared)
+        return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)
+
+    if mesh is None:
+        return tuning.quick_jit(batch)
+    specs = (P(AXIS), P(AXIS), P())
+    return tuning.quick_jit(
+        jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False)
+    )

@@ -1,0 +1,63 @@
+"""Building every family at every n, so that bad input is refused before any simulation."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mixjax._core import checks
+from mixjax._core.types import Numbers
+from mixjax._errors import InputError
+from mixjax._problems.base import AnyProblem
+from mixjax._rates.specs import EstimatorSpec
+from mixjax._rates.targets import Family
+
+MAX_N = 10**9
+MAX_ORDERED_N = 10**6
+
+
+class Point(NamedTuple):
+    """The members of one family at one n."""
+
+    family: str
+    n: int
+    problems: Sequence[AnyProblem]
+
+
+def _point(name: str, family: Family, n: int) -> Point:
+    made = family(n)
+    problems = list(made) if isinstance(made, Sequence | Iterator) else [made]
+    if not problems or not all(isinstance(problem, AnyProblem) for problem in problems):
+        raise InputError(
+            f"Family {name!r} must return a list of mixjax.Problem or SampledProblem at n={n}."
+        )
+    return Point(name, n, problems)
+
+
+def _labelled(points: Sequence[Point]) -> list[Point]:
+    """A family takes its first member's label, and keeps its settings if another has that too."""
+    labels = {point.family: point.problems[0].label for point in reversed(points)}
+    names = {}
+    for name, label in labels.items():
+        is_shared = list(labels.values()).count(label) > 1
+        settings = name.partition(" ")[2] if is_shared else ""
+        names[name] = f"{label} {settings}".strip() if label else name
+    return [point._replace(family=names[point.family]) for point in points]
+
+
+def plan_experiment(
+    families: Sequence[tuple[str, Family]], n: Numbers, specs: Sequence[EstimatorSpec]
+) -> tuple[list[Point], list[EstimatorSpec]]:
+    """Every point, and the estimators with the defaults that suit them."""
+    limit = MAX_ORDERED_N if any(spec.estimator.ordered for spec in specs) else MAX_N
+    sizes = sorted(checks.count("n", size, 1, limit) for size in np.array(n, object).reshape(-1))
+    if not sizes or len(set(sizes)) < len(sizes):
+        raise InputError(f"n is {sizes}. Give at least one sample size, and each only once.")
+    points = [_point(name, family, size) for name, family in families for size in sizes]
+    for point in points:
+        for problem in point.problems:
+            for spec in specs:
+                spec.check(problem, point.n)
+    if all(problem._form == "sampled" for point in points for problem in point.problems):
+        specs = [spec.without_eta_star() for spec in specs]
+    return _labelled(points), list(specs)

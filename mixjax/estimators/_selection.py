@@ -1,0 +1,87 @@
+"""Zhang's estimators at a given learning rate, and a control that ignores the data."""
+
+import jax
+import numpy as np
+from jax import Array
+
+from mixjax._core import checks, posterior
+from mixjax._core.inputs import Matrix
+from mixjax._core.types import PyTree
+from mixjax._problems.minimise import minimise
+from mixjax._problems.objective import LossFunction, Objective
+from mixjax._problems.sample import Combine, Estimate, Sample
+from mixjax.estimators._estimator import built_in
+from mixjax.estimators._smc import MAX_PARTICLES, PARTICLES, gibbs_particles
+
+
+@built_in("matrix", "predictions", "product", "sampled")
+def erm(
+    losses: Matrix | LossFunction,
+    sample: Sample,
+    *,
+    key: Array,
+    learning_rate: Array,
+    prior: PyTree,
+) -> Array | Estimate:
+    """Empirical risk minimisation. On a finite problem, ties are shared by the prior.
+
+    On a sampled problem it searches from draws of the prior: by L-BFGS, or by differential evolution
+    where the loss jumps, has kinks or leads out of the class. ``info`` says if it ``converged``.
+    """
+    if not callable(losses):
+        return posterior.gibbs(losses, np.inf, counts=sample.counts, prior=prior)
+    objective = Objective(losses, prior, sample.data)
+    found = minimise(objective, key, sample._smoothness)
+    info = {"converged": found.converged, "steps": found.steps}
+    return Estimate(params=jax.vmap(objective.unravel)(found.x[None]), info=info)
+
+
+@built_in("matrix", "predictions", "product", "sampled", learning_rate="eta_star/2")
+def gibbs(
+    losses: Matrix | LossFunction,
+    sample: Sample,
+    *,
+    key: Array,
+    learning_rate: Array,
+    prior: PyTree,
+    combine: Combine = "draw",
+    particles: int = PARTICLES,
+    steps: int | None = None,
+) -> Array | Estimate:
+    """The Gibbs posterior, proportional to ``prior * exp(-learning_rate * total loss)``.
+
+    On a sampled problem it is represented by ``particles`` from tempered SMC, which get ``steps``
+    moves at each temperature. That needs no gradient.
+    """
+    if callable(losses):
+        count = checks.count("particles", particles, 2, MAX_PARTICLES)
+        moves = None if steps is None else checks.count("steps", steps, 1, 10**4)
+        found = gibbs_particles(
+            Objective(losses, prior, sample.data), learning_rate, key, count, moves
+        )
+        return Estimate(found.weights, found.params, combine=combine, info=found.info)
+    weights = posterior.gibbs(losses, learning_rate, counts=sample.counts, prior=prior)
+    return weights if combine == "draw" else Estimate(weights, combine=combine)
+
+
+@built_in("matrix", "predictions", "product", learning_rate="eta_star/2")
+def two_part(
+    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+) -> Array:
+    """The predictor with the shortest two-part code."""
+    return posterior.two_part(losses, learning_rate, counts=sample.counts, prior=prior)
+
+
+@built_in("matrix", "predictions", "product", "sampled")
+def ignore_data(
+    losses: Matrix | LossFunction | None,
+    sample: Sample,
+    *,
+    key: Array,
+    learning_rate: Array,
+    prior: PyTree,
+) -> Array | Estimate:
+    """The prior: a control that any experiment worth running must see fail."""
+    if sample.data is None:
+        return prior
+    return Estimate(params=jax.vmap(prior.sample)(jax.random.split(key, PARTICLES)))

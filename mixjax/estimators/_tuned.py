@@ -1,0 +1,67 @@
+"""Gibbs posteriors that choose their own learning rate from the sample."""
+
+import math
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._core import posterior
+from mixjax._core.affordable import affordable_rate
+from mixjax._core.call import enter
+from mixjax._core.inputs import Matrix
+from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._core.product import Product
+from mixjax._errors import InputError
+from mixjax._problems.sample import Estimate, Sample
+from mixjax.estimators._estimator import built_in, ordered_rows
+
+
+def _at_rate(losses: Matrix, sample: Sample, rate: Array, prior: Array) -> Estimate:
+    weights = posterior.gibbs(losses, rate, counts=sample.counts, prior=prior)
+    return Estimate(weights, info={"learning_rate": rate})
+
+
+@built_in("matrix", "predictions", "product", reads_every_cell=True)
+def adaptive_gibbs(
+    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+) -> Estimate:
+    """The Gibbs posterior at half of ``eta_n = sup {eta: ln psi_f(eta) <= ln|F| / n for all f}``.
+
+    psi is that of the sample, so nothing about the distribution is needed. Where no rival ever beats
+    the sample's best predictor, the rate is infinite and this is ERM. ``info`` has the rate.
+    """
+    return _at_rate(losses, sample, affordable_rate(losses, sample.counts) / 2, prior)
+
+
+@built_in("matrix", "predictions", "product", ordered=True)
+def safe_bayes(
+    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+) -> Estimate:
+    """Grünwald's SafeBayes: the Gibbs posterior at the rate that predicted the sample best.
+
+    Each rate 1, 1/2, ..., about ``1 / (2 B sqrt(n))`` is scored by the loss of a draw from its
+    posterior on every next observation. The largest rate wins a tie. ``info`` has the rate.
+    """
+    rows, width = ordered_rows(sample), sample.loss_range[1] - sample.loss_range[0]
+    if not math.isfinite(width):
+        raise InputError("SafeBayes needs bounded losses. Remove the infinite ones.")
+    halvings = math.ceil(math.log2(max(1, 2 * width * math.sqrt(len(rows)))))
+    with enter(losses, prior, products=True) as call:
+        table = jnp.asarray(call.matrix(), call.source.dtype)
+    table = table - table.min(axis=1, keepdims=True)
+    rates = (0.5 ** np.arange(halvings + 1)).astype(table.dtype)
+    priors = jnp.atleast_2d(prior)  # a listed class is a product with one cell
+
+    def observe(carry: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], None]:
+        totals, scores = carry
+        cell = jnp.asarray(losses.cells)[row] if isinstance(losses, Product) else 0
+        behind = totals[cell] - totals[cell].min()
+        mass = priors[cell][None] * jnp.exp(-rates[:, None] * behind[None])
+        expected = jnp.sum(mass * table[row][None], axis=1) / mass.sum(axis=1)
+        return (totals.at[cell].add(table[row]), scores + expected), None
+
+    start = (fill(priors > 0, jnp.zeros_like(priors), np.inf), jnp.zeros_like(rates))
+    (_, scores), _ = lax.scan(observe, start, rows)
+    choice = argmin(scores > scores.min() * (1 + TIE_ULPS * eps(scores)))
+    return _at_rate(losses, sample, jnp.asarray(rates)[choice], prior)
