@@ -2,7 +2,7 @@
 defaults:
   - override /problem: heteroskedastic
 
-n: [128, 256, 512, 1024, 2048]
+n: [128, 512, 2048]
 replicates: 400
 estimator:
   gibbs:

@@ -11,12 +11,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core.call import Call, enter
+from mixjax._core.call import enter
 from mixjax._core.cells import Cells, cells_of
+from mixjax._core.compiling import kernel
 from mixjax._core.excess import excess
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import argmin, eps, fill
 from mixjax._core.posterior import shifted_totals
+from mixjax._core.sources import Source
 from mixjax._core.types import Numbers
 
 _MAX_STEPS = 200
@@ -56,9 +58,10 @@ def _descend(
     return fill(~moving, eta, np.nan)
 
 
-def _of_matrix(call: Call, counts: Array) -> Array:
-    source, weights = call.source, counts / counts.sum()
-    base = source.column(argmin(shifted_totals(source, counts)[0]))
+@kernel
+def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
+    weights, (totals, lowest) = counts / counts.sum(), shifted_totals(source, counts)
+    base = source.column(argmin(totals))
     allowance = math.log(source.shape[1]) / counts.sum()
 
     def ceiling(block: Array) -> Array:
@@ -71,7 +74,8 @@ def _of_matrix(call: Call, counts: Array) -> Array:
 
         return _at_the_top(*source.column_sums(terms, weights, base, weights))
 
-    return _descend(curve, source.map_blocks(ceiling).min(), allowance)
+    valid = jnp.all(lowest > -np.inf) & (totals.min() < np.inf)
+    return fill(valid, _descend(curve, source.map_blocks(ceiling).min(), allowance), np.nan), valid
 
 
 def _of_product(cells: Cells, counts: Array) -> Array:
@@ -100,6 +104,7 @@ def _of_product(cells: Cells, counts: Array) -> Array:
 def affordable_rate(losses: Losses, counts: Numbers | None) -> Array:
     """eta_n of a sample's empirical distribution; inf if no rival ever beats its best predictor."""
     with enter(losses, counts, products=True) as call:
-        seen = jnp.asarray(call.masses("counts", counts, normalise=False))
-        cells = cells_of(call)
-        return call.deliver(_of_product(cells, seen) if cells else _of_matrix(call, seen))
+        seen = call.masses("counts", counts, normalise=False)
+        if cells := cells_of(call):
+            return call.deliver(_of_product(cells, jnp.asarray(seen)))
+        return call.run(_of_matrix, seen)

@@ -25,6 +25,7 @@ from mixjax._errors import InputError
 
 MAX_CELLS = 2**28
 
+_FEWEST_ROWS = 16
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
 
@@ -78,15 +79,17 @@ def _compute_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if narrow else jax.dtypes.canonicalize_dtype(np.float64)
 
 
-def _table(values: AnyArray, borrow: bool) -> Source:
+def _table(values: AnyArray, plain_call: bool) -> Source:
+    """``plain_call`` says that there is neither a trace nor a mesh."""
     plan = tuning.current()
     host = isinstance(values, np.ndarray)
     if host and values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53:
         raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
     dtype = _compute_dtype(values.dtype)
-    if host and borrow and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
+    if host and plain_call and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
         return Borrowed.of(np.require(values, dtype, ["C", "A"]), plan)
-    return Table(values.astype(dtype, copy=False), plan)
+    is_small = host and plain_call and values.size <= plan.small
+    return Table(values.astype(dtype, copy=False), dataclasses.replace(plan, is_small=is_small))
 
 
 def _checked_grid(grid: Grid) -> Grid:
@@ -117,6 +120,15 @@ def _trace_column(grid: Grid) -> ClosedJaxpr:
             f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
         )
     return traced
+
+
+def padded(source: Source, masses: AnyArray) -> tuple[Source, AnyArray]:
+    """A small table with rows of mass 0 added, so that one program serves many heights."""
+    if not (isinstance(source, Table) and source.tuning.is_small):
+        return source, masses
+    height = len(masses)
+    extra = (0, max(_FEWEST_ROWS, 1 << (height - 1).bit_length()) - height)
+    return Table(np.pad(source.values, [extra, (0, 0)]), source.tuning), np.pad(masses, extra)
 
 
 @dataclass(frozen=True)
@@ -210,7 +222,7 @@ class Call:
             return _without_sharding_types(lambda s, w, o: kernel(s, w, **o)[0])(
                 self.source, weights, options
             )
-        result, valid = kernel(self.source, weights, **options)
+        result, valid = kernel(*padded(self.source, weights), **options)
         if not valid:
             raise checks.explain_losses(self.source, weights, options.get("reference"))
         return self.deliver(result)
@@ -268,7 +280,7 @@ def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Ca
             dtype = _compute_dtype(column.dtype)
             source: Source = Computed(losses, column.shape[0], dtype, tuning.current())
         else:
-            source = _table(losses, borrow=not traced and mesh is None)
+            source = _table(losses, plain_call=not traced and mesh is None)
         if isinstance(mesh, Mesh):
             stack.enter_context(jax.set_mesh(mesh))
         on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)

@@ -1,5 +1,6 @@
 """Running a kernel on each cell of a ``Product``, as on a small table of its own."""
 
+import dataclasses
 import functools
 from collections.abc import Callable
 from types import ModuleType
@@ -9,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks
+from mixjax._core import checks, compiling
 from mixjax._core.call import Call, is_traced
 from mixjax._core.numerics import fill
 from mixjax._core.product import Product
@@ -29,9 +30,10 @@ def _over_cells(kernel: Callable[..., Tree]) -> Callable[..., Tree]:
     def one_cell(
         table: Table, masses: Array, own: dict[str, Array], shared: dict[str, Array]
     ) -> Tree:
-        return kernel(table, masses, **own, **shared)
+        inner = Table(table.values, dataclasses.replace(table.tuning, is_small=False))
+        return kernel(inner, masses, **own, **shared)
 
-    return jax.jit(jax.vmap(one_cell, (0, 0, 0, None)))
+    return compiling.kernel(jax.vmap(one_cell, (0, 0, 0, None)))
 
 
 class Cells:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mixjax._core.compiling import kernel
 from mixjax._core.numerics import argmin, fill
 from mixjax._core.sources import Source
 from mixjax._core.types import AnyArray, Numbers
@@ -144,7 +145,7 @@ def prior(name: str, given: Numbers | None, shape: tuple[int, ...]) -> np.ndarra
     return masses / totals
 
 
-@jax.jit
+@kernel
 def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
     def first(mask: Array) -> Array:
         return jnp.where(mask.any(axis=0), argmin(~mask), -1)

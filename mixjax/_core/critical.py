@@ -9,6 +9,7 @@ from jax import Array, lax
 
 from mixjax._core.call import enter, is_traced
 from mixjax._core.cells import Cells, cells_of, refusal
+from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import (
     Best,
@@ -98,7 +99,7 @@ def _solve(
     return found, best.column, jnp.array(False), valid
 
 
-@jax.jit
+@kernel
 def critical_kernel(
     source: Source,
     weights: Array,
@@ -179,7 +180,7 @@ def critical_eta(
         return call.run(critical_kernel, masses, reference=call.reference(reference), **used)
 
 
-@jax.jit
+@kernel
 def etas_kernel(
     source: Source, weights: Array, reference: Array | None = None
 ) -> tuple[Array, Array]:

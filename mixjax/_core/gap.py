@@ -13,6 +13,7 @@ from jax import Array
 from mixjax._core.call import enter
 from mixjax._core.cells import Cells, cells_of
 from mixjax._core.checks import explain_losses
+from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import locate, risks
 from mixjax._core.inputs import Losses
@@ -46,13 +47,13 @@ class ConvexityGap(Readable):
     """``CONVERGED``, or ``NOT_CONVERGED`` if ``error_bound`` missed the tolerance."""
 
 
-@jax.jit
+@kernel
 def survey_kernel(source: Source, weights: Array) -> tuple[Array, ...]:
     """f*, validity, every risk, and each row's minimum and winner."""
     return *locate(source, weights, None), risks(source, weights)[0], *source.row_minimum()
 
 
-@jax.jit
+@kernel
 def gains_kernel(
     source: Source, weights: Array, floor: Array, mix_loss: Array, eta: Array
 ) -> Array:
@@ -64,7 +65,7 @@ def gains_kernel(
     return source.column_sums(terms, weights, floor, mix_loss, weights)[0]
 
 
-_columns_kernel = jax.jit(lambda source, indices: source.columns(indices))
+_columns_kernel = kernel(lambda source, indices: source.columns(indices))
 
 
 class GapSolver:

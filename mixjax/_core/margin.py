@@ -9,6 +9,7 @@ from jax import Array
 
 from mixjax._core.call import enter, is_traced
 from mixjax._core.cells import cells_of, refusal
+from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import detached, differentiable_excess, excess, locate, mean_and_tolerance
 from mixjax._core.inputs import Losses
@@ -34,7 +35,7 @@ class Margin(Readable):
     """``V_f = E Z_f**2`` for each predictor. This is not the variance."""
 
 
-@jax.jit
+@kernel
 def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin, Array]:
     """``margin`` on checked input, with its validity."""
     best, valid = locate(source, weights, None)

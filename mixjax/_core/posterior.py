@@ -2,13 +2,13 @@
 
 import functools
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
+from mixjax._core.compiling import kernel
 from mixjax._core.excess import detached
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, when, without_overflow
@@ -77,6 +77,13 @@ def _compensated_totals(source: Source, counts: Array, floor: Array) -> Array:
     return source.map_blocks(totals)
 
 
+def _summed_again(source: Source, counts: Array, floor: Array, rough: Array) -> Array:
+    """Whole numbers need no second sum. That spares 0/1 losses, which tie all the time."""
+    whole = source.map_blocks(lambda block: jnp.all(block == jnp.round(block), axis=0)).all()
+    exact = whole & jnp.all(counts == jnp.round(counts)) & jnp.all(rough * eps(rough) < 1)
+    return when(~exact, lambda _: _compensated_totals(source, counts, floor), rough)
+
+
 def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
     """What the leader minimises: non-negative, and infinite for a predictor that cannot lead."""
     cost = totals
@@ -105,7 +112,7 @@ def weigh(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
     return mass * (1 / mass.sum())
 
 
-@functools.partial(jax.jit, static_argnames="kind")
+@functools.partial(kernel, static=("kind",))
 def posterior_kernel(
     source: Source, counts: Array, rate: Array, prior: Array, kind: str
 ) -> tuple[Array, Array]:
@@ -115,7 +122,7 @@ def posterior_kernel(
         # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
         rough, fixed = detached((totals, (source, counts, _floor(lowest))))
         close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
-        exact = when(close.sum() > 1, lambda _: _compensated_totals(*fixed), rough)
+        exact = when(close.sum() > 1, functools.partial(_summed_again, *fixed), rough)
         totals += fill(rough < np.inf, exact - rough, 0)
     valid = jnp.all(lowest > -np.inf) & jnp.any((prior > 0) & (totals < np.inf))
     valid &= (rate >= 0) & jnp.all(counts >= 0)
@@ -132,13 +139,14 @@ def _estimate(
 ) -> Array:
     with enter(losses, learning_rate, counts, prior, products=True) as call:
         rate = call.number("learning_rate", learning_rate, finite=False)
-        kernel = _KERNELS["erm" if isinstance(rate, np.ndarray) and rate == np.inf else kind]
+        chosen = _KERNELS["erm" if isinstance(rate, np.ndarray) and rate == np.inf else kind]
         seen = call.masses("counts", call.contents.counts_or(counts), normalise=False)
         if cells := cells_of(call):
-            return call.deliver(cells.run(kernel, seen, {"prior": cells.prior(prior)}, rate=rate))
-        return call.run(kernel, seen, rate=rate, prior=call.masses("prior", prior, axis=1))
+            return call.deliver(cells.run(chosen, seen, {"prior": cells.prior(prior)}, rate=rate))
+        return call.run(chosen, seen, rate=rate, prior=call.masses("prior", prior, axis=1))
 
 
+@kernel
 def _totals_kernel(source: Source, counts: Array) -> tuple[Array, Array]:
     totals, lowest = shifted_totals(source, counts)
     return totals + matmul(counts, _floor(lowest)), jnp.all(lowest > -np.inf)

@@ -7,6 +7,7 @@ from jax import Array, lax
 
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
+from mixjax._core.compiling import kernel
 from mixjax._core.excess import differentiable_excess, locate
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import fill, without_overflow
@@ -38,7 +39,7 @@ def _block_log_psi(block: Array, base: Array, weights: Array, etas: Array) -> Ar
     return lax.map(jax.checkpoint(at), etas)
 
 
-@jax.jit
+@kernel
 def log_psi_kernel(
     source: Source, weights: Array, eta: Array, reference: Array | None = None
 ) -> tuple[Array, Array]:

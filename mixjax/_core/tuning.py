@@ -1,11 +1,8 @@
 """Block sizes for each kind of device. They change speed, never results beyond rounding."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import jax
-
-from mixjax._core.types import Tree
 
 
 @dataclass(frozen=True)
@@ -24,9 +21,15 @@ class Tuning:
     """Cells of ``[replicate, predictor]`` in one Monte Carlo batch."""
     probes: int
     """Points tried per bisection step. More points make the chain of dependent steps shorter."""
+    small: int = 0
+    """Up to this many cells, a table on the host takes far longer to compile for than to solve."""
+    is_small: bool = False
+    """Set for a call on such a table."""
 
 
-CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19, probes=1)
+CPU = Tuning(
+    tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19, probes=1, small=2**13
+)
 ACCELERATOR = Tuning(
     tile=None, block=2**26, grid_block=2**26, chunk=2**22, replicates=2**26, probes=255
 )
@@ -40,15 +43,3 @@ def on_a_cpu() -> bool:
 
 def current() -> Tuning:
     return CPU if on_a_cpu() else ACCELERATOR
-
-
-def quick_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
-    """``jax.jit`` for a large program that is called from the host, with ``static`` keywords.
-
-    On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
-    """
-    on_cpu = jax.jit(
-        function, static_argnames=static, compiler_options={"xla_backend_optimization_level": 1}
-    )
-    elsewhere = jax.jit(function, static_argnames=static)
-    return lambda *args, **options: (on_cpu if on_a_cpu() else elsewhere)(*args, **options)

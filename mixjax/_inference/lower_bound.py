@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 
 from mixjax._core import checks
 from mixjax._core.call import enter
+from mixjax._core.compiling import kernel
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import LOG2_E, rough_exp2m1
 from mixjax._core.sources import Source
@@ -25,7 +26,7 @@ _GRID = 2.0 ** (np.arange(-40, 17) / 4)
 _STAKES = 0.5 ** np.arange(1, 11)
 
 
-@jax.jit
+@kernel
 def moments_kernel(source: Source, counts: Array, base: Array, eta: Array) -> tuple[Array, ...]:
     """Each column's sums of ``expm1(-eta Z)``, its square and its size."""
 

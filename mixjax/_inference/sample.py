@@ -2,16 +2,16 @@
 
 from typing import NamedTuple
 
-import jax
 import numpy as np
 
 from mixjax._core import checks
 from mixjax._core.call import enter
+from mixjax._core.compiling import kernel
 from mixjax._core.excess import locate
 from mixjax._core.inputs import Contents, Losses
 from mixjax._core.types import Numbers
 
-_locate = jax.jit(locate)
+_locate = kernel(locate)
 
 
 class Observed(NamedTuple):

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
+from mixjax._core.compiling import host_jit
 from mixjax._core.numerics import matmul
-from mixjax._core.tuning import quick_jit
 from mixjax._core.types import PyTree
 from mixjax._problems.minimise import minimise
 from mixjax._problems.model import Model
@@ -50,14 +50,14 @@ class Evaluation:
         return lax.map(one_block, (chosen, self.blocks)) - self.best_risks
 
 
-examples = quick_jit(Model.examples, ("n",))
+examples = host_jit(Model.examples, ("n",))
 
 
 def _in_blocks(data: PyTree) -> PyTree:
     return jax.tree.map(lambda x: x.reshape(BLOCKS, -1, *x.shape[1:]), data)
 
 
-@quick_jit
+@host_jit
 def evaluation_of(model: Model, data: PyTree, best: PyTree) -> Evaluation:
     assert model.loss is not None
     blocks = _in_blocks(data)
@@ -66,7 +66,7 @@ def evaluation_of(model: Model, data: PyTree, best: PyTree) -> Evaluation:
     )
 
 
-@functools.partial(quick_jit, static=("smoothness",))
+@functools.partial(host_jit, static=("smoothness",))
 def fit_best(
     model: Model, data: PyTree, key: Array, smoothness: Smoothness
 ) -> tuple[PyTree, Array, Array]:
@@ -91,7 +91,7 @@ def fit_best(
     return objective.unravel(fits.x[0]), fits.converged[0], jnp.abs(crossed) / 2
 
 
-@quick_jit
+@host_jit
 def _curvatures(model: Model, data: PyTree, best: PyTree) -> tuple[Array, Array, Array]:
     """The gradient's mean and second moment, and the risk's Hessian."""
     assert model.loss is not None

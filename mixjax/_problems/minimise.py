@@ -70,11 +70,12 @@ def _evolve(objective: Objective, members: Array, key: Array) -> Minimum:
 
     def generation(carry: tuple) -> tuple:
         members, values, age = carry
-        keys = jax.random.split(jax.random.fold_in(key, age), 3)
-        base, plus, minus = members[jax.random.randint(keys[0], (3, count), 0, count, np.int32)]
-        stride = jax.random.uniform(keys[1], (count, 1), members.dtype, 0.3, 1)
-        crossed = jax.random.uniform(keys[2], members.shape, members.dtype) < 0.9
-        trials = jnp.where(crossed, base + stride * (plus - minus), members)
+        chance = jax.random.uniform(
+            jax.random.fold_in(key, age), (4 + objective.size, count), members.dtype
+        )
+        base, plus, minus = members[(chance[:3] * count).astype(np.int32)]
+        stride = 0.3 + 0.7 * chance[3, :, None]
+        trials = jnp.where(chance[4:].T < 0.9, base + stride * (plus - minus), members)
         found = risks(trials)
         better = found <= values  # equal ones move too, which crosses a plateau
         return (

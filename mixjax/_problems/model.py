@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from mixjax._core.compiling import host_jit
 from mixjax._core.numerics import eps
-from mixjax._core.tuning import quick_jit
 from mixjax._core.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.blame import blaming
@@ -98,7 +98,7 @@ def _jumps(f: Callable[[Array], Array], dtype: np.dtype) -> Array:
     return (missed[-1] > missed[-2] / 2) & (missed[-1] > 1024 * eps(size) * size.max())
 
 
-@quick_jit
+@host_jit
 def _trial(model: Model) -> tuple[Array, Array, Array, Array]:
     """Between pairs of the prior's draws: NaN in the data, NaN in the loss, a jump, and a kink."""
     assert model.loss is not None

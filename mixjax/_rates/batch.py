@@ -13,6 +13,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import tuning
+from mixjax._core.compiling import host_jit
 from mixjax._core.sharding import AXIS
 from mixjax._core.types import AnyArray, PyTree
 from mixjax._errors import InputError
@@ -92,8 +93,6 @@ def batch_kernel(function: Function, mesh: Mesh | None) -> Callable[..., Outcome
         return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)
 
     if mesh is None:
-        return tuning.quick_jit(batch)
+        return host_jit(batch)
     specs = (P(AXIS), P(AXIS), P())
-    return tuning.quick_jit(
-        jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False)
-    )
+    return host_jit(jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False))

@@ -18,7 +18,7 @@ PARTICLES, MAX_PARTICLES = 128, 2**14
 _TARGET_ESS = 0.5
 _MAX_TEMPERATURES = 300
 _MOST_MEMORY = 0.7
-"""The correlation between particles before and after a round's moves, beyond which they are stuck."""
+"""The mean correlation between particles before and after a round's moves, beyond which they are stuck."""
 
 
 class _Normal(NamedTuple):
@@ -38,6 +38,7 @@ class _Round(NamedTuple):
     is_last: Array
     acceptance: Array
     memory: Array
+    """Summed over the rounds so far."""
 
 
 def _fit(particles: Array, weights: Array) -> _Normal:
@@ -112,7 +113,7 @@ def gibbs_particles(
             now.log_evidence + info.log_likelihood_increment,
             is_last,
             info.update_info.acceptance_rate.mean(),
-            jnp.maximum(now.memory, 1 - jnp.mean(travel**2) / 2),
+            now.memory + 1 - jnp.mean(travel**2) / 2,
         )
 
     zero, draws = jnp.zeros((), objective.dtype), objective.draws(jax.random.fold_in(key, 0), count)
@@ -123,14 +124,14 @@ def gibbs_particles(
     particles = end.state.particles
     distinct = 1 + jnp.count_nonzero(jnp.diff(jnp.sort(particles[:, 0])))
     examples = len(jax.tree.leaves(objective.data)[0])
+    memory = end.memory / end.number.astype(zero.dtype)
     info = {
         "converged": end.is_last,
-        "collapsed": (distinct < max(count / 2, 4 * objective.size + 4))
-        | (end.memory > _MOST_MEMORY),
+        "collapsed": (distinct < max(count / 2, 4 * objective.size + 4)) | (memory > _MOST_MEMORY),
         "temperatures": end.number - 1,
         "acceptance": end.acceptance,
         "distinct": distinct / count,
-        "memory": end.memory,
+        "memory": memory,
         "complexity": -end.log_evidence / (learning_rate * examples),
     }
     return Estimate(end.state.weights, jax.vmap(objective.unravel)(particles), info=info)

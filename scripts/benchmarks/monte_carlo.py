@@ -48,17 +48,17 @@ def in_place_numpy(n: int) -> float:
 
 
 @functools.cache
-def _population() -> Population:
-    return mixjax.Problem(LOSSES)._population(None)
+def _population(n: int) -> Population:
+    return mixjax.Problem(LOSSES)._population(n, 0, None)
 
 
 def loop(n: int) -> np.ndarray:
-    population, gibbs = _population(), mixjax.estimators.gibbs
+    population, gibbs = _population(n), mixjax.estimators.gibbs
     scorer = population.scorer(gibbs._needs, population.prior("prior", None), (0.0, 1.0))
-    call = EstimatorCall("gibbs", gibbs.function, RATE, scorer)
+    call = EstimatorCall("gibbs", gibbs.function, RATE, scorer, population.cells(gibbs._needs))
     return simulate(
         population, [call], Simulation(REPLICATES, 0, None, None), n=n, ordered=False, stream=[]
-    )
+    )[0].excess
 
 
 def ours(n: int, replicates: int = REPLICATES) -> dict:

@@ -61,8 +61,14 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("rates problem.m=40", "problem.m"),
-        ("rates problem.m=log2 n=[128,1e8]", "log2 of n=100000000"),
+        ("rates problem.m=10001", "problem.m"),
+        ("rates problem.m=sqrt n=[128,1e9]", "sqrt of n=1000000000"),
+        ("rates statistic=99", "statistic"),
+        ("rates estimators=[star]", "from_predictions"),
+        ("rates problem=tsybakov estimators=[two_part]", "cannot run on a SampledProblem"),
+        ("rates problem=tsybakov n=1e7", "1,000,000"),
+        ("analyze problem.m=21", "stops at m=20"),
+        ("analyze problem=tsybakov", "needs a loss matrix"),
         ("rates problem.kappa=0.5", "problem.kappa"),
         ("rates replicate=5", "Unknown key 'replicate'"),
         ("rates +replicate=5", "Did you mean 'replicates'"),
@@ -233,3 +239,25 @@ def test_help_loads_nothing_heavy():
     assert not {"jax", "numpy", "hydra"} & {
         line.split("|")[-1].strip() for line in done.stderr.splitlines()
     }
+
+
+def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
+    mixjax_cli, tmp_path, stored, monkeypatch
+):
+    (tmp_path / "own.py").write_text(
+        "import jax.numpy as jnp, mixjax\n"
+        "def family(n): return [mixjax.Problem([[0, 1], [1, 0]], weights=[3, 1])]\n"
+        "def lean(losses, sample, *, key, learning_rate, prior, combine=0.0):\n"
+        "    return jnp.array([1 - combine, combine])\n"
+    )
+    (tmp_path / "conf/problem").mkdir(parents=True)
+    (tmp_path / "conf/problem/tsybakov.yaml").write_text("_target_: own.family\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    words = "--config-dir conf problem=tsybakov n=5 estimators=[star,gibbs] hydra.run.dir=run"
+    targets = "+estimator.star._target_=own.lean +estimator.star.combine=0.5 estimator.gibbs._target_=own.lean"
+    assert mixjax_cli("rates", *words.split(), *targets.split()).code == 0
+    rows = stored(tmp_path / "run")["rates"]
+    assert [(row["excess"], row["learning_rate"]) for row in rows] == [
+        (0.25, 1),
+        (0, pytest.approx(math.log(3) / 2)),
+    ]

@@ -124,10 +124,10 @@ def test_launchers_agree(mixjax_cli, tmp_path):
 
 
 def test_a_sweep_finishes_around_its_failures(mixjax_cli, tmp_path):
-    sweep = ("rates", "-m", "problem.m=40,2", *TINY[1:], "hydra.sweep.dir=sweep")
+    sweep = ("rates", "-m", "problem.m=0,2", *TINY[1:], "hydra.sweep.dir=sweep")
     done = mixjax_cli(*sweep, "seed=0,1")
     assert done.code == 2
-    for job in ("job 0 problem.m=40", "job 1 problem.m=40"):
+    for job in ("job 0 problem.m=0", "job 1 problem.m=0"):
         assert f"Failed: {job}" in done.err
         assert job in (tmp_path / "sweep/report.html").read_text()
     runs = [pd.read_csv(tmp_path / f"sweep/{job}/rates.csv") for job in (2, 3)]

@@ -32,15 +32,23 @@ def rates():
     return found.rates[0]["excess"], found.device["count"]
 
 
+def sampled():
+    problem = mixjax.SampledProblem(
+        lambda key, n: jax.random.normal(key, (n,)), excess_risk=lambda t: t**2
+    )
+    mean = {"mean": lambda losses, sample, **options: sample.data.mean()}
+    return mixjax.measure_rates(lambda n: problem, mean, n=5, replicates=11).rates[0]["excess"]
+
+
 def assert_same(found, expected):
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-12)
 
 
-alone, (excess, _) = results(losses), rates()
+alone, (excess, _), risk = results(losses), rates(), sampled()
 with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"))):
     assert_same(results(losses), alone)
-    assert_same(rates(), (excess, 4))
+    assert_same((*rates(), sampled()), (excess, 4, risk))
     if len(sys.argv) == 1:
         assert_same(results(as_grid(losses, 8)), alone)
 

@@ -10,7 +10,7 @@ from jax.test_util import check_grads
 
 import mixjax
 from mixjax import Status
-from mixjax._core import critical, gap, tuning
+from mixjax._core import gap, tuning
 from mixjax._core.sources import Table
 from mixjax._inference import lower_bound
 from tests.truth import as_grid, random_problem
@@ -134,11 +134,11 @@ def test_vmap_over_options_and_blocks():
     np.testing.assert_allclose(batch.eta, expected, rtol=1e-12)
 
 
-def test_new_values_do_not_recompile():
+def test_new_values_and_small_heights_do_not_recompile():
     mixjax.critical_eta(COIN, weights=[3, 1], slack=0.1)
-    before = critical.critical_kernel._cache_size()
-    mixjax.critical_eta(2 * COIN, weights=[5, 1], slack=0.2)
-    assert critical.critical_kernel._cache_size() == before
+    with jax.no_tracing():
+        taller = mixjax.critical_eta(np.tile(2 * COIN, (3, 1)), weights=[5, 1] * 3, slack=1e-300)
+    assert taller.eta == pytest.approx(math.log(5) / 2, rel=1e-14)
 
 
 def every_kernel(x, w, eta):

@@ -74,3 +74,30 @@ def test_refinement():
     np.testing.assert_allclose(settled.etas, 1, rtol=1e-10)
     with pytest.warns(RuntimeWarning, match="still moves"):
         assert not mixjax.check_refinement(location(student), [10, 20, 40]).stable
+
+
+def test_refinement_warns_when_the_spacing_sets_a_steady_value():
+    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+
+    def grid(points, mu, skew=0.0):
+        y = (
+            mu
+            + nodes
+            + skew * (np.tanh(nodes) ** 2 - weights @ np.tanh(nodes) ** 2 / weights.sum())
+        )
+        t = np.linspace(-2, 2, points)
+        return mixjax.Problem((y[:, None] - t) ** 2 / 2, weights=weights)
+
+    with pytest.warns(RuntimeWarning, match="spacing sets it"):
+        missed = mixjax.check_refinement(lambda points: grid(points, 1 / 3), [41, 401])
+    assert (missed.etas, missed.stable) == (pytest.approx([1 / 3] * 2), False)
+    for skew in (0.0, 0.3):
+        assert mixjax.check_refinement(lambda points, s=skew: grid(points, 0, s), [41, 401]).stable
+
+
+def test_a_sample_is_not_passed_off_as_its_population():
+    def square(t, y):
+        return (y - t) ** 2
+
+    with pytest.warns(UserWarning, match="exactly these rows"):
+        mixjax.continuous_eta(square, (-1, 1), np.array([-1.0, 1.0]), starts=2, steps=2)

@@ -10,7 +10,7 @@ import mixjax
 from mixjax._paper import ordinary
 from mixjax._paper.contents import STATEMENTS
 from mixjax._paper.statement import Workload
-from mixjax.estimators._built_in import BUILT_IN
+from mixjax._rates.specs import BUILT_IN
 
 
 class Brief(Workload):

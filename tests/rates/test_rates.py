@@ -6,15 +6,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from mixjax.estimators._built_in import BUILT_IN
 from scipy import stats
 
 import mixjax
 from mixjax import Sample, estimators, families
 from mixjax._core import tuning
-from mixjax._problems.finite import Drawn, FiniteScorer
-from mixjax._rates import simulate
+from mixjax._rates.batch import batch_kernel
 from mixjax._rates.slopes import fit_slope
+from mixjax._rates.specs import BUILT_IN
 from tests.truth import as_grid, random_problem
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -50,7 +49,18 @@ def test_the_log_loss_twin_and_two_part_give_the_same_risks():
         np.testing.assert_allclose(risks(loss, name), risks("zero_one", "erm"), rtol=1e-12)
 
 
-def test_a_fixed_problem_gets_no_slope():
+def test_a_fixed_problem_gets_a_slope_until_its_curve_bends():
+    x = (np.arange(1024) + 0.5) / 1024
+    wrong = (x[:, None] > np.linspace(0, 1, 1025)) != (x[:, None] > 0.5)
+    weights = np.repeat([0.8, 0.2], 1024)
+    problem = mixjax.Problem(np.vstack([wrong, ~wrong]), weights=weights, label="thresholds")
+    (fit,) = mixjax.measure_rates(lambda n: problem, "erm", n=[32, 128, 512]).slopes
+    assert (fit["family"], fit["slope"]) == ("thresholds", pytest.approx(-1, abs=0.15))
+    bent = mixjax.measure_rates(coin, ["erm"], n=[11, 41, 161], replicates=20000)
+    assert (bent.slopes, "the curve bends" in bent.notes[0]) == ([], True)
+
+
+def test_two_sizes_of_a_fixed_problem_get_no_slope():
     result = mixjax.measure_rates(coin, ["erm"], n=[11, 101], replicates=20000)
     assert_near(result.rates, [0.2 * stats.binom.cdf(n // 2, n, 0.6) for n in (11, 101)])
     assert result.slopes == []
@@ -126,7 +136,8 @@ def test_safe_bayes_matches_a_plain_loop():
         posteriors /= posteriors.sum(axis=2, keepdims=True)
         chosen.add(best := np.argmin(np.sum(posteriors[:, :-1] * losses[rows], axis=(1, 2))))
         found = run(losses, Sample(np.bincount(rows, minlength=8), rows, (0, 1.5)))
-        np.testing.assert_allclose(found, posteriors[best, -1], rtol=1e-10)
+        assert found.info["learning_rate"] == 0.5**best
+        np.testing.assert_allclose(found.weights, posteriors[best, -1], rtol=1e-10)
     assert len(chosen) > 1
 
 
@@ -219,16 +230,18 @@ def test_neither_batches_nor_grids_nor_other_estimators_change_the_draws(monkeyp
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_the_monte_carlo_kernels_lower_in_float32(platform):
-    def f32(*shape):
-        return np.ones(shape, np.float32)
-
-    drawn = Drawn(np.ones((4, 3), np.int32), np.ones((4, 9), np.int32))
-    scorer = FiniteScorer(f32(3, 5), f32(5), f32(5), (0.0, 1.0), ordered=True)
-    arguments = (drawn, np.arange(4, dtype=np.int32), (scorer, np.uint32(0), f32()))
-    for estimator in BUILT_IN.values():
-        kernel = simulate.batch_kernel(estimator.function, None)
-        assert "f64" not in kernel.trace(*arguments).lower(lowering_platforms=(platform,)).as_text()
+def test_the_monte_carlo_kernels_lower_in_float32(platform, monkeypatch):
+    monkeypatch.setattr(tuning, "on_a_cpu", lambda: False)
+    for problem in (families.two_predictors(9)[0], families.cube(9)[0]):
+        population = problem._population(9, 0, np.dtype("f4"))
+        drawn = next(population.draw(4, np.random.SeedSequence(0).spawn(2), ordered=True))
+        for estimator in (e for e in BUILT_IN.values() if problem._form in e._forms):
+            scorer = population.scorer(estimator._needs, population.prior("", None), (0.0, 1.0))
+            shared = (scorer, np.uint32(0), np.float32(1))
+            traced = jax.jit(batch_kernel(estimator.function, None)).trace(
+                drawn, np.arange(4, dtype="i4"), shared
+            )
+            assert "f64" not in traced.lower(lowering_platforms=(platform,)).as_text()
 
 
 def test_slope_intervals_cover():
@@ -237,7 +250,15 @@ def test_slope_intervals_cover():
     for _ in range(2000):
         means = (1 + 0.02 * rng.normal(size=5)) / n
         rows = [
-            {"family": "", "estimator": "", "n": k, "log_size": 1, "excess": m, "stderr": 0.02 / k}
+            {
+                "family": "",
+                "estimator": "",
+                "statistic": "mean",
+                "n": k,
+                "log_size": 1,
+                "excess": m,
+                "stderr": 0.02 / k,
+            }
             for k, m in zip(n, means, strict=True)
         ]
         fit = fit_slope(rows, "n", None)
@@ -269,7 +290,7 @@ def test_a_bad_estimator_is_named(output, message):
         (lambda n: [COIN], "erm", {}, "list of mixjax.Problem"),
         (lambda n: [mixjax.Problem([[np.nan]])], "erm", {}, "NaN"),
         (lambda n: [mixjax.Problem(COIN, loss_range=(0, 0.5))], "erm", {}, "outside loss_range"),
-        (functools.partial(families.hypercube, m=40), "erm", {}, "problem.m"),
+        (functools.partial(families.hypercube, m=10_001), "erm", {}, "problem.m"),
         (coin, "gibs", {}, "Unknown estimator"),
         (coin, {"gibbs": {"learning_rate": "fast"}}, {}, "learning_rate"),
         (coin, {"gibbs": {"prior": [1, 2, 3]}}, {}, "prior of 'gibbs'"),

@@ -30,7 +30,7 @@ def test_a_chosen_range_is_kept_however_narrow():
 
 
 def test_a_mean_that_cannot_be_told_from_zero_is_not_drawn():
-    shared = {"family": "table", "estimator": "gibbs", "log_size": 1.0}
+    shared = {"family": "table", "estimator": "gibbs", "log_size": 1.0, "statistic": "mean"}
     points = [(8, 0.1, 0.01), (16, 0.01, None), (32, 1e-140, 1e-140)]
     rows = [{**shared, "n": n, "excess": y, "stderr": error} for n, y, error in points]
     np.testing.assert_array_equal(

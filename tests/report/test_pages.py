@@ -33,12 +33,14 @@ def test_format_1_opens_whole(command, tmp_path):
     result = mixjax.load(FORMAT_1 / command)
     saved = json.loads((FORMAT_1 / command / "result.json").read_text())
     found = plain(dataclasses.asdict(result))
+    for table in {"rates", "slopes"} & saved.keys():
+        assert {row["statistic"] for row in found[table]} == {"mean"}
+        found[table] = [{key: row[key] for key in saved[table][0]} for row in found[table]]
     assert {key: found[key] for key in saved} == {**saved, "format": 2}
     assert mixjax.load(result.save(tmp_path)) == result
     for table in (FORMAT_1 / command).glob("*.csv"):
-        pd.testing.assert_frame_equal(
-            *map(pd.read_csv, (table, tmp_path / table.name)), check_dtype=False
-        )
+        old, new = map(pd.read_csv, (table, tmp_path / table.name))
+        pd.testing.assert_frame_equal(old, new.iloc[:, : old.shape[1]], check_dtype=False)
     assert {"analyze": "eta* = 1.09861", "rates": "-0.696"}[command] in str(result)
 
 
@@ -79,7 +81,7 @@ def test_what_cannot_be_opened_is_refused(tmp_path, content, message):
 
 def test_a_repeated_seed_is_not_more_evidence():
     result = mixjax.load(FORMAT_1 / "rates")
-    for twice, once in zip(pool([result, result]), pool([result]), strict=True):
+    for twice, once in zip(pool([result, result]).values(), pool([result]).values(), strict=True):
         pd.testing.assert_frame_equal(twice, once)
 
 
