@@ -10,6 +10,7 @@ defaults:
 gap:
   eta: 1.0
 alpha: 0.05
+serial: auto      # true | false | auto: whether the rows are consecutive in time
 loss_range: null  # [LOW, HIGH], known beforehand
 kappa: 1.0        # the exponent of the reported margin
 

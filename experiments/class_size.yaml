@@ -4,5 +4,5 @@ problem:
   kappa: [1, 2, .inf]
 n: [65536]
 along: m
-replicates: 1000
+replicates: 500
 estimators: [erm]

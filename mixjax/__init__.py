@@ -28,6 +28,7 @@ __all__ = [
     "Sample",
     "SampledProblem",
     "Status",
+    "Tempering",
     "analyze",
     "check_refinement",
     "compare",
@@ -44,6 +45,7 @@ __all__ = [
     "predictor_etas",
     "psi",
     "read_table",
+    "temper",
     "two_part",
 ]
 
@@ -52,6 +54,7 @@ _HOMES = {
     "_api.analysis": ["Analysis", "analyze"],
     "_api.load": ["PaperChecks", "load"],
     "_api.rates": ["Rates", "measure_rates"],
+    "_api.temper": ["Tempering", "temper"],
     "_core.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
     "_core.gap": ["ConvexityGap", "convexity_gap"],
     "_core.grid": ["Grid"],
@@ -80,6 +83,7 @@ if TYPE_CHECKING:
     from mixjax._api.analysis import Analysis, analyze
     from mixjax._api.load import PaperChecks, load
     from mixjax._api.rates import Rates, measure_rates
+    from mixjax._api.temper import Tempering, temper
     from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
     from mixjax._core.gap import ConvexityGap, convexity_gap
     from mixjax._core.grid import Grid

@@ -1,4 +1,4 @@
-"""Redraw the pictures in docs/images. Give it the folder of an `experiment=example3` run."""
+"""Redraw the pictures in docs/images. Give it runs of example3, misspecified and aggregation."""
 
 import dataclasses
 import sys
@@ -30,6 +30,20 @@ def headline(run: Path) -> Figure:
     return Figure("headline", "", panels, share_legend=True)
 
 
+def general(misspecified: Path, aggregation: Path) -> Figure:
+    bayes, averaging = mixjax.load(misspecified).to_frame(), mixjax.load(aggregation).to_frame()
+    parts = {
+        "Bayes under a wrong noise model": bayes,
+        "Choosing against averaging": averaging[averaging.statistic == "mean"],
+        "The same, in the worst 1% of samples": averaging[averaging.statistic != "mean"],
+    }
+    panels = [
+        dataclasses.replace(rates_figures.overlay_figure(rows).panels[0], title=t)
+        for t, rows in parts.items()
+    ]
+    return Figure("general", "", panels)
+
+
 def ideas() -> Figure:
     losses, weights = np.array([[0, 1, 0.7], [1, 0, 0.6]]), [3, 1]
     etas, mark = np.linspace(0.01, 2.2, 60), ("x", np.log(3), "η* = ln 3")
@@ -41,12 +55,13 @@ def ideas() -> Figure:
     gaps = [mixjax.convexity_gap(losses, eta, weights=weights).value for eta in etas]
     panels = [
         Panel("η", "ψ(η)", series, marks=[("y", 1, ""), mark], ylim=(0.6, 1.4)),
-        Panel("η", "gain of the best mixture", [Series(etas, gaps)], marks=[mark]),
+        Panel("η", "fall in mix loss", [Series(etas, gaps)], marks=[mark]),
     ]
     return Figure("ideas", "", panels)
 
 
 if __name__ == "__main__":
-    for figure in (headline(Path(sys.argv[1])), ideas()):
+    example3, *others = map(Path, sys.argv[1:])
+    for figure in (headline(example3), general(*others), ideas()):
         path = Path(__file__).parents[1] / "docs" / "images" / f"{figure.name}.png"
         path.write_bytes(render(figure)["png"])

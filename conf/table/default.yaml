@@ -15,4 +15,6 @@ repeats: error    # error | mean
 transpose: false
 target: null
 loss: null        # a name from mixjax.losses
+where: null       # {COLUMN: VALUE}: keep only these rows
+columns: null     # keep only these predictors
 missing: error    # error | drop_rows | drop_predictors

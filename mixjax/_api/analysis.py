@@ -30,8 +30,9 @@ class Analysis(Reportable, AnalysisRecord):
     """The result of ``analyze``. Its attributes are the keys of ``result.json``."""
 
     def __repr__(self) -> str:
+        eta = f"{self.eta_star:.1g} (noise)" if self.eta_is_noise else f"{self.eta_star:.6g}"
         return (
-            f"Analysis(best={self.best!r}, eta_star={self.eta_star:.6g}, binding={self.binding!r}, "
+            f"Analysis(best={self.best!r}, eta_star={eta}, binding={self.binding!r}, "
             f"n_outcomes={self.n_outcomes}, n_predictors={self.n_predictors})"
         )
 
@@ -42,19 +43,22 @@ class Analysis(Reportable, AnalysisRecord):
         return as_frame([vars(predictor) for predictor in self.predictors]).set_index("name")
 
     def plot(
-        self, kind: Literal["intervals", "psi", "gap"] = "intervals", ax: "Axes | None" = None
+        self,
+        kind: Literal["intervals", "psi", "gap", "ensemble"] = "intervals",
+        ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw one of the report's figures on ``ax``, or else in a new pyplot figure."""
-        from mixjax._report.analysis_page import analysis_figures
+        from mixjax._report.analysis_figures import analysis_figures
         from mixjax._report.figures import plot
 
-        return plot({f.name: f.panels[0] for f in analysis_figures(self)}, kind, ax)
+        return plot({name: f.panels[0] for name, f in analysis_figures(self).items()}, kind, ax)
 
 
 def read_subject(
     source: TableSource | LossTable | Problem | Grid,
     table_keys: TableKeys,
     loss_range: Sequence[float] | None,
+    serial: object,
     dtype: np.dtype | None = None,
 ) -> Subject:
     """Whatever ``analyze`` takes, read and checked."""
@@ -66,7 +70,7 @@ def read_subject(
                 f"{next(iter(table_keys))}= says how to read a table, but a {type(source).__name__} "
                 "needs no reading. Remove it, or pass the file or data frame."
             )
-        return subject_of(source, loss_range, dtype)
+        return subject_of(source, loss_range, serial, dtype)
     if isinstance(source, Grid | Product):
         with enter(source) as call:
             source = np.asarray(call.matrix())
@@ -74,7 +78,7 @@ def read_subject(
     if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:
         note = "Every cell is negative. If they are log-likelihoods, set table.kind=log_likelihood."
         table = dataclasses.replace(table, notes=(*table.notes, note))
-    return subject_of(table, loss_range, dtype)
+    return subject_of(table, loss_range, serial, dtype)
 
 
 def analyze(
@@ -82,6 +86,7 @@ def analyze(
     *,
     alpha: float = 0.05,
     loss_range: Sequence[float] | None = None,
+    serial: bool | Literal["auto"] = "auto",
     gap_eta: float = 1,
     kappa: float = 1,
     seed: int = 0,
@@ -94,6 +99,8 @@ def analyze(
             have weights. The rows of a ``Problem`` are an exact population.
         alpha: the error rate of the intervals and of the bound on eta*.
         loss_range: ``(low, high)``, known beforehand, for that bound. Scores may give their own.
+        serial: whether the rows are consecutive in time. ``"auto"`` allows for that if a column holds
+            times or the differences are clearly autocorrelated, unless there are clusters or counts.
         gap_eta: where the best mixture is reported.
         kappa: the exponent of the reported margin.
         seed: for the simulated critical values.
@@ -106,6 +113,10 @@ def analyze(
         Analysis(best='heads', eta_star=1.09861, binding='tails', n_outcomes=2, n_predictors=2)
     """
     settings = AnalysisSettings.checked(gap_eta, alpha, kappa, seed)
-    result = run_analysis(read_subject(source, table_keys, loss_range), settings)
-    config = {**result.config, "table": plain_dict(table_keys)}
+    result = run_analysis(read_subject(source, table_keys, loss_range, serial), settings)
+    config = {
+        **result.config,
+        "serial": "auto" if serial == "auto" else bool(serial),
+        "table": plain_dict(table_keys),
+    }
     return Analysis(**{**vars(result), "config": config})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from mixjax._api.analysis import Analysis
 from mixjax._api.rates import Rates
 from mixjax._api.result import Reportable
+from mixjax._api.temper import Tempering
 from mixjax._errors import InputError
 from mixjax._records.paper import PaperRecord
 
@@ -31,12 +32,12 @@ class PaperChecks(Reportable, PaperRecord):
         return as_frame(tables(self)["checks"])
 
 
-_BY_COMMAND: dict[str, type[Analysis | Rates | PaperChecks]] = {
-    kind.command: kind for kind in (Analysis, Rates, PaperChecks)
+_BY_COMMAND: dict[str, type[Analysis | Rates | Tempering | PaperChecks]] = {
+    kind.command: kind for kind in (Analysis, Rates, Tempering, PaperChecks)
 }
 
 
-def load(folder: str | os.PathLike[str]) -> Analysis | Rates | PaperChecks:
+def load(folder: str | os.PathLike[str]) -> Analysis | Rates | Tempering | PaperChecks:
     """The result that a command or ``save`` stored, in this release or any earlier one.
 
     Args:

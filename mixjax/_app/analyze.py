@@ -32,7 +32,7 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     if not isinstance(problem, Problem):
         raise InputError(f"analyze needs a loss matrix, which {label} has not. Use mixjax rates.")
     source = f"{label}, member {config.member} at n={n}"
-    return subject_of(problem, config.loss_range, runtime.dtype, source)
+    return subject_of(problem, config.loss_range, config.serial, runtime.dtype, source)
 
 
 def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
@@ -42,7 +42,9 @@ def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
         subject = _configured_member(config, runtime, resolver)
     else:
         resolver.families(config.problem)  # unused, but a typo in it is still a typo
-        subject = read_subject(path, config.table_keys, config.loss_range, runtime.dtype)
+        subject = read_subject(
+            path, config.table_keys, config.loss_range, config.serial, runtime.dtype
+        )
 
     def compute(folder: Path, progress: Progress) -> AnalysisRecord:
         def begin(step: str) -> None:

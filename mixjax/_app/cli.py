@@ -12,11 +12,12 @@ from mixjax._errors import InputError
 _HELP = """\
 Stochastic mixability: the critical eta of a loss table, and the learning rates it buys.
 
-  mixjax analyze [FILE] [KEY=VALUE ...]  which predictor, how sure, what temperature, mix or not
-  mixjax rates   [KEY=VALUE ...]         excess risk against n, with slopes and bounds
-  mixjax paper   [KEY=VALUE ...]         every statement of the paper, checked and drawn
-  mixjax report  DIR... [--out DIR]      one report from finished runs or sweeps
-  mixjax dashboard ENTITY/PROJECT        a ready wandb workspace
+  mixjax analyze FILE... [KEY=VALUE ...]  which predictor, how sure, what temperature, mix or not
+  mixjax temper  FILE... [KEY=VALUE ...]  is a posterior overconfident, and what power to refit at
+  mixjax rates   [KEY=VALUE ...]          excess risk against n, with slopes and bounds
+  mixjax paper   [KEY=VALUE ...]          every statement of the paper, checked and drawn
+  mixjax report  DIR... [--out DIR]       one report from finished runs or sweeps
+  mixjax dashboard ENTITY/PROJECT         a ready wandb workspace
 
 Examples:
   mixjax rates experiment=example3
@@ -24,8 +25,10 @@ Examples:
   mixjax analyze losses.csv
   mixjax analyze elpd.csv table.kind=log_likelihood
   mixjax analyze long.jsonl table.kind=score table.predictor=model table.value=score table.id=task
+  mixjax temper posterior.nc
 
-FILE has one row per example and one column per predictor, unless table.* keys say otherwise.
+For analyze, a FILE has one row per example and one column per predictor, unless table.* keys say
+otherwise. Several files, or a folder, hold one predictor each.
 `mixjax COMMAND --help` lists a command's keys.
 """
 
@@ -61,7 +64,7 @@ def main() -> None:
     if command == "--version":
         return print(f"mixjax {mixjax.__version__}")
     with explained():
-        if command in ("rates", "analyze", "paper"):
+        if command in ("rates", "analyze", "temper", "paper"):
             from mixjax._app.adapter.launch import launch
 
             return launch(command, arguments)

@@ -31,7 +31,7 @@ class CommonConfig:
 
 
 class TableConfig(TableKeys):
-    path: str | None
+    path: str | list[str] | None
 
 
 @dataclass(frozen=True)
@@ -74,12 +74,22 @@ class AnalyzeConfig(ProblemConfig):
     alpha: float
     loss_range: list[float] | None
     kappa: float
+    serial: bool | Literal["auto"]
     member: int
 
 
 @dataclass(frozen=True)
 class PaperConfig(CommonConfig):
     size: Literal["full", "small"]
+
+
+@dataclass(frozen=True)
+class TemperConfig(CommonConfig):
+    path: str | list[str] | None
+    power: float
+    var_name: str | None
+    clusters: str | None
+    alpha: float
 
 
 Config = TypeVar("Config", bound=CommonConfig)

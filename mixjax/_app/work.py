@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from mixjax._rates.targets import Resolver
 from mixjax._store.results import Result
+from mixjax._tables.several import files_of
 from mixjax._tracking.tracker import Tracker
 
 
@@ -28,9 +29,15 @@ def _digest(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def fingerprints(table: str | None, resolver: Resolver) -> dict[str, object]:
-    sources = {target: _digest(file) for target, file in resolver.files.items()}
-    return {"table file": table and _digest(table), "source of": sources}
+def fingerprints(
+    tables: str | list[str] | None, resolver: Resolver | None = None
+) -> dict[str, object]:
+    paths = files_of([tables] if isinstance(tables, str) else tables or [])
+    files = [part for path in paths for part in sorted(path.rglob("*")) or [path] if part.is_file()]
+    sources = {
+        target: _digest(file) for target, file in (resolver.files if resolver else {}).items()
+    }
+    return {"table file": " ".join(map(_digest, files)) or None, "source of": sources}
 
 
 class Progress:

@@ -26,6 +26,8 @@ class Contents(NamedTuple):
     clusters: np.ndarray | None = None
     names: tuple[str, ...] | None = None
     loss_range: tuple[float, float] | None = None
+    times: np.ndarray | None = None
+    """Each row's step in time, counted from 0, if the table has a column of times."""
 
     def weights_or(self, given: Numbers | None) -> Numbers | None:
         """The distribution over rows. A sample's counts stand for its empirical distribution."""

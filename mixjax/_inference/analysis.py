@@ -5,15 +5,18 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from mixjax._core.affordable import affordable_rate
 from mixjax._core.call import enter
 from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
 from mixjax._core.gap import ConvexityGap, GapSolver
 from mixjax._core.margin import margin
+from mixjax._core.posterior import gibbs
 from mixjax._core.psi import log_psi, psi
 from mixjax._core.sharding import active_mesh, describe_devices
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray
-from mixjax._inference.compare import MAX_PREDICTORS, compare
+from mixjax._inference.compare import MAX_PREDICTORS, compare_checked
+from mixjax._inference.ensemble import ensemble_of
 from mixjax._inference.lower_bound import eta_lower_bound
 from mixjax._inference.subject import AnalysisSettings, Subject
 from mixjax._records.analysis import (
@@ -23,15 +26,26 @@ from mixjax._records.analysis import (
     MarginConstant,
     Predictor,
     PsiCurves,
+    Rate,
 )
 from mixjax._records.settings import plain_dict
 
-STEPS = ("eta*", "comparison", "confidence bound", "margin", "psi curves", "mixture", "gap curve")
+STEPS = (
+    "eta*",
+    "comparison",
+    "confidence bound",
+    "margin",
+    "psi curves",
+    "mixture",
+    "gap curve",
+    "rate",
+    "ensemble",
+)
 
 _CURVES = 6
 _EVERY_ETA_CELLS = 2**24
 _CURVE_TOLERANCE = 1e-4
-_COMPARED = ("stderr", "low", "high", "plausible", "examples_needed")
+_COMPARED = ("stderr", "low", "high", "plausible", "examples_needed", "at_least")
 
 
 def _psi_curves(
@@ -88,11 +102,12 @@ def run_analysis(
     begin("comparison")
     compared, bound = None, None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        compared = compare(
-            losses, counts=masses, clusters=subject.clusters, alpha=alpha, seed=settings.seed
+        counts = np.ones(len(np.asarray(losses))) if masses is None else masses.astype(float)
+        compared = compare_checked(
+            np.asarray(losses), counts, subject.dependence, alpha, settings.seed
         )
     begin("confidence bound")
-    if subject.is_sample and subject.loss_range and subject.clusters is None:
+    if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
 
     begin("margin")
@@ -107,6 +122,16 @@ def run_analysis(
         gap = solver.solve(settings.gap_eta)
         begin("gap curve")
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
+
+    begin("rate")
+    rate = None
+    if subject.is_sample:
+        value = float(affordable_rate(losses, masses))
+        rate = Rate(
+            value, dict(zip(names, gibbs(losses, value / 2, counts=masses).tolist(), strict=True))
+        )
+    begin("ensemble")
+    ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 
     def rival(index: int) -> str | None:
         return None if index == best else names[index]
@@ -134,6 +159,9 @@ def run_analysis(
         ),
         gap_curve=gap_curve,
         psi=curves,
+        serial=subject.dependence.serial,
+        rate=rate,
+        ensemble=ensemble,
         predictors=_predictors(
             names,
             risk=solver.risk,

@@ -5,7 +5,7 @@ b's critical values of its mean. So b is among the predictors that pass this tes
 the intervals that hold whichever of those is b hold for the true best.
 """
 
-import hashlib
+import warnings
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -17,7 +17,9 @@ from mixjax._core import checks
 from mixjax._core.inputs import Losses
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
+from mixjax._inference.differences import Dependence, Differences, dependence_of
 from mixjax._inference.sample import observed_best, read_sample
+from mixjax._inference.serial import is_autocorrelated
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,8 +30,6 @@ MAX_PREDICTORS = 10_000
 # lower bounds above 0. A tenth is kept back here to get them.
 _LOWER_SHARE = 0.1
 _POWER = 0.8
-_LARGEST = 1e140
-_CHUNK_CELLS = 2**23
 _DRAW_BUDGET = 10**10
 
 
@@ -51,6 +51,8 @@ class Comparison:
     """True for each predictor that could be the best."""
     examples_needed: np.ndarray
     """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0."""
+    at_least: np.ndarray
+    """A lower bound like ``low``, but for each predictor alone. It is above 0 for those ruled out."""
     names: tuple[str, ...] | None = field(default=None, metadata={"static": True})
     """The columns' names, if the losses had any."""
 
@@ -68,86 +70,6 @@ class Comparison:
         return f"Comparison(best={best})\n{self.to_frame().to_string(max_rows=20)}"
 
 
-def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """For each column, the first one that is equal to it on ``rows``."""
-    digests = [hashlib.sha256() for _ in range(table.shape[1])]
-    for part in _chunks(rows, table.shape[1]):
-        for digest, column in zip(digests, np.ascontiguousarray(table[part].T + 0.0), strict=True):
-            digest.update(column)
-    first: dict[bytes, int] = {}
-    return np.array([first.setdefault(d.digest(), index) for index, d in enumerate(digests)])
-
-
-def _chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    return np.array_split(rows, min(len(rows), -(-len(rows) * width // _CHUNK_CELLS)))
-
-
-def _cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
-    labels = np.asarray(clusters)
-    checks.require_length("clusters", labels, rows, "outcome")
-    codes: dict[object, int] = {}
-    listed = labels.tolist()
-    known = np.array([x is not None and (x == x) is True for x in listed])
-    checks.require("clusters", labels, known, "Give every row a cluster.")
-    return np.array([codes.setdefault(label, len(codes)) for label in listed])
-
-
-class _Differences:
-    """Mean differences from the observed best, with their covariance over independent units."""
-
-    def __init__(
-        self, table: np.ndarray, counts: np.ndarray, codes: np.ndarray | None, best: int
-    ) -> None:
-        rows = np.flatnonzero(counts)
-        self.copy_of = _first_copies(table, rows)
-        self.total = counts.sum()
-        level = counts[rows] @ np.abs(table[rows, best], dtype=float) / self.total
-        self.rounding = max(2 * np.finfo(float).eps * level, 1 / _LARGEST)
-        self.mean = np.zeros(table.shape[1])
-        for part in _chunks(rows, table.shape[1]):
-            z = np.subtract(table[part], table[part, best, None], dtype=float)
-            if np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
-                raise InputError(
-                    f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
-                    "Rescale them, or write inf where a huge number stands for infinity."
-                )
-            self.mean += counts[part] @ z
-        self.mean = np.maximum(self.mean / self.total, 0)
-        self.columns = np.flatnonzero(
-            np.isfinite(self.mean) & (self.copy_of == np.arange(table.shape[1]))
-        )
-        if codes is not None:
-            codes = np.unique(codes[rows], return_inverse=True)[1]
-        self.units = self.total if codes is None else codes.max() + 1
-        self.covariance = np.zeros((len(self.columns),) * 2)
-        sums = np.zeros((0 if codes is None else self.units, len(self.columns)))
-        for part in _chunks(np.arange(len(rows)), table.shape[1]):
-            at = rows[part]
-            z = np.subtract(table[at].take(self.columns, 1), table[at, best, None], dtype=float)
-            z -= self.mean[self.columns]
-            if codes is None:
-                z *= np.sqrt(counts[at, None])
-                self.covariance += z.T @ z
-            else:
-                np.add.at(sums, codes[part], z * counts[at, None])
-        if codes is not None:
-            self.covariance = sums.T @ sums
-        self.covariance *= self.units / max(self.units - 1, 1) / self.total**2
-
-    def stderr(self, index: int) -> np.ndarray:
-        """The standard error of each distinct column's difference from the one at ``index``."""
-        diagonal, mean = np.diag(self.covariance), self.mean[self.columns]
-        variance = diagonal + diagonal[index] - 2 * self.covariance[index]
-        noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
-        # A difference that never varied is no proof that it cannot. It gets the error that it would
-        # have if its sign were a coin toss.
-        unvaried = np.maximum(noise, (mean - mean[index]) ** 2 / self.units)
-        # Nor is a bias in the last bit evidence, however steady it is.
-        stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
-        stderr[index] = 0
-        return stderr
-
-
 def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Normal draws ``[predictor, draw]``, in units of the largest standard error."""
     covariance = covariance / covariance.max()
@@ -158,11 +80,11 @@ def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.n
 
 
 def _intervals(
-    pairs: _Differences, alpha: float, rng: np.random.Generator
+    pairs: Differences, alpha: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, ...]:
-    """For the distinct columns: plausible, low, high and each one's critical value."""
+    """For the distinct columns: plausible, low, high, at_least and each one's critical value."""
     mean = pairs.mean[pairs.columns]
-    size, df = len(mean), pairs.units - 1
+    size, df = len(mean), pairs.degrees
     level = alpha * (1 - _LOWER_SHARE)
     bonferroni, lower = (-stdtrit(df, a / max(size - 1, 1)) for a in (level, alpha - level))
     candidates = [b for b in range(size) if np.all(mean[b] - mean <= bonferroni * pairs.stderr(b))]
@@ -190,7 +112,11 @@ def _intervals(
             plausible[b] = True
             low = np.minimum(low, mean - mean[b] - lower * stderr)
             high = np.maximum(high, mean - mean[b] + critical[b] * stderr)
-    return plausible, np.maximum(low, 0), high, critical
+    # The test that rules b out is itself a lower bound on b's distance from the best.
+    at_least = np.array(
+        [np.max(mean[b] - mean - critical[b] * pairs.stderr(b)) for b in range(size)]
+    )
+    return plausible, np.maximum(low, 0), high, np.maximum(at_least, 0), critical
 
 
 def compare(
@@ -200,6 +126,7 @@ def compare(
     clusters: Numbers | None = None,
     alpha: float = 0.05,
     seed: int = 0,
+    serial: bool = False,
 ) -> Comparison:
     """Which predictors could have the smallest risk, when the rows are a random sample?
 
@@ -214,6 +141,8 @@ def compare(
         clusters: a label per row. Rows with one label may depend on each other.
         alpha: the error rate, at most 0.5.
         seed: for the simulated critical values.
+        serial: whether the rows are consecutive in time. For several series, give their shared
+            dates as ``clusters``, in order. Without it, clear autocorrelation is warned of.
 
     Example:
         >>> import mixjax
@@ -222,17 +151,39 @@ def compare(
         [True, True, False]
     """
     alpha = checks.alpha(alpha)
-    table, counts, contents = read_sample(losses, counts, MAX_PREDICTORS)
-    clusters = contents.clusters if clusters is None else clusters
-    codes = None if clusters is None else _cluster_codes(clusters, len(table))
+    if not isinstance(serial, bool | np.bool_):
+        raise InputError(f"serial is {serial!r}. Give True or False.")
+    table, seen, contents = read_sample(losses, counts, MAX_PREDICTORS)
+    contents = contents._replace(counts=seen if np.any(seen != 1) else None)
+    dependence = dependence_of(contents, len(table), clusters, bool(serial))
+    if dependence.codes is None and contents.counts is None and is_autocorrelated(table):
+        warnings.warn(
+            "The differences between these predictors are clearly autocorrelated, so these intervals "
+            "are too narrow. If the rows are consecutive in time, pass serial=True.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    return compare_checked(table, seen, dependence, alpha, seed, contents.names)
+
+
+def compare_checked(
+    table: np.ndarray,
+    counts: np.ndarray,
+    dependence: Dependence,
+    alpha: float,
+    seed: int,
+    names: tuple[str, ...] | None = None,
+) -> Comparison:
+    """``compare`` on input that has been checked."""
     best = observed_best(table, counts)
-    pairs = _Differences(table, counts, codes, best)
+    pairs = Differences(table, counts, dependence, best)
     size = len(pairs.columns)
     if pairs.units < 2:
         plausible, low = np.ones(size, bool), np.zeros(size)
+        at_least = low
         high = stderr = needed = np.full(size, np.inf)
     else:
-        plausible, low, high, critical = _intervals(pairs, alpha, checks.generator(seed))
+        plausible, low, high, at_least, critical = _intervals(pairs, alpha, checks.generator(seed))
         stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
         mean = pairs.mean[pairs.columns]
         visible = mean > 1e-9 * stderr
@@ -255,5 +206,6 @@ def compare(
         high=spread(high, np.inf),
         plausible=spread(plausible, False),
         examples_needed=spread(needed, pairs.total),
-        names=contents.names,
+        at_least=spread(at_least, np.inf),
+        names=names,
     )

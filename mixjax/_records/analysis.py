@@ -1,8 +1,12 @@
 """The result of analysing one table."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from mixjax._records.run import Run
+
+DENSITY_KINDS = ("log_likelihood", "likelihood", "log")
+"""The kinds of table whose losses are negative log-likelihoods."""
 
 
 @dataclass(frozen=True)
@@ -15,6 +19,8 @@ class Reading:
     """The sample's size; None for an exact population."""
     clusters: int | None
     notes: list[str]
+    is_accuracy: bool = False
+    """Whether every cell says only that an answer was right or wrong."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,7 @@ class Predictor:
     second_moment: float
     eta: float | None
     weight: float
+    at_least: float | None = None
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,25 @@ class PsiCurves:
     """The binding rival's first, then those of the next closest."""
 
 
+@dataclass(frozen=True)
+class Rate:
+    """The sample's eta_n, and the Gibbs weights at half of it."""
+
+    value: float
+    weights: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """The cross-validated fall in mean loss from averaging the predictors, against choosing one."""
+
+    verdict: Literal["yes", "no", "unclear", "needs_predictions"]
+    gain: float | None
+    low: float | None
+    high: float | None
+    weights: dict[str, float] | None
+
+
 @dataclass(frozen=True, kw_only=True)
 class AnalysisRecord(Run):
     command: str = "analyze"
@@ -80,3 +106,9 @@ class AnalysisRecord(Run):
     gap_curve: list[GapPoint]
     psi: PsiCurves
     predictors: list[Predictor]
+    serial: bool = False
+    """Whether the intervals allow for dependence in time."""
+    rate: Rate | None = None
+    """None for a population, and in format 1."""
+    ensemble: Ensemble | None = None
+    """None only in format 1."""

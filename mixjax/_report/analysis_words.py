@@ -1,177 +1,238 @@
 """The answers about one table, for a reader who has not read the paper."""
 
 import math
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from mixjax._records.analysis import AnalysisRecord, Predictor
+from mixjax._records.analysis import DENSITY_KINDS, AnalysisRecord
 from mixjax._report.document import counted, named, show
+from mixjax._report.measure import eta_star, examples_needed, measure_of, ranked
 
 _KINDS = {
     "loss": "The cells are losses: lower is better.",
-    "score": "The cells are scores: higher is better. The loss is minus the score.",
-    "log_likelihood": "The cells are log-likelihoods: higher is better. The loss is their negative.",
-    "likelihood": "The cells are likelihoods: higher is better. The loss is minus their logarithm.",
+    "custom": "Predictions are scored by your loss: lower is better.",
+    "score": "The cells are scores: higher is better.",
+    "log_likelihood": "The cells are log-likelihoods: higher is better.",
+    "likelihood": "The cells are likelihoods: higher is better.",
 }
+_AVERAGED = {
+    "logistic": "scores",
+    "hinge": "scores",
+    "exponential": "scores",
+    "log": "probabilities",
+    "brier": "probabilities",
+}
+_UNBOUNDED = (*DENSITY_KINDS, "logistic", "hinge", "exponential")
+_SMALLEST_WEIGHT = 0.0005
 
 
-def _confidence(result: AnalysisRecord) -> str:
+class Answer(NamedTuple):
+    verdict: list[str]
+    """A few lines for the terminal. The first stands alone at the top of the report."""
+    details: list[str]
+
+
+def confidence(result: AnalysisRecord) -> str:
     return f"{100 * (1 - result.alpha):g}%"
 
 
-def ranked(result: AnalysisRecord) -> list[Predictor]:
-    """The predictors from best to worst."""
-    return sorted(result.predictors, key=lambda p: (p.difference, p.name != result.best))
-
-
-def examples_needed(predictor: Predictor) -> str:
-    """Rounded to two digits; empty where no sample size would separate it from the best."""
-    if predictor.examples_needed in (None, math.inf):
-        return ""
-    return f"{float(show(predictor.examples_needed, 2)):,.0f}"
+def weight_list(weights: Mapping[str, float], most: int = 5) -> str:
+    ordered = sorted(weights.items(), key=lambda item: -item[1])
+    shown = [f"{name} {weight:.3f}" for name, weight in ordered if weight >= _SMALLEST_WEIGHT]
+    return named(shown or [f"none above {_SMALLEST_WEIGHT}"], most)
 
 
 def reading(result: AnalysisRecord) -> list[str]:
     facts = result.reading
     size = f"{counted(result.n_outcomes, 'row')} and {counted(result.n_predictors, 'predictor')}"
-    cells = (
-        _KINDS.get(facts.kind) or f"Predictions are scored by {facts.kind} loss: lower is better."
-    )
+    cells = _KINDS.get(facts.kind) or f"Predictions are scored by {facts.kind} loss."
     rows = "The rows are an exact population, so there are no sampling intervals."
     if facts.examples is not None:
         clusters = f" in {counted(facts.clusters, 'cluster')}" if facts.clusters else ""
-        rows = f"The rows are taken as a random sample of {counted(facts.examples, 'example')}{clusters}."
-    return [f"{facts.source}: {size}. {cells}", rows, *facts.notes]
+        sample = "a series in time" if result.serial else "a random sample"
+        rows = f"They are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
+    return [f"{facts.source}: {size}. {cells} {rows}", *facts.notes]
 
 
-def which(result: AnalysisRecord) -> list[str]:
-    best, *rivals = ranked(result)
+def which(result: AnalysisRecord) -> Answer:
+    (best, *rivals), measure = ranked(result), measure_of(result.reading)
+    lead = f"{best.name} has the {measure.best}, {measure.level(best.risk)}."
     if not rivals:
-        return [f"{best.name} is the only predictor. Its mean loss is {show(best.risk)}."]
-    lead = f"{best.name} has the smallest mean loss, {show(best.risk)}."
-    if level := [p.name for p in rivals if p.difference == 0]:
-        return [f"{lead} It is level with {named(level)}."]
-    return [f"{lead} Next is {rivals[0].name}, behind by {show(rivals[0].difference)}."]
+        lead += " It is the only predictor."
+    elif level := [p.name for p in rivals if p.difference == 0]:
+        lead += f" It is level with {named(level)}."
+    else:
+        lead += f" Next is {rivals[0].name}, behind by {measure.distance(rivals[0].difference)}."
+    return Answer([lead], [])
 
 
-def how_sure(result: AnalysisRecord) -> list[str]:
+def how_sure(result: AnalysisRecord) -> Answer:
+    if result.reading.examples is None:
+        return Answer(["The rows are the whole population, so this ranking is exact."], [])
     if not result.compared:
-        sample = result.reading.examples is not None
-        return [
-            "There are too many predictors to compare with intervals. Shortlist them on other data."
-            if sample
-            else "The rows are the whole population, so this ranking is exact."
-        ]
-    kept = [p for p in ranked(result) if p.plausible]
+        return Answer(
+            ["There are too many predictors for intervals. Shortlist them on other data."], []
+        )
     if all(p.high == math.inf for p in result.predictors):
-        return ["One example or cluster says nothing about variation. Any predictor could be best."]
+        return Answer(
+            ["One example or cluster says nothing about variation. Any predictor could be best."],
+            [],
+        )
+    kept, sure = [p for p in ranked(result) if p.plausible], f"With {confidence(result)} confidence"
     if len(kept) == 1:
-        return [f"With {_confidence(result)} confidence, {kept[0].name} is the best of these."]
+        return Answer([f"{sure}, {kept[0].name} is the best of these."], [])
     lines = [
-        f"With {_confidence(result)} confidence, the best is one of these {len(kept):,}: "
-        f"{named([p.name for p in kept])}. These data cannot tell which."
+        f"{sure}, the best is one of {named([p.name for p in kept])}. These data cannot tell which."
     ]
-    rivals = [p for p in kept if examples_needed(p)]
-    if rivals:
-        each = [f"{examples_needed(p)} for {p.name}" for p in rivals]
+    if each := [f"{examples_needed(p)} for {p.name}" for p in kept if examples_needed(p)]:
         lines.append(
-            f"If the observed differences are real, separating a rival from {result.best} would "
-            f"take about this many examples in all: {named(each, 3)}."
+            f"If the differences are real, separating a rival from {result.best} takes about this many "
+            f"examples in all: {named(each, 3)}."
         )
-    if level := [p.name for p in kept if not examples_needed(p) and p.name != result.best]:
-        lines.append(
-            f"With no observed difference, no sample size can be given for {named(level)}."
-        )
-    return lines
+    level = [p.name for p in kept if not examples_needed(p) and p.name != result.best]
+    unknown = (
+        [f"With no observed difference, no sample size can be given for {named(level)}."]
+        if level
+        else []
+    )
+    return Answer(lines, unknown)
 
 
 def _critical(result: AnalysisRecord) -> str:
-    sample = result.reading.examples is not None
-    opening = "For the table itself (a plug-in value), eta* =" if sample else "eta* ="
+    is_sample = result.reading.examples is not None
+    value = f"eta* {eta_star(result, 6 if is_sample else 12)}".replace("≈", "is about")
+    opening = f"On these rows (a plug-in value), {value}" if is_sample else value
     if result.status == "TIE":
-        return (
-            f"{opening} 0: {result.binding} ties {result.best} with different losses, so no "
-            "learning rate has the fast-rate guarantee."
-        )
+        return f"{opening}: {result.binding} ties {result.best} with different losses."
     if result.status == "UNBOUNDED":
-        caution = " A rare loss that the sample missed would make it finite." if sample else ""
-        return f"{opening} inf: no rival beats {result.best} on any row.{caution}"
-    return (
-        f"{opening} {show(result.eta_star, 6 if sample else 12)}. That is the highest learning "
-        f"rate (1 / temperature) at which no rival's wins outweigh its losses against "
-        f"{result.best}. The binding rival, which sets the limit, is {result.binding}."
-    )
-
-
-def _advice(eta: float) -> str:
-    return (
-        f"Weighting predictors by exp(-rate x total loss) has the fast-rate guarantee at any rate "
-        f"below {show(eta)}, that is, at any temperature above {show(1 / eta)}. Half of that rate "
-        "is a good choice."
-    )
-
-
-def temperature(result: AnalysisRecord) -> list[str]:
-    lines, eta, bound = [_critical(result)], result.eta_star, result.eta_lower_bound
-    facts = result.reading
+        return f"{opening}: no rival beats {result.best} on any row."
     if result.eta_is_noise:
-        lines.append(
-            f"This value is noise: the data cannot separate {result.best} from "
-            f"{result.binding}, and the population's eta* could be 0."
-        )
-    if facts.examples is None:
-        lines += [_advice(eta)] if 0 < eta < math.inf else []
-    elif facts.clusters:
-        lines.append(
-            "There is no confidence bound: it needs independent rows, and these are clustered."
-        )
-    elif bound is None:
-        lines.append("For a confidence bound on the population's eta*, give loss_range=[LOW,HIGH].")
-    elif bound == 0:
-        lines.append(
-            f"A positive eta* is not certified at {_confidence(result)} confidence. The bound is "
-            "conservative: this only says that these rows are too few to show one."
-        )
-    else:
-        sure = f"With {_confidence(result)} confidence, the population's eta* is at least {show(bound)}."
-        lines.append(f"{sure} {_advice(bound)}")
-    margin = result.margin
-    tightest = f", set by {margin.binding}" if margin.binding is not None else ""
-    return [
-        *lines,
-        f"The margin constant at kappa={margin.kappa:g} is c0 = {show(margin.c0, 6)}"
-        f"{tightest}. The larger it is, the easier the best predictor is to find.",
-        "eta* means something only if the columns are models or a designed grid, not posterior draws.",
-    ]
+        return f"{opening}, but that is noise: {result.binding} may be as good as {result.best}."
+    return f"{opening}, set by {result.binding}."
 
 
-def mixing(result: AnalysisRecord) -> list[str]:
-    gap = result.gap
-    at = f"At eta = {gap.eta:g}"
-    lines = []
-    if gap.status != "CONVERGED":
-        lines.append(
-            f"The search stopped early: the gain may be larger by {show(gap.error_bound)}."
+def _certificate(result: AnalysisRecord) -> Answer:
+    bound = result.eta_lower_bound
+    if result.serial or result.reading.clusters:
+        return Answer(["No rate is certified: that bound needs independent rows."], [])
+    if bound is None and result.reading.kind in _UNBOUNDED:
+        return Answer([], ["No rate can be certified, because this loss has no upper limit."])
+    if bound is None:
+        return Answer(
+            [], ["If the cells have known limits, loss_range=[LOW,HIGH] gives a certified rate."]
         )
-    if gap.value == 0:
-        return [
-            f"{'Not as far as found' if lines else 'No'}. {at}, no mixture beats {result.best}.",
-            *lines,
-        ]
-    weights = sorted(gap.mixture.items(), key=lambda item: -item[1])
-    shown = [f"{name} {weight:.3f}" for name, weight in weights if weight > 0 or len(weights) <= 6]
-    stacking = gap.eta == 1 and result.reading.kind in (
-        "log_likelihood",
-        "likelihood",
-        "log",
+    if bound == 0:
+        why = "That bound is conservative: it only says that these rows are too few to show one."
+        return Answer(
+            [f"A positive rate is not certified at {confidence(result)} confidence."], [why]
+        )
+    return Answer(
+        [f"With {confidence(result)} confidence, every rate below {show(bound, 3)} is safe."], []
     )
-    if not stacking:
-        lines.append(
-            "That is the mix loss, -ln(sum of weight x exp(-eta x loss)) / eta. One real prediction "
-            "can match it only if the loss is mixable at this eta, which 0/1 and absolute loss are not."
+
+
+def temperature(result: AnalysisRecord) -> Answer:
+    meaning = (
+        "A learning rate, or 1 / temperature, weights each predictor by exp(-rate x its total loss). "
+        "It is safe, and learns fast, below eta*: the highest rate at which no rival's wins outweigh "
+        "its losses against the best. Columns must be models or a designed grid, not posterior draws."
+    )
+    if result.reading.examples is None:
+        half = f" Use a learning rate of {show(result.eta_star / 2, 3)}, which is half of that."
+        return Answer(
+            [_critical(result) + (half if 0 < result.eta_star < math.inf else "")], [meaning]
         )
-    return [
-        f"On these rows, yes. {at}, the best mixture gains {show(gap.value, 6)} per row over "
-        f"{result.best}. {'Stacking weights' if stacking else 'Weights'}: {named(shown, 6)}.",
-        *lines,
-        "The weights are not a ranking: a weak predictor earns weight by being different. The gain "
-        "is measured on the rows that it was fitted to, so expect less on new data.",
+    certificate, lines, details = _certificate(result), [], [meaning]
+    if rate := result.rate:
+        use = f"The estimated learning rate to use is {show(rate.value / 2, 2)}, which gives"
+        if rate.value == math.inf:
+            use = f"No rival ever beats {result.best} here, so the estimate is to choose outright, with"
+        lines.append(f"{use} the weights {weight_list(rate.weights, 3)}.")
+        lines.append("That rate weights these models. For a likelihood's power, use mixjax temper.")
+        details.append(
+            f"The estimate is half of eta_n = {show(rate.value, 2)}, the rate that a sample of this size "
+            "can afford, which stays positive at a tie. The weights hedge between models that the data "
+            "cannot separate. On average they do about as well as choosing the leader."
+        )
+        if result.serial or result.reading.clusters:
+            details.append(
+                "It counts every row as independent, so the weights are too decisive here."
+            )
+    if result.status == "UNBOUNDED":
+        details.append("A rare loss that the sample missed would make eta* finite.")
+    return Answer(
+        [*lines, " ".join([_critical(result), *certificate.verdict])], details + certificate.details
+    )
+
+
+def _why_no_ensemble(result: AnalysisRecord) -> str:
+    kind = result.reading.kind
+    if kind in ("loss", "score"):
+        return (
+            f"{'Scores' if kind == 'score' else 'Losses'} alone cannot say: predictions are needed. "
+            "Give them, with table.target and table.loss."
+        )
+    if kind in ("zero_one", "spherical", "custom"):
+        return (
+            "This needs predictions under a convex loss, such as probabilities under log or brier."
+        )
+    return "This needs one finite prediction per example and predictor, with no repeats averaged."
+
+
+def mixing(result: AnalysisRecord) -> Answer:
+    found, kind = result.ensemble, result.reading.kind
+    if found is None:
+        return Answer(
+            ["This result is from a release that did not test that. Analyse the table again."], []
+        )
+    if found.weights is None:
+        return Answer([_why_no_ensemble(result)], [])
+    measure = measure_of(result.reading)
+    averaged = (
+        "predictive densities" if "likelihood" in kind else _AVERAGED.get(kind, "predictions")
+    )
+    apply = f"To apply it, average the {averaged} with the weights {weight_list(found.weights)}."
+    details = ["The weights are not a ranking: a weak predictor earns weight by being different."]
+    if found.gain is None:
+        why = "there are under 20 independent examples, or a model gave some example probability 0"
+        return Answer([f"Unclear: the gain cannot be cross-validated, as {why}.", apply], details)
+    gain = f"averaging improves the {measure.name} by {measure.distance(found.gain)}"
+    if result.reading.examples is None:
+        gain = f"In this population, {gain}."
+    else:
+        span = f"{measure.distance(found.low)} to {measure.distance(found.high)}"
+        gain = f"On held-out rows, {gain} ({confidence(result)} interval {span})."
+        folds = (
+            "on the past alone" if result.serial else "on nine tenths of the examples or clusters"
+        )
+        details.append(
+            f"Weights are fitted, and one model is chosen, {folds}; the gain is their difference on the "
+            "rest. The answer is no when even the interval's top is under 1% of the best model's mean "
+            "loss, or under 0.01 for log losses."
+        )
+    if found.verdict == "no":
+        return Answer(
+            [f"No: use one model. {gain}"],
+            [f"The best weights are {weight_list(found.weights)}.", *details],
+        )
+    return Answer([f"{found.verdict.capitalize()}. {gain}", apply], details)
+
+
+def technical(result: AnalysisRecord) -> list[str]:
+    margin, gap = result.margin, result.gap
+    c0 = show(margin.c0, 1 if result.eta_is_noise else 6)
+    tightest = f", set by {margin.binding}" if margin.binding is not None else ""
+    mix = f"no mixture beats {result.best} in mix loss"
+    if gap.value > 0:
+        weights = weight_list(gap.mixture, 6)
+        mix = f"the weights {weights} lower the mix loss by {show(gap.value, 6)} per row"
+    lines = [
+        f"The margin constant at kappa={margin.kappa:g} is c0 = {c0}"
+        f"{tightest}. The larger it is, the easier the best predictor is to find.",
+        f"The convexity gap: at eta = {gap.eta:g}, on these rows, {mix}. The mix loss is -ln(sum of weight "
+        "x exp(-eta x loss)) / eta. It is a real prediction's loss only for log loss at eta = 1; "
+        "otherwise it depends on the units, and does not say whether averaging helps.",
     ]
+    if gap.status != "CONVERGED":
+        lines.append(f"The search stopped early: the gap may be larger by {show(gap.error_bound)}.")
+    return lines

@@ -9,6 +9,7 @@ from mixjax._records.frames import as_rows
 from mixjax._records.paper import PaperRecord
 from mixjax._records.rates import RatesRecord
 from mixjax._records.run import labels
+from mixjax._records.temper import TemperRecord
 from mixjax._report import rates_figures as figures
 from mixjax._report.document import Document, Figure, Panel, Section, Series, counted, show
 from mixjax._report.rates_info import info_sections, points_table
@@ -43,17 +44,33 @@ def _rates_sections(
 
 
 def _analysis_section(runs: Sequence[AnalysisRecord]) -> Section:
-    table = [["run", "best", "binding", "eta*", "gap", "at eta"]]
+    table = [["run", "best", "binding", "eta*", "gap", "at eta", "averaging helps"]]
     series = []
     for colour, (label, run) in enumerate(zip(labels(runs), runs, strict=True)):
         label = label or run.reading.source
+        verdict = run.ensemble.verdict.replace("_", " ") if run.ensemble else ""
         numbers = (run.eta_star, run.gap.value, run.gap.eta)
-        table.append([label, run.best, run.binding or "", *map(show, numbers)])
+        table.append([label, run.best, run.binding or "", *map(show, numbers), verdict])
         x, y = [p.eta for p in run.gap_curve], [p.value for p in run.gap_curve]
         series.append(Series(x, y, label if colour < _MOST_CURVES else "", "joined", colour))
-    panel = Panel("η", "gain of the best mixture", series, log="x")
-    figure = Figure("gap", "What mixing gains in each run. Each curve leaves 0 at its η*.", [panel])
+    panel = Panel("η", "fall in mix loss", series, log="x")
+    figure = Figure("gap", "The convexity gap of each run. Each curve leaves 0 at its η*.", [panel])
     return Section("Analyses", table=table, figures=[figure], printed=True)
+
+
+def _temper_section(runs: Sequence[TemperRecord]) -> Section:
+    table = [["run", "power", "eta", "at most", "overconfident", "advised power"]]
+    for label, run in zip(labels(runs), runs, strict=True):
+        numbers = [show(value, 2) for value in (run.power, run.eta, run.upper)]
+        table.append(
+            [
+                label or run.source,
+                *numbers,
+                "yes" if run.overconfident else "no evidence",
+                show(run.advised_power, 2),
+            ]
+        )
+    return Section("Likelihoods' powers", table=table, printed=True)
 
 
 def _paper_section(runs: Sequence[PaperRecord]) -> Section:
@@ -75,6 +92,8 @@ def combined_document(
         sections += _rates_sections([run for run in runs if isinstance(run, RatesRecord)], pooled)
     if analyses := [run for run in runs if isinstance(run, AnalysisRecord)]:
         sections.append(_analysis_section(analyses))
+    if posteriors := [run for run in runs if isinstance(run, TemperRecord)]:
+        sections.append(_temper_section(posteriors))
     if papers := [run for run in runs if isinstance(run, PaperRecord)]:
         sections.append(_paper_section(papers))
     return Document(f"Report on {counted(len(runs), 'run')}", sections)

@@ -60,8 +60,8 @@ class Section:
     passed: bool | None = None
     printed: bool = False
     """Whether the terminal shows it too."""
-    terminal_table: list[list[str]] = field(default_factory=list)
-    """A short table for the terminal, where the page has a fuller one elsewhere."""
+    details: list[str] = field(default_factory=list)
+    """Further paragraphs, for the page alone."""
 
 
 @dataclass

@@ -139,11 +139,15 @@ def plot(panels: Mapping[str, Panel], kind: str, axes: Axes | None) -> Axes:
     """Draw the panel named ``kind`` for a user, in their own style, on their axes or new ones."""
     if kind not in panels:
         raise InputError(f"kind is {kind!r}. This result can plot {', '.join(panels)}.")
+    is_own = axes is None
     if axes is None:
         from matplotlib import pyplot
 
         _, axes = pyplot.subplots(layout="constrained")
-    _legend(axes, _draw_panel(axes, panels[kind]))
+    entries = _draw_panel(axes, panels[kind])
+    _legend(axes, entries)
+    if is_own and len(entries) > 4 and (legend := axes.get_legend()):  # no corner has room for it
+        legend.set(loc="center left", bbox_to_anchor=(1, 0.5))
     _finish_axis(axes, "x")
     _finish_axis(axes, "y")
     return axes

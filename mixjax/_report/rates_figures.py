@@ -116,7 +116,9 @@ def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
             " Thin lines are exact values and dotted lines are upper bounds, where they exist. A "
             f"bound is left out above {_HIGHEST_BOUND} times the largest point."
         )
-    return Figure("excess_risk", caption, _signed(panels, rates), share_y=True)
+    return Figure(
+        "excess_risk", caption, _signed(panels, rates), True, share_legend=len(panels) == 1
+    )
 
 
 def _by_estimator(

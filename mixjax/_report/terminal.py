@@ -24,7 +24,7 @@ def table_lines(table: list[list[str]]) -> list[str]:
 def as_text(document: Document) -> str:
     blocks = []
     for section in (s for s in document.sections if s.printed):
-        lines = table_lines(section.terminal_table or section.table)
+        lines = table_lines(section.table)
         for paragraph in section.paragraphs:
             wrapped = textwrap.wrap(
                 printable(paragraph), _WIDTH - 2, break_long_words=False, break_on_hyphens=False

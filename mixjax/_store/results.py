@@ -9,14 +9,15 @@ from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.paper import PaperRecord
 from mixjax._records.rates import RatesRecord
 from mixjax._records.run import FORMAT
+from mixjax._records.temper import TemperRecord
 from mixjax._store import codec
 from mixjax._store.files import RESULT, read_json, write_csv
 from mixjax._store.migrations import from_format_1
 
-Result: TypeAlias = RatesRecord | AnalysisRecord | PaperRecord
+Result: TypeAlias = RatesRecord | AnalysisRecord | PaperRecord | TemperRecord
 
 _BY_COMMAND: dict[str, type[Result]] = {
-    kind.command: kind for kind in (RatesRecord, AnalysisRecord, PaperRecord)
+    kind.command: kind for kind in (RatesRecord, AnalysisRecord, PaperRecord, TemperRecord)
 }
 
 
@@ -41,6 +42,11 @@ def tables(result: Result) -> dict[str, Sequence[Mapping[str, object]]]:
                 "psi": curves,
                 "gap": [vars(point) for point in result.gap_curve],
             }
+        case TemperRecord():
+            influence = [
+                {"observation": k, "influence": share} for k, share in enumerate(result.influence)
+            ]
+            return {"influence": influence, "parameters": [vars(p) for p in result.parameters]}
         case PaperRecord():
             checks = [{"statement": s.name, **vars(c)} for s in result.statements for c in s.checks]
             return {"checks": checks}

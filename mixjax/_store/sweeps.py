@@ -16,7 +16,7 @@ class Manifest:
     """What a sweep is for: each job's overrides, in the order of their numbers."""
 
     command: str
-    file: str | None
+    file: str | list[str] | None
     jobs: list[list[str]]
 
 

@@ -79,7 +79,8 @@ class Frame:
     def take(self, keep: np.ndarray) -> "Frame":
         """The frame with only some rows."""
         columns = [column[keep] for column in self.columns]
-        return Frame(self.names, columns, self.row_numbers[keep], self.decimal, None, self.notes)
+        index = None if self.index is None else self.index[keep]
+        return Frame(self.names, columns, self.row_numbers[keep], self.decimal, index, self.notes)
 
     def parse(self, position: int) -> Parsed:
         column = self.columns[position]
@@ -143,7 +144,10 @@ class Matrix:
     row_numbers: np.ndarray
     """For each example, the first row of the source that holds it."""
     extras: dict[str, np.ndarray]
-    """Per example: ``weight``, ``count`` and ``cluster``, where given."""
+    """Per example: ``weight``, ``count``, ``cluster``, ``target`` and ``time``, where there are any."""
     notes: list[str]
     unplaced: int = 0
     """Rows of a long table that have neither a predictor nor a value."""
+    predictions: np.ndarray | None = None
+    """What the loss was applied to, ``[example, predictor]`` or ``[example, predictor, class]``."""
+    kind: str = "loss"

@@ -8,10 +8,12 @@ from mixjax import losses
 from mixjax._errors import InputError
 from mixjax._tables.cells import MISSING, Frame, Parsed, as_text
 from mixjax._tables.options import Options
+from mixjax._tables.times import find_times
 
 Where = Callable[[int, int], str]
 
-_ON_PROBABILITIES = ("log", "brier", "spherical")
+ON_PROBABILITIES = ("log", "brier", "spherical")
+_CLASSES = "For other classes, give each model one column of probabilities per class: MODEL_CLASS."
 _ON_SIGNS = ("logistic", "exponential", "hinge")
 
 
@@ -28,10 +30,14 @@ class Converter:
 
     def __init__(self, frame: Frame, options: Options) -> None:
         self.frame, self.options = frame, options
+        self.scored: tuple[np.ndarray, np.ndarray] | None = None
+        """After ``to_losses``: the targets and predictions, in the form that the loss took them."""
         self.classes: dict[str, int] | None = None
         if options.target is not None:
             self.at = frame.position("target", options.target)
             parsed = frame.parse(self.at)
+            if options.loss in ON_PROBABILITIES and parsed.text.all():
+                raise InputError(f"Column {options.target!r} holds named classes. {_CLASSES}")
             if options.loss == "zero_one" and parsed.text.any():
                 labels = as_text(frame.columns[self.at])
                 self.classes = {name: k for k, name in enumerate(labels[labels != ""].unique())}
@@ -61,17 +67,23 @@ class Converter:
 
         check_target(np.isinf(y), "A target must be finite.")
         action = np.where(absent, 0, values)
-        if name in _ON_PROBABILITIES + _ON_SIGNS:
+        if name in ON_PROBABILITIES + _ON_SIGNS:
             other = -1 if np.nanmin(y, initial=0) < 0 else 0
-            check_target((y != 1) & (y != other), f"table.loss={name} needs targets 0/1 or -1/+1.")
+            check_target(
+                (y != 1) & (y != other), f"table.loss={name} needs targets 0/1 or -1/+1. {_CLASSES}"
+            )
             y = np.where(y == 1, 1, -1 if name in _ON_SIGNS else 0)
-        if name in _ON_PROBABILITIES:
+        if name in ON_PROBABILITIES:
             remedy = f"table.loss={name} needs the probability that the target is 1."
             require(values, (action < 0) | (action > 1), where, remedy)
             action = np.stack([1 - action, action], axis=-1)
         if name == "zero_one" and np.all(np.isnan(y) | (y == np.round(y))):
             remedy = "table.loss=zero_one needs labels. For probabilities, use log or brier."
             require(values, action != np.round(action), where, remedy)
+        self.scored = (
+            y[:, 0],
+            np.where(absent[..., None] if action.ndim == 3 else absent, np.nan, action),
+        )
         with np.errstate(over="ignore", invalid="ignore"):
             return np.where(absent, np.nan, getattr(losses, name)(y, action))
 
@@ -88,9 +100,12 @@ def from_kind(values: np.ndarray, kind: str | None, where: Where) -> np.ndarray:
     return values if kind in (None, "loss") else np.subtract(0, values, out=values)
 
 
-def read_extras(frame: Frame, options: Options) -> dict[str, np.ndarray]:
-    """The weight, count and cluster of every row, where given."""
-    extras = {}
+def read_extras(frame: Frame, options: Options, labels: list[int]) -> dict[str, np.ndarray]:
+    """Every row's weight, count and cluster, and its time if some id or label is one."""
+    extras, keys = {}, [*(options.id or []), *([options.cluster] if options.cluster else [])]
+    if times := find_times(frame, [*labels, *(frame.position("id", name) for name in keys)]):
+        frame.notes.append(f"Read as times: {times[0]!r}.")
+        extras["time"] = times[1]
     for key in options.roles.keys() & {"weight", "count", "cluster"}:
         at = frame.position(key, options.roles[key])
         extras[key] = frame.labels(at) if key == "cluster" else _masses(frame, key, at)

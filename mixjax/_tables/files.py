@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet
+import pyarrow.dataset
 
 from mixjax._errors import InputError
 from mixjax._tables.cells import Frame, require_size
@@ -79,13 +79,13 @@ def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
         for name in data.columns
     ]
     columns = [column.reset_index(drop=True) for _, column in data.items()]
-    index = pd.Series(data.index.to_flat_index())
+    index = pd.Series(data.index.to_flat_index(), name=data.index.name)
     return Frame(names, columns, np.arange(1, len(data) + 1), index=index)
 
 
 def _parquet(path: Path, options: Options) -> Frame:
-    metadata = pyarrow.parquet.read_metadata(path)
-    require_size(metadata.num_rows, metadata.num_columns)
+    dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+    require_size(dataset.count_rows(), len(dataset.schema))
     return from_data_frame(pd.read_parquet(path), options)
 
 
@@ -120,7 +120,7 @@ def _npy(path: Path, options: Options) -> np.ndarray:
     return np.load(path)
 
 
-_FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | None]] = {
+FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | None]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (_delimited, MAX_TEXT_BYTES)),
     **dict.fromkeys((".jsonl", ".ndjson"), (_json_lines, MAX_TEXT_BYTES)),
     **dict.fromkeys((".parquet", ".pq"), (_parquet, None)),
@@ -129,13 +129,18 @@ _FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | N
 }
 
 
+def is_table_folder(path: Path) -> bool:
+    """Spark and Dask write one Parquet table as a folder of parts."""
+    return path.suffix.lower() in (".parquet", ".pq") and path.is_dir()
+
+
 def open_file(path: Path, options: Options) -> Frame | np.ndarray:
     """A ``Frame``, or the array of a ``.npy`` file."""
-    if not path.is_file():
+    if not (path.is_file() or is_table_folder(path)):
         raise InputError(f"There is no file at {path}. Check the path.")
-    if path.suffix.lower() not in _FORMATS:
-        raise InputError(f"{path.name} has an unknown format. Save it as {', '.join(_FORMATS)}.")
-    reader, limit = _FORMATS[path.suffix.lower()]
+    if path.suffix.lower() not in FORMATS:
+        raise InputError(f"{path.name} has an unknown format. Save it as {', '.join(FORMATS)}.")
+    reader, limit = FORMATS[path.suffix.lower()]
     if limit and path.stat().st_size > limit:
         raise InputError(
             f"{path.name} is over the limit of {limit // 2**20:,} MiB for its format. "

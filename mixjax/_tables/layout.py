@@ -4,6 +4,7 @@ import dataclasses
 import os
 import re
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import jax
@@ -13,10 +14,14 @@ import pandas as pd
 from mixjax._core.checks import real_array
 from mixjax._errors import InputError
 from mixjax._tables.cells import Frame, Matrix, require_size
+from mixjax._tables.classes import class_columns, read_classes
 from mixjax._tables.files import from_data_frame, open_file
 from mixjax._tables.long import read_long
 from mixjax._tables.missing import settle_missing
 from mixjax._tables.options import Options
+from mixjax._tables.selection import keep_rows
+from mixjax._tables.several import files_of, stack
+from mixjax._tables.tools import from_mapping, from_search, is_search
 from mixjax._tables.wide import positional_name, read_array, read_wide, transposed
 
 _NO_ROWS = "The table has a header but no rows of data. Export it again with its rows."
@@ -33,7 +38,7 @@ def _from_array(values: np.ndarray, options: Options) -> Matrix:
     require_size(*values.shape)
     dtype = np.float32 if values.dtype == np.float32 and options.kind != "likelihood" else float
     values = np.ascontiguousarray(values.T if options.transpose else values, dtype)
-    if not options.named:
+    if not (options.named or options.columns):
         return read_array(values, options)
     frame = from_data_frame(pd.DataFrame(values), options)
     frame.names, frame.row_numbers = [""] * values.shape[1], np.arange(len(values))
@@ -44,9 +49,9 @@ def _from_frame(frame: Frame, options: Options) -> Matrix:
     if not len(frame.row_numbers) or not frame.names:
         raise InputError(_NO_ROWS)
     if options.transpose:
-        frame = transposed(frame, options)
+        frame = transposed(keep_rows(frame, options), options)
         options = dataclasses.replace(
-            options, transpose=False, id=None if options.id else options.id
+            options, transpose=False, where={}, id=None if options.id else options.id
         )
         return _from_frame(frame, options)
     blank = {k for k, name in enumerate(frame.names) if re.fullmatch(r"(Unnamed: \d+)?", name)}
@@ -59,30 +64,50 @@ def _from_frame(frame: Frame, options: Options) -> Matrix:
         raise InputError(
             f"The header {name!r} is repeated {times} times. Give each column its own."
         )
-    return (
-        read_wide(frame, options, blank) if options.predictor is None else read_long(frame, options)
+    frame = keep_rows(frame, options)
+    if options.predictor is not None:
+        return read_long(frame, options)
+    if models := class_columns(frame, options):
+        return read_classes(frame, options, models)
+    return read_wide(frame, options, blank)
+
+
+def _open(source: object, options: Options) -> tuple[Frame | np.ndarray, Options]:
+    """The source's cells, and the options that its form implies."""
+    sources = source if isinstance(source, list | tuple) and source else [source]
+    given = [Path(path).expanduser() for path in sources if isinstance(path, str | os.PathLike)]
+    if len(given) == len(sources):
+        paths = files_of(given)
+        is_one_table = len(given) == 1 and paths == given
+        return (open_file(paths[0], options), options) if is_one_table else stack(paths, options)
+    if isinstance(source, Mapping):
+        return from_mapping(source, options)
+    if isinstance(source, np.ndarray):
+        return np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(
+            source
+        ) else source.copy(), options
+    if isinstance(source, list | tuple | jax.Array):
+        return np.array(real_array("The table", source)), options
+    if isinstance(source, pd.DataFrame) or hasattr(source, "to_pandas"):
+        return from_data_frame(
+            source if isinstance(source, pd.DataFrame) else source.to_pandas(), options
+        ), options
+    raise InputError(
+        f"read_table needs paths, a data frame, a dict or an array, not {type(source)}."
     )
 
 
 def read_matrix(source: object, options: Options) -> Matrix:
     """Losses with no missing cell, in which some predictor is finite on every row that counts."""
-    if isinstance(source, str | os.PathLike):
-        loaded = open_file(Path(source).expanduser(), options)
-    elif isinstance(source, np.ndarray):
-        loaded = (
-            np.ma.filled(source.astype(float), np.nan) if np.ma.is_masked(source) else source.copy()
-        )
-    elif isinstance(source, list | tuple | jax.Array):
-        loaded = np.array(real_array("The table", source))
-    elif isinstance(source, pd.DataFrame) or hasattr(source, "to_pandas"):
-        data = source if isinstance(source, pd.DataFrame) else source.to_pandas()
-        loaded = from_data_frame(data, options)
-    else:
-        raise InputError(f"read_table needs a path, a data frame or an array, not {type(source)}.")
+    loaded, options = _open(source, options)
+    if isinstance(loaded, Frame) and is_search(loaded.names):
+        loaded, options = from_search(keep_rows(loaded, options), options)
+    options.require_a_layout()
     matrix = (
         _from_frame(loaded, options) if isinstance(loaded, Frame) else _from_array(loaded, options)
     )
     matrix = settle_missing(matrix, options.missing)
+    matrix.kind = options.loss or options.kind or "loss"
     masses = matrix.extras.get("weight", matrix.extras.get("count", np.ones(1)))
     if not masses.any():
         raise InputError(f"Column {options.weight or options.count!r} is all zero. Correct it.")

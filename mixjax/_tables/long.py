@@ -1,5 +1,7 @@
 """One row per example and predictor. Rows are matched by their ids, never by position."""
 
+import dataclasses
+
 import numpy as np
 import pandas as pd
 
@@ -8,6 +10,7 @@ from mixjax._tables import suspects
 from mixjax._tables.cells import MISSING, Frame, Matrix, as_text, listing, require_size
 from mixjax._tables.convert import Converter, read_extras
 from mixjax._tables.options import Options
+from mixjax._tables.selection import require_predictors
 
 
 def _id_positions(frame: Frame, options: Options) -> list[int]:
@@ -44,7 +47,9 @@ def read_long(frame: Frame, options: Options) -> Matrix:
     ).to_numpy()
     if unplaced.all():
         raise InputError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
-    frame = frame.take(~unplaced)
+    require_predictors(options, predictors[~unplaced].unique().tolist())
+    wanted = predictors.isin(options.columns).to_numpy() if options.columns else True
+    frame = dataclasses.replace(frame.take(~unplaced & wanted), index=None)
     converter = Converter(frame, options)
     values = frame.numbers(value_at, converter.parse(value_at))[:, None].copy()
     losses = converter.to_losses(values, lambda row, _: frame.where(row, value_at))[:, 0]
@@ -59,19 +64,26 @@ def read_long(frame: Frame, options: Options) -> Matrix:
         a, b = np.flatnonzero(cells == repeats.argmax())[:2]
         raise InputError(
             f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
-            f"on the example {', '.join(examples[rows[a]])}. Add the column that tells them apart to "
-            "table.id, or average them with table.repeats=mean."
+            f"on the example {', '.join(examples[rows[a]])}. Keep one with table.where={{COLUMN:VALUE}}, "
+            "average them with table.repeats=mean, or if they are separate examples, add the column "
+            "that tells them apart to table.id."
         )
     if repeats.max() > 1:
         frame.notes.append(f"Averaged repeated losses in {np.count_nonzero(repeats > 1):,} cells.")
-    extras = read_extras(frame, options)
+    extras = read_extras(frame, options, ids)
     if options.target is not None:
         _per_example(frame, options.target, converter.target[:, 0], firsts[rows])
-    for key, column in extras.items():
-        _per_example(frame, options.roles[key], column, firsts[rows])
+    for key in extras.keys() & options.roles.keys():
+        _per_example(frame, options.roles[key], extras[key], firsts[rows])
     with np.errstate(invalid="ignore"):
         matrix = (np.bincount(cells, losses, len(repeats)) / repeats).reshape(-1, len(names))
     numbers = frame.row_numbers[firsts]
     suspects.refuse_totals(matrix, [key[firsts] for key in keys], numbers)
     extras = {key: column[firsts] for key, column in extras.items()}
-    return Matrix(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
+    result = Matrix(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
+    if converter.scored and repeats.max() == 1:  # the mean of several losses is no one prediction's
+        y, predictions = converter.scored
+        result.extras["target"] = y[firsts]
+        result.predictions = np.full((*matrix.shape, *predictions.shape[2:]), np.nan)
+        result.predictions[rows, columns] = predictions[:, 0]
+    return result

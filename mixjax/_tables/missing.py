@@ -1,7 +1,5 @@
 """Missing cells: counted first, and dropped only on request."""
 
-import dataclasses
-
 import numpy as np
 
 from mixjax._errors import InputError
@@ -41,9 +39,14 @@ def settle_missing(matrix: Matrix, policy: str) -> Matrix:
         *matrix.notes,
         f"{' '.join(found)} Dropped {by_rows if dropping_rows else by_columns}.",
     ]
-    if dropping_rows:
-        extras = {key: column[~rows] for key, column in matrix.extras.items()}
-        return Matrix(matrix.values[~rows], matrix.names, matrix.row_numbers[~rows], extras, notes)
-    names = [name for name, count in zip(matrix.names, counts, strict=True) if not count]
-    values = matrix.values.compress(counts == 0, axis=1)
-    return dataclasses.replace(matrix, values=values, names=names, notes=notes, unplaced=0)
+    kept_rows = np.flatnonzero(~rows) if dropping_rows else np.arange(len(rows))
+    kept_columns = np.arange(len(counts)) if dropping_rows else np.flatnonzero(counts == 0)
+    kept = np.ix_(kept_rows, kept_columns)
+    return Matrix(
+        matrix.values[kept],
+        [matrix.names[k] for k in kept_columns],
+        matrix.row_numbers[kept_rows],
+        {key: column[kept_rows] for key, column in matrix.extras.items()},
+        notes,
+        predictions=None if matrix.predictions is None else matrix.predictions[kept],
+    )

@@ -1,6 +1,6 @@
 """The ``table.*`` keys, checked against each other."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,7 +22,7 @@ _CHOICES = {
 _CHARACTERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "point": "."}
 _ROLES = ("weight", "count", "cluster", "predictor", "value", "target")
 
-Column: TypeAlias = str | int | float
+Column: TypeAlias = str | bool | int | float
 """A column's name. A number stands for its text."""
 
 
@@ -46,6 +46,8 @@ class TableKeys(TypedDict, total=False):
     target: Column | None
     loss: str | None
     missing: str
+    where: Mapping[Column, Column | Sequence[Column]] | None
+    columns: Column | Sequence[Column] | None
 
 
 def name_of(column: Column | None) -> str | None:
@@ -56,6 +58,12 @@ def names_of(columns: Column | Sequence[Column] | None) -> list[str] | None:
     if isinstance(columns, list | tuple):
         return [str(column) for column in columns]
     return None if columns is None else [str(columns)]
+
+
+def _refuse(*rules: tuple[bool, str]) -> None:
+    for broken, message in rules:
+        if broken:
+            raise InputError(message)
 
 
 @dataclass
@@ -79,6 +87,8 @@ class Options:
     target: str | None
     loss: str | None
     missing: str
+    where: Mapping[Column, Column | Sequence[Column]]
+    columns: list[str] | None
 
     def __post_init__(self) -> None:
         for key in ("sep", "decimal"):
@@ -87,8 +97,10 @@ class Options:
             if getattr(self, key) not in choices:
                 listed = ", ".join(repr(c) for c in choices if c is not None)
                 raise InputError(f"table.{key} is {getattr(self, key)!r}. Give one of {listed}.")
-        row, long = self.header_row, self.predictor is not None
-        for broken, message in [
+        row = self.header_row
+        _refuse(
+            (not isinstance(self.where, Mapping), "table.where must be {COLUMN: VALUE, ...}."),
+            (self.columns == [], "table.columns is empty. Name the predictors to keep."),
             (
                 self.sep is not None and not (isinstance(self.sep, str) and len(self.sep) == 1),
                 "table.sep must be one character, or comma, semicolon, tab or space.",
@@ -106,10 +118,6 @@ class Options:
                 "table.cluster describes a sample, and table.weight an exact population. Give one.",
             ),
             (
-                long != (self.value is not None),
-                "A long table needs both table.predictor and table.value.",
-            ),
-            (
                 (self.target is None) != (self.loss is None),
                 "Predictions need both table.target and table.loss.",
             ),
@@ -117,18 +125,26 @@ class Options:
                 self.target is not None and self.kind not in (None, "loss"),
                 "With table.target the cells are predictions. Remove table.kind.",
             ),
+        )
+
+    def require_a_layout(self) -> None:
+        """Checked once the source has had its say: some imply a kind, a value or a predictor."""
+        long = self.predictor is not None
+        _refuse(
+            (
+                long != (self.value is not None),
+                "A long table needs both table.predictor and table.value.",
+            ),
             (
                 long and self.kind is None and self.target is None,
-                f"Say what the long table's values are, with table.kind={'|'.join(KINDS)}.",
+                f"Say what the values are, with table.kind={'|'.join(KINDS)}.",
             ),
             (long and self.transpose, "A long table has no orientation. Remove table.transpose."),
             (
                 not long and self.repeats != "error",
                 "table.repeats applies to long tables. Give table.predictor and table.value too.",
             ),
-        ]:
-            if broken:
-                raise InputError(message)
+        )
 
     @property
     def roles(self) -> dict[str, str]:
@@ -138,7 +154,7 @@ class Options:
     @property
     def named(self) -> set[str]:
         """Every column that some key names."""
-        return {*self.roles.values(), *(self.id or [])}
+        return {*self.roles.values(), *(self.id or []), *map(str, self.where)}
 
     @property
     def guess(self) -> bool:

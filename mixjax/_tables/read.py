@@ -1,7 +1,7 @@
 """``read_table``. pandas loads only when it is called."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -14,7 +14,9 @@ from mixjax._core.inputs import Contents, HoldsLosses
 from mixjax._core.types import Numbers
 from mixjax._tables.options import Column, Options, name_of, names_of
 
-TableSource: TypeAlias = str | os.PathLike[str] | Numbers
+TableSource: TypeAlias = (
+    str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Mapping[str, object] | Numbers
+)
 
 
 @jax.tree_util.register_dataclass
@@ -34,9 +36,21 @@ class LossTable(Readable, HoldsLosses):
     """The file's name."""
     kind: str = field(default="loss", metadata={"static": True})
     """What the cells were: their ``kind``, or the ``loss`` that scored them."""
+    times: np.ndarray | None = None
+    """Each row's step in time, counted from 0, if a column holds times."""
+    _scored: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)
+    """The targets and predictions, as the loss took them."""
 
     def _contents(self) -> Contents:
-        return Contents(self.losses, self.weights, self.counts, self.clusters, self.names)
+        return Contents(
+            self.losses, self.weights, self.counts, self.clusters, self.names, times=self.times
+        )
+
+
+def _title(source: TableSource) -> str:
+    if isinstance(source, list | tuple) and isinstance(source[0], str | os.PathLike):
+        return f"{len(source)} files" if len(source) > 1 else Path(source[0]).name
+    return Path(source).absolute().name if isinstance(source, str | os.PathLike) else "table"
 
 
 def read_table(
@@ -59,11 +73,15 @@ def read_table(
     target: Column | None = None,
     loss: str | None = None,
     missing: str = "error",
+    where: Mapping[Column, Column | Sequence[Column]] | None = None,
+    columns: Column | Sequence[Column] | None = None,
 ) -> LossTable:
     """Read a table of per-example results as a named loss matrix.
 
     Args:
-        source: a CSV, TSV, xlsx, Parquet, ``.npy`` or JSON lines file, a data frame or an array.
+        source: a CSV, TSV, xlsx, Parquet, ``.npy`` or JSON lines file; several of them or a
+            folder, with one predictor in each; a data frame or an array; a dict of arrays or of
+            ArviZ's pointwise results; or scikit-learn's ``cv_results_``.
         kind: ``loss``, ``score``, ``log_likelihood`` or ``likelihood``. A wide table defaults to
             ``loss``; a long one must say.
         weight: the column of row weights, for an exact population.
@@ -82,6 +100,8 @@ def read_table(
         target: the column of true outcomes, when the cells are predictions.
         loss: with ``target``, the name of a loss in ``mixjax.losses``.
         missing: ``error``, ``drop_rows`` or ``drop_predictors``.
+        where: keep only the rows that have this value, or one of these, in each of these columns.
+        columns: keep only these predictors.
 
     Raises:
         InputError: naming the row, the column and the key that settles it.
@@ -106,9 +126,11 @@ def read_table(
         target=name_of(target),
         loss=loss,
         missing=missing,
+        where=where or {},
+        columns=names_of(columns),
     )
     matrix = read_matrix(source, options)
-    counts = matrix.extras.get("count")
+    counts, times = matrix.extras.get("count"), matrix.extras.get("time")
     return LossTable(
         losses=matrix.values,
         weights=matrix.extras.get("weight"),
@@ -116,6 +138,10 @@ def read_table(
         clusters=matrix.extras.get("cluster"),
         names=tuple(matrix.names),
         notes=tuple(matrix.notes),
-        source=Path(source).name if isinstance(source, str | os.PathLike) else "table",
-        kind=loss or kind or "loss",
+        source=_title(source),
+        kind=matrix.kind,
+        times=None if times is None else np.unique(times, return_inverse=True)[1],
+        _scored=None
+        if matrix.predictions is None
+        else (matrix.extras["target"], matrix.predictions),
     )

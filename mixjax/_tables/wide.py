@@ -11,6 +11,7 @@ from mixjax._tables.cells import Frame, Matrix, Parsed, as_text, listing
 from mixjax._tables.convert import Converter, from_kind, read_extras
 from mixjax._tables.header import ID_NAME, PREDICTOR_NAME
 from mixjax._tables.options import Options
+from mixjax._tables.selection import require_predictors
 
 # A number with a unit, separators or an error bar, or a spreadsheet's error value.
 _DECORATED = re.compile(r"[-+(<>$€£]*[\d ,']*\.?[\d ,']*\d\s*([%$€£)*]+|±.*)?|[\d.]+,\d+|#.*[!?]")
@@ -61,10 +62,15 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
     converter = Converter(frame, options)
     ids = [frame.position("id", name) for name in options.id or []]
     taken = {*ids, *(frame.position(key, name) for key, name in options.roles.items())}
-    predictors, columns, guessed = [], [], []
+    taken |= {frame.position("where", str(name)) for name in options.where}
+    require_predictors(options, [name for k, name in enumerate(frame.names) if k not in taken])
+    predictors, columns, guessed, unwanted = [], [], [], []
     for position in sorted(set(range(len(frame.names))) - taken):
+        if options.columns and frame.names[position] not in options.columns:
+            unwanted.append(position)
+            continue
         parsed = converter.parse(position)
-        if _is_label(frame, position, parsed, options, position in blank):
+        if not options.columns and _is_label(frame, position, parsed, options, position in blank):
             guessed.append(position)
         else:
             predictors.append(position)
@@ -75,12 +81,15 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
             "Check table.sep and table.header_row."
         )
     values = np.ascontiguousarray(np.array(columns).T)
-    labels = [frame.columns[k] for k in ids + guessed]
+    labels = [frame.columns[k] for k in ids + guessed + unwanted]
     if frame.index is not None:
         labels.append(frame.index)
-    suspects.refuse_totals(values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers)
+    if frame.unit != "Fold":  # a search's scores are never added up
+        suspects.refuse_totals(
+            values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers
+        )
     names = [frame.names[k] for k in predictors]
-    suspect = options.guess and suspects.SUMMARY.fullmatch(names[-1])
+    suspect = options.guess and not options.columns and suspects.SUMMARY.fullmatch(names[-1])
     if suspect and (kind := suspects.summarises(values[:, -1], values[:, :-1].T)):
         raise InputError(
             f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
@@ -92,7 +101,16 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
     if unnamed := [frame.names[k] for k in predictors if k in blank]:
         frame.notes.append(_by_position(unnamed))
     losses = converter.to_losses(values, lambda row, column: frame.where(row, predictors[column]))
-    return Matrix(losses, names, frame.row_numbers, read_extras(frame, options), frame.notes)
+    matrix = Matrix(
+        losses,
+        names,
+        frame.row_numbers,
+        read_extras(frame, options, guessed + unwanted),
+        frame.notes,
+    )
+    if converter.scored:
+        matrix.extras["target"], matrix.predictions = converter.scored
+    return matrix
 
 
 def positional_name(position: int) -> str:

@@ -8,6 +8,7 @@ import wandb
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.frames import as_frame, as_rows
 from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name
+from mixjax._records.temper import TemperRecord
 from mixjax._store.results import Result
 
 CURVES = (
@@ -73,6 +74,14 @@ def _log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
     run.summary.update({"best": result.best, "binding": result.binding, "status": result.status})
     run.summary.update({f"rival_{k}": name for k, name in enumerate(curves, 1)})
     run.summary.update({"critical_eta": result.eta_star, "gap": result.gap.value})
+    run.summary["serial"] = result.serial
+    if result.rate:
+        run.summary["rate"] = result.rate.value
+    if result.ensemble:
+        summary = {
+            k: v for k, v in vars(result.ensemble).items() if k != "weights" and v is not None
+        }
+        run.summary.update({f"ensemble/{key}": value for key, value in summary.items()})
     _log_table(run, "predictors", [vars(predictor) for predictor in result.predictors])
 
 
@@ -82,6 +91,10 @@ def log_result(run: wandb.Run, result: Result, folder: Path) -> None:
         _log_rates(run, result)
     elif isinstance(result, AnalysisRecord):
         _log_analysis(run, result)
+    elif isinstance(result, TemperRecord):
+        keys = ("eta", "lower", "upper", "overconfident", "advised_power", "effective_draws")
+        run.summary.update({f"temper/{key}": getattr(result, key) for key in keys})
+        _log_table(run, "parameters", [vars(parameter) for parameter in result.parameters])
     else:
         run.summary.update({f"passed/{s.name}": s.passed for s in result.statements})
     images = sorted(folder.glob("*.png"))

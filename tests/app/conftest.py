@@ -17,7 +17,9 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
 
     def run(*words, wandb="disabled"):
         command, *rest = map(str, words)
-        quiet = [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "paper") else []
+        quiet = (
+            [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "temper", "paper") else []
+        )
         monkeypatch.setattr(sys, "argv", ["mixjax", command, *quiet, *rest])
         capsys.readouterr()
         code = 0

@@ -93,7 +93,11 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates -m +typo=1,2", "Unknown key 'typo'"),
         ("rates -m launcher=local,slurm_cpu", "command line"),
         ("analyze nowhere.csv", "no file"),
-        ("analyze a.csv b.csv", "one FILE"),
+        ("analyze ok.csv bad.csv", "table.id"),
+        ("analyze ok.csv serial=maybe", "serial"),
+        ("analyze ok.csv table.where={a:7}", "holds only"),
+        ("temper", "Give a FILE"),
+        ("temper ok.csv", "no log_lik"),
         ("analyze bad.csv", "row 3, predictor 'b'"),
         ("analyze ok.csv table.weight=a", "Row 3, column 'a' is -1"),
         ("analyze ok.csv loss_range=[0,1]", "outside loss_range"),
@@ -150,7 +154,7 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
         "higher is better",
         "good is the best",
         "plug-in",
-        "not a ranking",
+        "predictions are needed",
     ]
     assert sorted(order, key=done.out.index) == order
     assert "noise" not in done.out
@@ -178,7 +182,7 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
             "table.cluster=k loss_range=[0,1]",
             ["needs independent rows", "eta* = 0"],
         ),
-        ("6,0,inf,1\n5,0,0,1", "table.id=k", ["eta* = inf", "no mixture beats"]),
+        ("6,0,inf,1\n5,0,0,1", "table.id=k", ["eta* = inf", "choose outright"]),
         ("1,0,1,1\n0,1,0,1", "table.count=k", ["Any predictor could be best"]),
     ],
 )
@@ -254,8 +258,9 @@ def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
     (tmp_path / "conf/problem/tsybakov.yaml").write_text("_target_: own.family\n")
     monkeypatch.syspath_prepend(tmp_path)
     words = "--config-dir conf problem=tsybakov n=5 estimators=[star,gibbs] hydra.run.dir=run"
-    targets = "+estimator.star._target_=own.lean +estimator.star.combine=0.5 estimator.gibbs._target_=own.lean"
-    assert mixjax_cli("rates", *words.split(), *targets.split()).code == 0
+    words += " +estimator.star._target_=own.lean +estimator.star.combine=0.5"
+    words += " estimator.gibbs._target_=own.lean"
+    assert mixjax_cli("rates", *words.split()).code == 0
     rows = stored(tmp_path / "run")["rates"]
     assert [(row["excess"], row["learning_rate"]) for row in rows] == [
         (0.25, 1),

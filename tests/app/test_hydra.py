@@ -104,5 +104,5 @@ def test_overrides_may_not_surround_a_flag(plain_hydra):
 def test_a_file_name_is_no_valid_value(plain_hydra):
     with pytest.raises(OverrideParseException):
         plain_hydra.run("a=scores (1).csv")
-    file, rest = arguments.split_file(["scores (1).csv", "a=1"])
+    (file,), rest = arguments.split_files(["scores (1).csv", "a=1"])
     assert (file.endswith("/scores (1).csv"), rest) == (True, ["a=1"])

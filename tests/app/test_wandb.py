@@ -12,6 +12,7 @@ import wandb
 
 from mixjax._app import rates
 from mixjax._tracking.dashboard import build_workspace
+from tests.simulations import glm_posterior, glm_sample
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 
@@ -32,7 +33,15 @@ def records(run, kind):
 
 
 def test_runs_hold_what_the_dashboard_shows(mixjax_cli, tmp_path):
-    done = mixjax_cli("rates", "-m", *TINY, "seed=0,1", "hydra.sweep.dir=sweep", wandb="offline")
+    done = mixjax_cli(
+        "rates",
+        "-m",
+        *TINY,
+        "seed=0,1",
+        "estimators=[erm,gibbs,adaptive_gibbs]",
+        "hydra.sweep.dir=sweep",
+        wandb="offline",
+    )
     assert f"wandb sync {tmp_path}/sweep/wandb/offline-run-*" in done.out
     runs = read_runs(tmp_path / "sweep")
     assert len(runs) == 2
@@ -90,3 +99,27 @@ def test_going_online_without_credentials_fails_at_once(mixjax_cli, tmp_path):
         done = mixjax_cli(*words, wandb="online")
         assert (done.code, "wandb login" in done.err) == (2, True)
     assert not list(tmp_path.glob("*/*"))
+
+
+def test_temper_from_a_file_to_wandb(mixjax_cli, tmp_path, stored):
+    rng = np.random.default_rng(0)
+    np.save(
+        tmp_path / "fit.npy",
+        glm_posterior(rng, "poisson", *glm_sample(rng, "overdispersed")[:2])[0],
+    )
+    pd.DataFrame({"site": np.arange(500) // 2}).to_csv(tmp_path / "sites.csv")
+    done = mixjax_cli(
+        "temper", "fit.npy", "clusters=sites.csv", "hydra.run.dir=run", wandb="offline"
+    )
+    result = stored(tmp_path / "run")
+    assert (result["overconfident"], result["n_clusters"], "Refit with" in done.out) == (
+        True,
+        250,
+        True,
+    )
+    logged = {
+        k: v
+        for s in records(read_runs(tmp_path / "run")[0], "summary")
+        for k, v in s["update"].items()
+    }
+    assert logged["temper/advised_power"] == pytest.approx(result["eta"])

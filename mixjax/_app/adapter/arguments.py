@@ -6,30 +6,21 @@ import re
 import shlex
 from pathlib import Path
 
-from mixjax._errors import InputError
-
 _TAKES_VALUE = {"--cfg", "-c", "--package", "-p", "--info", "-i"}
 _TAKES_VALUE |= {"--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"}
 _OVERRIDE = re.compile(r"~[\w.@]+(/\w+)*$|(\+*|~)[A-Za-z_][\w.@-]*=|\+*hydra/[\w/]+=")
 
 
-def split_file(arguments: list[str]) -> tuple[str | None, list[str]]:
-    """Take FILE out of the arguments, since Hydra would parse its commas and equals signs."""
+def split_files(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Take each FILE out of the arguments, since Hydra would parse their commas and equals signs."""
     files = [
         index
         for index, (before, word) in enumerate(zip(["", *arguments], arguments, strict=False))
         if before not in _TAKES_VALUE
-        and (os.path.isfile(word) or not (word.startswith("-") or _OVERRIDE.match(word)))  # noqa: PTH113
+        and (os.path.exists(word) or not (word.startswith("-") or _OVERRIDE.match(word)))  # noqa: PTH110
     ]
-    if len(files) > 1:
-        found = ", ".join(repr(arguments[index]) for index in files)
-        raise InputError(
-            f"Give one FILE, and settings as KEY=VALUE. Quote a path with spaces. Found {found}."
-        )
-    if not files:
-        return None, arguments
-    rest = [word for index, word in enumerate(arguments) if index != files[0]]
-    return str(Path(arguments[files[0]]).expanduser().absolute()), rest
+    rest = [word for index, word in enumerate(arguments) if index not in files]
+    return [str(Path(arguments[index]).expanduser().absolute()) for index in files], rest
 
 
 def resume_command(words: list[str], folder: Path, is_sweep: bool) -> str:

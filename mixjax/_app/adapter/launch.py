@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 import mixjax
 from mixjax._app.adapter import preflight
-from mixjax._app.adapter.arguments import overrides_first, resume_command, split_file
+from mixjax._app.adapter.arguments import overrides_first, resume_command, split_files
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.errors import Failure
 from mixjax._errors import InputError
@@ -48,10 +48,10 @@ def _finish_sweep(sweep: Path, error: Exception | None) -> None:
         raise kind(f"{counted(len(absent), 'job')} of the sweep did not finish; see above.")
 
 
-def _run_hydra(command: str, file: str | None) -> None:
+def _run_hydra(command: str, files: list[str]) -> None:
     def task(config: DictConfig) -> None:
         # This runs in the worker, which must set up JAX for itself.
-        importlib.import_module("mixjax._app.adapter.worker").work(command, config, file)
+        importlib.import_module("mixjax._app.adapter.worker").work(command, config, files)
 
     try:
         with config_errors():
@@ -63,7 +63,7 @@ def _run_hydra(command: str, file: str | None) -> None:
 
 
 def launch(command: str, arguments: list[str]) -> None:
-    file, rest = split_file(arguments) if command == "analyze" else (None, arguments)
+    files, rest = split_files(arguments) if command in ("analyze", "temper") else ([], arguments)
     for preset in (_data_folder() / "experiments").glob("*.yaml"):
         node = OmegaConf.load(preset)
         ConfigStore.instance().store(preset.stem, node, group="experiment", package="_global_")
@@ -73,9 +73,9 @@ def launch(command: str, arguments: list[str]) -> None:
     os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
     sys.argv = [f"mixjax {command}", *overrides_first(rest)]
-    with preflight.launching(command, file) as state:
+    with preflight.launching(command, files) as state:
         try:
-            _run_hydra(command, file)
+            _run_hydra(command, files)
         except KeyboardInterrupt:
             if state.folder:
                 again = resume_command([command, *arguments], state.folder, state.is_sweep)

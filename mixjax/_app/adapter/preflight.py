@@ -31,7 +31,7 @@ class LaunchState:
     """What the launching process shares with the callback, which Hydra builds by itself."""
 
     command: str
-    file: str | None
+    files: list[str]
     folder: Path | None = None
     """The run's or the sweep's, once the checks have passed."""
     made_folder: bool = False
@@ -43,8 +43,8 @@ _states: list[LaunchState] = []
 
 
 @contextlib.contextmanager
-def launching(command: str, file: str | None) -> Iterator[LaunchState]:
-    _states.append(LaunchState(command, file))
+def launching(command: str, files: list[str]) -> Iterator[LaunchState]:
+    _states.append(LaunchState(command, files))
     try:
         with _states[-1].locks:
             yield _states[-1]
@@ -55,7 +55,9 @@ def launching(command: str, file: str | None) -> Iterator[LaunchState]:
 def _settings(config: DictConfig) -> dict[str, object]:
     unresolved = OmegaConf.to_container(config)
     assert isinstance(unresolved, dict)
-    return flattened({str(key): value for key, value in unresolved.items() if key != "hydra"})
+    flat = flattened({str(key): value for key, value in unresolved.items() if key != "hydra"})
+    # The keys under table.where are the user's own columns.
+    return {"table.where" if key.startswith("table.where.") else key: v for key, v in flat.items()}
 
 
 def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
@@ -136,7 +138,9 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
     ]
     with writing_to(folder):
-        manifest = Manifest(state.command, state.file, listed)
+        manifest = Manifest(
+            state.command, state.files[0] if len(state.files) == 1 else state.files or None, listed
+        )
         state.locks.enter_context(claim(folder / MANIFEST, vars(manifest)))
     shutil.rmtree(folder / FAILURES, ignore_errors=True)
     state.folder, state.is_sweep = folder, True

@@ -17,26 +17,31 @@ from mixjax._store.files import write_atomically
 from mixjax._store.sweeps import failure_path
 
 
-def _settings(composed: DictConfig, file: str | None, cwd: Path) -> dict[str, object]:
+def _settings(composed: DictConfig, files: list[str], cwd: Path) -> dict[str, object]:
     with config_errors():
         settings = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     assert isinstance(settings, dict)
-    if table := settings.get("table"):
-        if file and table["path"]:
-            raise InputError("Give the table as FILE or as table.path, not both.")
-        path = file or table["path"]
-        table["path"] = path and str(cwd / Path(str(path)).expanduser())
+    owner = settings.get("table", settings)
+    if "path" in owner:
+        if files and owner["path"]:
+            raise InputError("Give the input as FILE or under the key path, not both.")
+        given = files or owner["path"] or []
+        paths = [
+            str(cwd / Path(str(p)).expanduser())
+            for p in (given if isinstance(given, list) else [given])
+        ]
+        owner["path"] = paths[0] if len(paths) == 1 else paths or None
     return {str(key): value for key, value in settings.items()}
 
 
-def work(command: str, composed: DictConfig, file: str | None) -> None:
+def work(command: str, composed: DictConfig, files: list[str]) -> None:
     hydra = HydraConfig.get()
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
     try:
         with writing_to(sweep or folder):
-            run_job(command, _settings(composed, file, cwd), folder, sweep, job)
+            run_job(command, _settings(composed, files, cwd), folder, sweep, job)
     except Exception as error:
         if not sweep:
             raise Carried(error) from None

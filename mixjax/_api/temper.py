@@ -1,0 +1,87 @@
+"""``temper``: from a posterior's log-likelihoods to the power that it should have."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from mixjax._api.result import Reportable
+from mixjax._core.types import Numbers
+from mixjax._draws.read import DrawSource, parameter_matrix, read_draws
+from mixjax._errors import InputError
+from mixjax._inference.temper import TemperSettings, run_temper
+from mixjax._records.temper import TemperRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Tempering(Reportable, TemperRecord):
+    """The result of ``temper``. Its attributes are the keys of ``result.json``."""
+
+    def __repr__(self) -> str:
+        return (
+            f"Tempering(overconfident={self.overconfident}, advised_power={self.advised_power:.2g}, "
+            f"eta={self.eta:.2g}, upper={self.upper:.2g}, power={self.power:g})"
+        )
+
+    def to_frame(self, table: Literal["influence", "parameters"] = "influence") -> "pd.DataFrame":
+        """One row per observation, or one per parameter."""
+        from mixjax._records.frames import as_frame
+        from mixjax._store.results import tables
+
+        if not (rows := tables(self).get(table)):
+            raise InputError(
+                f"There is no table {table!r}. Ask for influence, or give temper params."
+            )
+        return as_frame(rows).set_index(next(iter(rows[0])))
+
+    def plot(
+        self, kind: Literal["influence", "parameters"] = "influence", ax: "Axes | None" = None
+    ) -> "Axes":
+        """Draw one of the report's figures on ``ax``, or else in a new pyplot figure."""
+        from mixjax._report.figures import plot
+        from mixjax._report.temper_page import temper_figures
+
+        return plot({name: f.panels[0] for name, f in temper_figures(self).items()}, kind, ax)
+
+
+def temper(
+    log_likelihood: DrawSource,
+    *,
+    power: float = 1.0,
+    params: Numbers | Mapping[str, Numbers] | None = None,
+    var_name: str | None = None,
+    clusters: Numbers | None = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+) -> Tempering:
+    """Is this posterior overconfident, and at what power of the likelihood would it not be?
+
+    At a power up to ``eta_local``, every credible interval covers in large samples; a correct model
+    has 1. This estimates it with no refit. It is asymptotic and local, so the eta* of the whole class
+    may be lower.
+
+    Args:
+        log_likelihood: pointwise, as ``[draw, observation]`` or ``[chain, draw, observation]``; the
+            dict of NumPyro's ``log_likelihood``; ArviZ's ``InferenceData`` or ``DataTree``; or the
+            paths of ``.nc``, ``.npy`` or CmdStan's CSV files. Keep the draws in their order.
+        power: the one that the draws were made at. The log-likelihoods are not multiplied by it.
+        params: parameter draws, as an array or by name, to get corrected standard errors. ArviZ's
+            data and CmdStan's files bring their own.
+        var_name: the observed variable, if there are several.
+        clusters: a label per observation. Those with one label may depend on each other.
+        alpha: the chance of calling a correct model overconfident, at most.
+        seed: for splitting the observations.
+
+    Raises:
+        InputError: for a transposed matrix, too few effective draws or observations, a value that is
+            not finite, or a latent parameter for each observation.
+    """
+    settings = TemperSettings.checked(power, alpha, seed)
+    draws = read_draws(log_likelihood, var_name)
+    names, values = parameter_matrix(
+        draws.params if params is None else params, len(draws.log_likelihood)
+    )
+    return Tempering(**vars(run_temper(draws, names, values, clusters, settings)))

@@ -1,0 +1,32 @@
+"""``mixjax temper``."""
+
+from pathlib import Path
+
+from mixjax._api.temper import temper
+from mixjax._app.config import TemperConfig
+from mixjax._app.runtime import Runtime
+from mixjax._app.work import Work, fingerprints
+from mixjax._errors import InputError
+from mixjax._tables.labels import read_labels
+
+CONFIG = TemperConfig
+
+
+def prepare(config: TemperConfig, runtime: Runtime) -> Work:
+    """Most refusals come from the numbers, so this computes before any folder is claimed."""
+    if config.path is None:
+        raise InputError(
+            "Give a FILE: ArviZ's .nc, a .npy array, or CmdStan's .csv for each chain."
+        )
+    files = [config.path] if isinstance(config.path, str) else config.path
+    clusters = None if config.clusters is None else read_labels(Path(config.clusters).expanduser())
+    result = temper(
+        files,
+        var_name=config.var_name,
+        clusters=clusters,
+        seed=config.seed,
+        power=config.power,
+        alpha=config.alpha,
+    )
+    inputs = fingerprints([*files, config.clusters] if config.clusters else files)
+    return Work(inputs, lambda folder, progress: result, 1)

@@ -1,0 +1,1 @@
+"""Samplers' output in: pointwise log-likelihoods and parameter draws."""

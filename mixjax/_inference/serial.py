@@ -1,0 +1,61 @@
+"""Rows that follow each other in time: noticing their dependence, and allowing for it."""
+
+import numpy as np
+
+_RIVALS, _LAGS, _LONGEST = 8, 12, 20_000
+_SHUFFLES, _LEVEL = 999, 0.004
+_FEWEST_ROWS = 20
+
+
+def cosine_count(times: int) -> int:
+    """The rule of Lazarus, Lewis, Stock and Watson (2018). It is also the degrees of freedom."""
+    return min(times - 1, max(1, int(0.4 * times ** (2 / 3))))
+
+
+def cosines(at: np.ndarray, times: int) -> np.ndarray:
+    """``[frequency, row]`` for rows at the times ``at``, which count from 0.
+
+    A series' projections on these are nearly independent, and each has the variance of its sum.
+    """
+    frequencies = np.arange(1, cosine_count(times) + 1)
+    return np.sqrt(2) * np.cos(np.outer(frequencies, (at + 0.5) * (np.pi / times)))
+
+
+def _persistence(scores: np.ndarray) -> float:
+    """The larger of two z-values: at lag 1 alone, and over several lags together."""
+    lags = range(1, min(_LAGS, len(scores) // 10) + 1)
+    z = np.array([np.vdot(scores[lag:], scores[:-lag]) for lag in lags])
+    return max(z[0], z.sum() / np.sqrt(len(z)))
+
+
+def is_autocorrelated(table: np.ndarray) -> bool:
+    """Whether the closest rivals' differences from the best clearly persist from row to row.
+
+    It is a permutation test on ranks, so it fires on at most 0.4% of shuffled tables of any kind.
+    """
+    if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
+        return False
+    risks = table.mean(axis=0, dtype=float)
+    leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
+    close = table[-_LONGEST:, leaders]
+    differences = close[:, 1:] - close[:, :1]
+    ordered = np.sort(differences, axis=0)
+    ranks = np.empty(differences.shape)
+    for k, (column, sorted_column) in enumerate(zip(differences.T, ordered.T, strict=True)):
+        ranks[:, k] = sum(
+            np.searchsorted(sorted_column, column, side) for side in ("left", "right")
+        )
+    ranks = (ranks - ranks.mean(axis=0))[:, np.ptp(ranks, axis=0) > 0]
+    if not ranks.size:
+        return False
+    scores = ranks / ranks.std(axis=0)
+    scores /= np.sqrt(np.linalg.norm(scores.T @ scores) / np.sqrt(len(scores)))
+    observed = _persistence(scores)
+    if observed < 2.5:
+        return False
+    rng, as_large = np.random.default_rng(0), 0
+    for _ in range(_SHUFFLES):
+        as_large += _persistence(rng.permutation(scores)) >= observed * (1 - 1e-12)
+        if as_large + 1 > _LEVEL * (_SHUFFLES + 1):
+            return False
+    return True

@@ -1,0 +1,93 @@
+"""Predictions that give each of several classes a probability, in one column per model and class."""
+
+import re
+
+import numpy as np
+
+from mixjax import losses
+from mixjax._errors import InputError
+from mixjax._tables.cells import Frame, Matrix, as_text, listing
+from mixjax._tables.convert import ON_PROBABILITIES, read_extras, require
+from mixjax._tables.options import Options
+from mixjax._tables.selection import require_predictors
+
+_SEPARATORS = "[ _.:/-]"
+
+
+def _canonical(label: str) -> str:
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+
+
+def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
+    """For each model, the position of its column for each class. Empty if the table has none."""
+    if options.loss not in ON_PROBABILITIES or options.target is None:
+        return {}
+    labels = {
+        _canonical(cell)
+        for cell in as_text(frame.columns[frame.position("target", options.target)])
+    } - {""}
+    free = {name: k for k, name in enumerate(frame.names) if name not in options.named}
+
+    def ending(label: str) -> set[str]:
+        pattern = re.compile(rf"(.+){_SEPARATORS}{re.escape(label)}(\.0)?")
+        return {match[1] for name in free if (match := pattern.fullmatch(name))}
+
+    owners = set.intersection(*map(ending, labels)) if 1 < len(labels) <= len(free) else set()
+    models: dict[str, dict[str, int]] = {}
+    for name, position in free.items():
+        fitting = [m for m in owners if re.match(re.escape(m) + _SEPARATORS, name)]
+        if model := max(fitting, key=len, default=None):
+            models.setdefault(model, {})[_canonical(name[len(model) + 1 :])] = position
+    if len(labels) == 2 and models:  # model_0 and model_1 may just as well be two models
+        totals = sum(
+            frame.parse(position).values for position in next(iter(models.values())).values()
+        )
+        return models if np.nanmax(np.abs(totals - 1)) < 0.02 else {}
+    return models
+
+
+def read_classes(frame: Frame, options: Options, models: dict[str, dict[str, int]]) -> Matrix:
+    used = {position for columns in models.values() for position in columns.values()}
+    others = [
+        k for k, name in enumerate(frame.names) if k not in used and name not in options.named
+    ]
+    require_predictors(options, models)
+    models = {name: models[name] for name in options.columns or models}
+    classes = list(next(iter(models.values())))
+    for name, columns in models.items():
+        if set(columns) != set(classes):
+            raise InputError(
+                f"{name!r} has the classes {listing(list(columns))}, not {listing(classes)}. "
+                "Give every model the same."
+            )
+    at, names = frame.position("target", str(options.target)), list(models)
+    y = np.array([classes.index(_canonical(label)) for label in frame.labels(at)])
+    values = np.array(
+        [[frame.numbers(columns[c]) for c in classes] for columns in models.values()]
+    ).transpose(2, 0, 1)
+    totals = values.sum(axis=2)
+
+    def where(row: int, model: int) -> str:
+        return f"In {frame.unit.lower()} {frame.row_numbers[row]}, the sum of {names[model]!r}"
+
+    # Probabilities that were rounded for export miss 1 by a little.
+    bad = (np.abs(totals - 1) > 0.01 + 0.005 * len(classes) ** 0.5) | (values < 0).any(axis=2)
+    require(totals, bad, where, "Give each class a probability, at least 0, so that they sum to 1.")
+    values = values / totals[..., None]
+    scored = getattr(losses, str(options.loss))(
+        y[:, None], np.nan_to_num(values, nan=1 / len(classes))
+    )
+    frame.notes.append(f"Read as probabilities of the classes {listing(classes)}.")
+    if others:
+        frame.notes.append(
+            f"Left out, having no column per class: {listing([repr(frame.names[k]) for k in others])}."
+        )
+    extras = {**read_extras(frame, options, others), "target": y}
+    return Matrix(
+        np.where(np.isnan(totals), np.nan, scored),
+        names,
+        frame.row_numbers,
+        extras,
+        frame.notes,
+        predictions=values,
+    )

@@ -1,0 +1,70 @@
+"""Simulated tables and posteriors whose right answers are known. The studies use them too."""
+
+import numpy as np
+from scipy import signal, special
+
+
+def forecast_losses(rng, horizon, rows=500, spreads=(1, 1, 1, 1)):
+    """Squared errors of h-step forecasts: each is a moving average, half of it common to all."""
+    shocks = rng.normal(size=(rows + horizon - 1, 1 + len(spreads)))
+    errors = shocks[:, :1] + shocks[:, 1:] * np.array(spreads)
+    return signal.convolve(errors, np.ones((horizon, 1)) / horizon**0.5, "valid") ** 2
+
+
+def glm_sample(rng, model, n=500, size=5):
+    """A design, outcomes and the true coefficients. Only "overdispersed" is not as modelled."""
+    x = np.column_stack([np.ones(n), rng.normal(size=(n, size - 1))])
+    truth = np.append(
+        1.0 if model in ("poisson", "overdispersed") else 0.2,
+        np.full(size - 1, 0.5 / (size - 1) ** 0.5),
+    )
+    score = x @ truth
+    if model == "normal":
+        return x, score + rng.normal(size=n), truth
+    if model == "logistic":
+        return x, 1.0 * (rng.random(n) < special.expit(score)), truth
+    mean = np.exp(score)
+    return x, rng.poisson(mean if model == "poisson" else rng.gamma(mean / 3, 3)), truth
+
+
+def _family(model):
+    """The log partition function, with its first two derivatives."""
+    if model == "normal":
+        return (lambda s: s**2 / 2), (lambda s: s), np.ones_like
+    if model == "logistic":
+        return (
+            (lambda s: np.logaddexp(0, s)),
+            special.expit,
+            (lambda s: special.expit(s) * special.expit(-s)),
+        )
+    return np.exp, np.exp, np.exp
+
+
+def glm_posterior(rng, model, x, y, power=1.0, draws=2000, memory=0.0):
+    """Pointwise log-likelihoods and coefficients from Metropolis, under a flat prior.
+
+    The proposal is reversible for the Laplace approximation, with correlation ``memory``.
+    """
+    partition, mean, variance = _family(model)
+    mode = np.zeros(x.shape[1])
+    for _ in range(12):
+        hessian = x.T * variance(x @ mode) @ x
+        mode += np.linalg.solve(hessian, x.T @ (y - mean(x @ mode)))
+    factor = np.linalg.cholesky(np.linalg.inv(power * hessian))
+
+    def at(z):
+        theta = mode + z @ factor.T
+        scores = theta @ x.T
+        pointwise = y * scores - partition(scores)
+        return pointwise, theta, power * pointwise.sum(axis=1) + (z**2).sum(axis=1) / 2
+
+    chains, burn = 4, 20
+    z = rng.normal(size=(chains, len(mode)))
+    path, ratio = [], at(z)[2]
+    for _ in range(burn + draws // chains):
+        proposed = memory * z + (1 - memory**2) ** 0.5 * rng.normal(size=z.shape)
+        new = at(proposed)[2]
+        accepted = np.log(rng.random(chains)) < new - ratio
+        z, ratio = np.where(accepted[:, None], proposed, z), np.where(accepted, new, ratio)
+        path.append(z)
+    return at(np.stack(path[burn:], axis=1).reshape(draws, -1))[:2]

@@ -1,0 +1,116 @@
+"""Results in the forms that other tools leave them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import load_iris
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KNeighborsClassifier
+
+from mixjax import InputError, read_table
+from tests.truth import shared
+
+SCORES = {"small": [1, 0, 0, 1, 0], "large": [1, 1, 0, 1, 1]}
+
+
+def write_samples(path, scores, order=1):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    records = [
+        {"doc_id": k, "doc": {"q": k}, "filter": name, "acc": score if name == "strict" else 1}
+        for name in ("strict", "loose")
+        for k, score in list(enumerate(scores))[::order]
+    ]
+    path.write_text("\n".join(map(json.dumps, records)))
+
+
+@pytest.mark.parametrize("layout", ["{}.jsonl", "{}/samples_2026-01-01.jsonl"])
+def test_one_file_per_model(tmp_path, layout):
+    for order, (name, scores) in zip((1, -1), SCORES.items(), strict=True):
+        write_samples(tmp_path / layout.format(name), scores, order)
+    keys = {"kind": "score", "id": "doc_id", "value": "acc"}
+    for source in (tmp_path, sorted(tmp_path.rglob("*.jsonl"))):
+        table = read_table(source, where={"filter": "strict"}, **keys)
+        assert table.names == ("large", "small")
+        np.testing.assert_array_equal(-table.losses[::-1].T, [SCORES["large"], SCORES["small"]])
+    with pytest.raises(InputError, match=r"of large.*table\.where"):
+        read_table(tmp_path, **keys)
+    with pytest.raises(InputError, match=r"large.*'score'"):
+        read_table(tmp_path, **{**keys, "value": "score"})
+
+
+def test_files_of_losses_or_predictions_need_few_keys(tmp_path):
+    (tmp_path / "a.csv").write_text("id;loss\nx;0,5\ny;1,5\n")
+    (tmp_path / "b.csv").write_text("loss,id\n2.5,y\n3,x\n")
+    np.testing.assert_array_equal(read_table(tmp_path).losses, [[0.5, 3], [1.5, 2.5]])
+    for name, guess in (("a", 1), ("b", 3)):
+        (tmp_path / f"{name}.csv").write_text(f"id,y,guess\n7,1,{guess}\n9,2,{guess}\n")
+    table = read_table(tmp_path, id="id", target="y", loss="square")
+    np.testing.assert_array_equal(table.losses, [[0, 4], [1, 1]])
+
+
+def test_a_parquet_folder_is_one_table(tmp_path):
+    pd.DataFrame(SCORES).assign(part=list("aabbb")).to_parquet(
+        tmp_path / "t.parquet", partition_cols=["part"]
+    )
+    np.testing.assert_array_equal(
+        read_table(tmp_path / "t.parquet").losses.T, list(SCORES.values())
+    )
+
+
+def test_where_and_columns():
+    frame = pd.DataFrame(SCORES).assign(seed=[1.0, 2, 1, 3, 1], step=range(5))
+    table = read_table(frame, where={"seed": [1, 3]}, columns=["large"])
+    assert (table.names, table.losses.T.tolist()) == (("large",), [[1, 0, 1, 1]])
+    long = frame.melt(["step", "seed"], var_name="model")
+    keys = {"kind": "loss", "predictor": "model", "value": "value", "where": {"seed": 1}}
+    assert read_table(long, columns="small", **keys).losses.T.tolist() == [[1, 0, 0]]
+    for source, options in ((frame, {}), (long, keys)):
+        with pytest.raises(InputError, match=r"'tiny'.*'small', 'large'"):
+            read_table(source, columns=["tiny"], **options)
+    with pytest.raises(InputError, match="one length"):
+        read_table({"a": [1, 2], "b": [1]})
+
+
+def test_a_grid_search_as_a_dict_or_saved(tmp_path):
+    search = GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [1, 9, 90]}).fit(
+        *load_iris(return_X_y=True)
+    )
+    pd.DataFrame(search.cv_results_).to_csv(tmp_path / "search.csv")
+    for source in (search.cv_results_, tmp_path / "search.csv"):
+        table = read_table(source)
+        assert (table.names[1], table.kind, len(table.losses)) == ("{'n_neighbors': 9}", "score", 5)
+        np.testing.assert_allclose(
+            -table.losses.mean(axis=0), search.cv_results_["mean_test_score"]
+        )
+        assert "share training data" in table.notes[0]
+
+
+def test_shared_harness_and_search_files():
+    table = read_table(shared("inputs/grid_search.csv"), kind="score")
+    assert table.names[table.losses.mean(axis=0).argmin()] == "{'k': 5}"
+    keys = {"kind": "score", "predictor": "model", "value": "exact_match", "id": ["doc_id"]}
+    losses = read_table(
+        shared("inputs/two_filters.jsonl"), where={"filter": "strict"}, **keys
+    ).losses
+    assert np.diff(losses).std(ddof=1) / len(losses) ** 0.5 == pytest.approx(0.113, abs=0.002)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_arviz_results_keep_their_warnings():
+    import arviz
+
+    rng = np.random.default_rng(0)
+    y, mean = np.append(rng.normal(size=29), 40), rng.normal(0, 0.2, size=(2, 300, 1))
+    data = arviz.from_dict(posterior={"mean": mean}, log_likelihood={"y": -((y - mean) ** 2) / 2})
+    fits = {scale: arviz.loo(data, pointwise=True, scale=scale) for scale in ("log", "deviance")}
+    table = read_table(fits)
+    np.testing.assert_allclose(-table.losses.sum(axis=0), fits["log"].elpd_loo)
+    assert (table.kind, "Pareto k" in table.notes[0], "(29," in table.notes[0]) == (
+        "log_likelihood",
+        True,
+        True,
+    )
+    with pytest.raises(InputError, match="pointwise=True"):
+        read_table({"whole": arviz.loo(data, pointwise=False)})
