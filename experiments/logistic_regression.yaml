@@ -2,5 +2,5 @@
 defaults:
   - override /problem: logistic_regression
 
-n: [256, 512, 1024]
-replicates: 100
+n: [200, 800]
+replicates: 60

@@ -6,4 +6,4 @@ problem:
   kappa: [1, 2]
   h0: 0.8
 n: [256, 1024, 4096]
-replicates: 400
+replicates: 200

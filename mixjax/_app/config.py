@@ -60,7 +60,7 @@ class RatesConfig(ProblemConfig):
     estimators: str | list[str]
     estimator: dict[str, Json]
     along: str
-    statistic: str | float | list[str | float]
+    statistic: str | float | list[str | float] = "mean"
 
 
 @dataclass(frozen=True)
@@ -74,8 +74,8 @@ class AnalyzeConfig(ProblemConfig):
     alpha: float
     loss_range: list[float] | None
     kappa: float
-    serial: bool | Literal["auto"]
     member: int
+    serial: bool | Literal["auto"] = "auto"
 
 
 @dataclass(frozen=True)

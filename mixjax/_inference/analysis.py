@@ -102,10 +102,8 @@ def run_analysis(
     begin("comparison")
     compared, bound = None, None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        counts = np.ones(len(np.asarray(losses))) if masses is None else masses.astype(float)
-        compared = compare_checked(
-            np.asarray(losses), counts, subject.dependence, alpha, settings.seed
-        )
+        table, counts = np.asarray(losses), subject.row_masses
+        compared = compare_checked(table, counts, subject.dependence, alpha, settings.seed)
     begin("confidence bound")
     if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)

@@ -64,37 +64,32 @@ def _best(table: np.ndarray, masses: np.ndarray) -> int:
 
 
 def _cross_validate(
-    stacker: Stacker,
-    table: np.ndarray,
-    counts: np.ndarray,
-    dependence: Dependence,
-    alpha: float,
-    seed: int,
+    stacker: Stacker, subject: Subject, leader: int, alpha: float, seed: int
 ) -> tuple[float | None, float, float]:
-    """The gain and its interval."""
-    codes = dependence.codes
+    """The gain over choosing a model in each fold, and its interval.
+
+    Folds that choose differently overstate how steady that gain is. So the interval is widened to
+    hold the lower limit of the gain over ``leader``, the model that the whole table chooses.
+    """
+    table, counts, (codes, serial) = (
+        np.asarray(subject.losses),
+        subject.row_masses,
+        subject.dependence,
+    )
     if (counts.sum() if codes is None else len(np.unique(codes[counts > 0]))) < _FEWEST_UNITS:
         return None, -np.inf, np.inf
-    parts = []
-    for train, test in _folds(counts, dependence, np.random.default_rng(seed)):
+    parts, columns = [], np.arange(table.shape[1])
+    for train, test in _folds(counts, subject.dependence, np.random.default_rng(seed)):
         rows, best = np.flatnonzero(test), _best(table, train)
-        averaged = stacker.losses(stacker.fit(train, best))[rows]
-        alone = stacker.losses(np.arange(table.shape[1]) == best)[rows]
-        parts.append(
-            (
-                rows,
-                test[rows],
-                np.subtract(alone, averaged, where=alone != averaged, out=0 * test[rows] + 0.0),
-            )
-        )
-    rows, tested, gains = map(np.concatenate, zip(*parts, strict=True))
-    if not np.isfinite(gains).all():  # some held-out row was given probability 0
+        rivals = (stacker.fit(train, best), columns == best, columns == leader)
+        parts.append((rows, test[rows], *(stacker.losses(weights)[rows] for weights in rivals)))
+    rows, tested, averaged, *alone = map(np.concatenate, zip(*parts, strict=True))
+    if not np.isfinite([averaged, *alone]).all():  # some held-out row was given probability 0
         return None, -np.inf, np.inf
-    gain = float(tested @ gains / tested.sum())
-    width = _half_width(
-        gains, tested, None if codes is None else codes[rows], dependence.serial, alpha
-    )
-    return gain, gain - width, gain + width
+    gains, units = np.array(alone) - averaged, None if codes is None else codes[rows]
+    means = gains @ tested / tested.sum()
+    widths = np.array([_half_width(row, tested, units, serial, alpha) for row in gains])
+    return float(means[0]), float(np.min(means - widths)), float(means[0] + widths[0])
 
 
 def _stacker(subject: Subject) -> Stacker | None:
@@ -111,11 +106,10 @@ def ensemble_of(subject: Subject, best: int, risk: float, alpha: float, seed: in
     stacker = _stacker(subject)
     if stacker is None:
         return Ensemble("needs_predictions", None, None, None, None)
-    table = np.asarray(subject.losses)
-    masses = np.ones(len(table)) if subject.masses is None else subject.masses.astype(float)
+    masses = subject.row_masses
     weights = stacker.fit(masses, best)
     if subject.is_sample:
-        gain, low, high = _cross_validate(stacker, table, masses, subject.dependence, alpha, seed)
+        gain, low, high = _cross_validate(stacker, subject, best, alpha, seed)
     else:  # a population has no new data
         alone, averaged = (
             stacker.losses(w)[masses > 0] for w in (np.arange(len(weights)) == best, weights)

@@ -34,6 +34,15 @@ class Subject:
     reading: Reading
 
     @property
+    def row_masses(self) -> np.ndarray:
+        """``masses`` as floats, for a stored table."""
+        return (
+            np.ones(len(np.asarray(self.losses)))
+            if self.masses is None
+            else self.masses.astype(float)
+        )
+
+    @property
     def is_sample(self) -> bool:
         return self.reading.examples is not None
 

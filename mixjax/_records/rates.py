@@ -67,7 +67,8 @@ class _Named(TypedDict):
     log_size: float | None
     statistic: Statistic
     name: str
-    mean: float
+    mean: float | None
+    """None if both infinities occurred."""
 
 
 class InfoRow(_Named, Quantiles):

@@ -152,7 +152,8 @@ def temperature(result: AnalysisRecord) -> Answer:
         details.append(
             f"The estimate is half of eta_n = {show(rate.value, 2)}, the rate that a sample of this size "
             "can afford, which stays positive at a tie. The weights hedge between models that the data "
-            "cannot separate. On average they do about as well as choosing the leader."
+            "cannot separate. On real data, a model drawn by them did a little worse on average than "
+            "the leader. To average predictions, use the weights under the next question."
         )
         if result.serial or result.reading.clusters:
             details.append(

@@ -84,7 +84,7 @@ def _finish_axis(axes: Axes, name: str) -> None:
     if automatic and high < 5 * low:  # any range this wide holds two of the ticks below
         extra = np.sqrt(5 * low / high)
         set_range(low / extra, high * extra)
-    if high < 60 * low:  # powers of ten alone would leave the axis nearly bare
+    if high < 100 * low:  # powers of ten alone would leave the axis nearly bare
         axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())

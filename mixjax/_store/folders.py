@@ -30,6 +30,11 @@ def _require_same(path: Path, identity: Mapping[str, object]) -> None:
         raise InputError(f"{folder} holds another kind of run. {remedy}.")
     if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{_POINTS}/*.json"))):
         old, new = flattened(read(dict, path)), flattened(identity)
+        if old.get("mixjax") != new["mixjax"]:
+            raise InputError(
+                f"{folder} holds a run of mixjax {old.get('mixjax')}, which only that release can resume. "
+                f"{remedy}. `mixjax report` and mixjax.load still open what finished there."
+            )
         for key in {**new, **old}:
             if old.get(key) != new.get(key):
                 change = f"{key.removeprefix('config.')} was {old.get(key)!r} and is now {new.get(key)!r}"

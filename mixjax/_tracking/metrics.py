@@ -27,7 +27,11 @@ INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) -> None:
     if rows:
-        data = [list(row.values()) for row in rows[: wandb.Table.MAX_ROWS]]
+        # A column has one type, and a statistic may be a word or a number.
+        data = [
+            [str(v) if k == "statistic" else v for k, v in row.items()]
+            for row in rows[: wandb.Table.MAX_ROWS]
+        ]
         run.log({name: wandb.Table(columns=list(rows[0]), data=data)})
 
 

@@ -85,7 +85,7 @@ def _follow(table: Predictions, loss: str, serial: bool) -> dict[str, object]:
     best = risks[advice.best]
     return {
         "verdict": advice.ensemble.verdict,
-        "said": advice.ensemble.gain / best,
+        "said": advice.ensemble.gain / advice.to_frame().risk.min(),
         "ensemble": 1 - averaged(advice.ensemble.weights) / best,
         "drawn": 1 - sum(w * risks[name] for name, w in advice.rate.weights.items()) / best,
         "averaged": 1 - averaged(advice.rate.weights) / best,
