@@ -3,7 +3,7 @@
 import numpy as np
 
 _RIVALS, _LAGS, _LONGEST = 8, 12, 20_000
-_SHUFFLES, _LEVEL = 999, 0.004
+_SHUFFLES, _LEVEL = 499, 0.004
 _FEWEST_ROWS = 20
 
 
@@ -55,7 +55,7 @@ def is_autocorrelated(table: np.ndarray) -> bool:
         return False
     rng, as_large = np.random.default_rng(0), 0
     for _ in range(_SHUFFLES):
-        as_large += _persistence(rng.permutation(scores)) >= observed * (1 - 1e-12)
+        as_large += _persistence(scores[rng.permutation(len(scores))]) >= observed * (1 - 1e-12)
         if as_large + 1 > _LEVEL * (_SHUFFLES + 1):
             return False
     return True

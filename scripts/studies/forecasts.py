@@ -10,7 +10,7 @@ import mixjax
 from mixjax._inference.serial import is_autocorrelated
 from tests.simulations import forecast_losses
 
-SAMPLES, BOOTSTRAPPED = 1000, 200
+SAMPLES, BOOTSTRAPPED = 500, 200
 
 
 def _kept_by_arch(losses: np.ndarray) -> np.ndarray:
