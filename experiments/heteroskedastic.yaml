@@ -3,7 +3,7 @@ defaults:
   - override /problem: heteroskedastic
 
 n: [128, 512, 2048]
-replicates: 400
+replicates: 300
 estimator:
   gibbs:
     learning_rate: 0.25

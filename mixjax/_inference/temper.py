@@ -25,7 +25,7 @@ from mixjax._records.temper import Parameter, TemperRecord
 FEWEST_OBSERVATIONS, FEWEST_DRAWS, FEWEST_EFFECTIVE_DRAWS = 30, 100, 40
 
 _ENOUGH_EFFECTIVE_DRAWS = 400
-_LATENT_SHARE = 0.12
+_LATENT_TRACE, _LATENT_DIRECTIONS = 0.16, 0.12  # as shares of the observations
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,9 @@ def _require_a_regular_model(
         )
     # Misspecification also makes the trace large, but in few directions.
     directions = trace**2 / whole.squared_norm
-    if power * trace > _LATENT_SHARE * count and directions > _LATENT_SHARE * min(count, effective):
+    if power * trace > _LATENT_TRACE * count and directions > _LATENT_DIRECTIONS * min(
+        count, effective
+    ):
         raise InputError(
             f"The model has about {power * trace:,.0f} effective parameters for {count:,} observations, as "
             "when each has a latent parameter of its own. This method needs far fewer. Integrate the "
