@@ -23,7 +23,11 @@ def _chain(path: Path) -> tuple[list[str], np.ndarray]:
                 raise InputError(
                     f"It comes from Stan's {method[1]}. This needs posterior draws: use sample."
                 )
-            if line.startswith("#") or not line:
+            if (
+                line in ("", "#")
+                or line.startswith(("# ", "#\t"))
+                or (line[0] == "#" and not header)
+            ):
                 in_warmup = (
                     bool(in_warmup or _SAVES_WARMUP.match(line))
                     and "Adaptation terminated" not in line

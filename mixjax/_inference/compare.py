@@ -191,6 +191,9 @@ def compare_checked(
         # The critical value of a large sample, as the present degrees of freedom will not last.
         settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
         needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
+        needed = np.where(
+            plausible, np.maximum(needed, pairs.total + 1), needed
+        )  # these were too few
 
     def spread(values: np.ndarray, infinite: float) -> np.ndarray:
         """Back to all columns. One with an infinite loss is out for certain."""

@@ -38,7 +38,7 @@ def is_autocorrelated(table: np.ndarray) -> bool:
     risks = table.mean(axis=0, dtype=float)
     leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
     close = table[-_LONGEST:, leaders]
-    differences = close[:, 1:] - close[:, :1]
+    differences = np.subtract(close[:, 1:], close[:, :1], dtype=float)
     ordered = np.sort(differences, axis=0)
     ranks = np.empty(differences.shape)
     for k, (column, sorted_column) in enumerate(zip(differences.T, ordered.T, strict=True)):

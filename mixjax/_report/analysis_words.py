@@ -50,7 +50,7 @@ def reading(result: AnalysisRecord) -> list[str]:
     if facts.examples is not None:
         clusters = f" in {counted(facts.clusters, 'cluster')}" if facts.clusters else ""
         sample = "a series in time" if result.serial else "a random sample"
-        rows = f"They are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
+        rows = f"The rows are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
     return [f"{facts.source}: {size}. {cells} {rows}", *facts.notes]
 
 
@@ -156,9 +156,7 @@ def temperature(result: AnalysisRecord) -> Answer:
             "the leader. To average predictions, use the weights under the next question."
         )
         if result.serial or result.reading.clusters:
-            details.append(
-                "It counts every row as independent, so the weights are too decisive here."
-            )
+            lines[0] += " They count every row as independent, so they are too decisive here."
     if result.status == "UNBOUNDED":
         details.append("A rare loss that the sample missed would make eta* finite.")
     return Answer(

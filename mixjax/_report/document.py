@@ -72,7 +72,10 @@ class Document:
 
 def show(value: float | None, digits: int = 4) -> str:
     """A stored number for people; empty if there is none."""
-    return "" if value is None or math.isnan(value) else f"{value:.{digits}g}"
+    if value is None or math.isnan(value):
+        return ""
+    text = f"{value:.{digits}g}"
+    return f"{float(text):.0f}" if 1 < abs(value) < 1e7 and "e" in text else text
 
 
 def counted(count: float, noun: str) -> str:

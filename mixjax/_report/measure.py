@@ -62,5 +62,5 @@ def examples_needed(predictor: Predictor) -> str:
 def eta_star(result: AnalysisRecord, digits: int) -> str:
     """To follow the symbol. Noise gets one digit."""
     if result.eta_is_noise and 0 < result.eta_star < math.inf:
-        return f"≈ {float(show(result.eta_star, 1)):g}"
+        return f"≈ {show(result.eta_star, 1)}"
     return f"= {show(result.eta_star, digits)}"

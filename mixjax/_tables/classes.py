@@ -32,7 +32,16 @@ def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
         pattern = re.compile(rf"(.+){_SEPARATORS}{re.escape(label)}(\.0)?")
         return {match[1] for name in free if (match := pattern.fullmatch(name))}
 
-    owners = set.intersection(*map(ending, labels)) if 1 < len(labels) <= len(free) else set()
+    found = (
+        {label: ending(label) for label in sorted(labels)} if len(labels) <= 2 * len(free) else {}
+    )
+    lacking = [label for label, owners in found.items() if not owners]
+    if lacking and len(found) - len(lacking) > 1:
+        raise InputError(
+            f"The target has the class {lacking[0]!r}, but no column is named MODEL_{lacking[0]}. "
+            "Correct the label, or add its probabilities."
+        )
+    owners = set.intersection(*found.values()) if len(found) > 1 else set()
     models: dict[str, dict[str, int]] = {}
     for name, position in free.items():
         fitting = [m for m in owners if re.match(re.escape(m) + _SEPARATORS, name)]

@@ -82,6 +82,8 @@ def stack(paths: list[Path], options: Options) -> tuple[Frame, Options]:
                 raise InputError(
                     "An array has no ids to match examples by. Save it as CSV or Parquet."
                 )
+            if not len(frame.row_numbers):
+                raise InputError("It has a header but no rows. Export it again, or leave it out.")
             frame = keep_rows(frame, options)
             options = dataclasses.replace(
                 options, value=options.value or _value_column(frame, options)

@@ -1,3 +1,4 @@
+import functools
 import json
 import sys
 from types import SimpleNamespace
@@ -6,6 +7,13 @@ import jax
 import pytest
 
 from mixjax._app import cli
+from mixjax._report import figures
+from mixjax._report.document import Figure, Panel
+
+
+@functools.cache
+def one_picture(render=figures.render):
+    return render(Figure("", "", [Panel("", "", [])]))
 
 
 @pytest.fixture
@@ -15,7 +23,11 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
-    def run(*words, wandb="disabled"):
+    render = figures.render
+
+    def run(*words, wandb="disabled", draw=False):
+        """Drawing is most of a small run's time, so it is done only for tests that look at it."""
+        monkeypatch.setattr(figures, "render", render if draw else lambda figure: one_picture())
         command, *rest = map(str, words)
         quiet = (
             [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "temper", "paper") else []

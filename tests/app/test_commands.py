@@ -18,7 +18,7 @@ TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 
 
 def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
-    done = mixjax_cli("rates", *TINY, "problem.kappa=[1,inf]", "hydra.run.dir=run")
+    done = mixjax_cli("rates", *TINY, "problem.kappa=[1,inf]", "hydra.run.dir=run", draw=True)
     assert done.code == 0
     assert str(tmp_path / "run/report.html") in done.out
     assert "Oracle" in done.out
@@ -36,7 +36,13 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
 
 
 def test_float32_and_a_class_that_grows_at_one_n(mixjax_cli, tmp_path, stored):
-    options = ("n=[64]", "problem.m=[1,2]", "replicates=2000", "precision=float32")
+    options = (
+        "n=[64]",
+        "problem.m=[1,2]",
+        "problem.kappa=2",
+        "replicates=2000",
+        "precision=float32",
+    )
     assert mixjax_cli("rates", "experiment=class_size", *options, "hydra.run.dir=run").code == 0
     result = stored(tmp_path / "run")
     assert result["rates"][0]["eta_star"] == float(np.float32(result["rates"][0]["eta_star"]))

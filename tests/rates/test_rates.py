@@ -54,7 +54,10 @@ def test_a_fixed_problem_gets_a_slope_until_its_curve_bends():
     wrong = (x[:, None] > np.linspace(0, 1, 1025)) != (x[:, None] > 0.5)
     weights = np.repeat([0.8, 0.2], 1024)
     problem = mixjax.Problem(np.vstack([wrong, ~wrong]), weights=weights, label="thresholds")
-    (fit,) = mixjax.measure_rates(lambda n: problem, "erm", n=[32, 128, 512]).slopes
+    chosen = {"gibbs": {"learning_rate": 1}}
+    (fit,) = mixjax.measure_rates(
+        lambda n: problem, chosen, n=[32, 128, 512], replicates=400
+    ).slopes
     assert (fit["family"], fit["slope"]) == ("thresholds", pytest.approx(-1, abs=0.15))
     bent = mixjax.measure_rates(coin, ["erm"], n=[11, 41, 161], replicates=20000)
     assert (bent.slopes, "the curve bends" in bent.notes[0]) == ([], True)

@@ -28,15 +28,23 @@ HOSTILE = [
 ]
 
 
+def assert_holds(found, saved):
+    """Everything that was saved is there, though newer keys may stand beside it."""
+    if isinstance(saved, dict):
+        for key, value in saved.items():
+            assert_holds(found[key], value)
+    elif isinstance(saved, list):
+        for pair in zip(found, saved, strict=True):
+            assert_holds(*pair)
+    else:
+        assert found == saved
+
+
 @pytest.mark.parametrize("command", ["analyze", "rates"])
 def test_format_1_opens_whole(command, tmp_path):
     result = mixjax.load(FORMAT_1 / command)
     saved = json.loads((FORMAT_1 / command / "result.json").read_text())
-    found = plain(dataclasses.asdict(result))
-    for table in {"rates", "slopes"} & saved.keys():
-        assert {row["statistic"] for row in found[table]} == {"mean"}
-        found[table] = [{key: row[key] for key in saved[table][0]} for row in found[table]]
-    assert {key: found[key] for key in saved} == {**saved, "format": 2}
+    assert_holds(plain(dataclasses.asdict(result)), {**saved, "format": 2})
     assert mixjax.load(result.save(tmp_path)) == result
     for table in (FORMAT_1 / command).glob("*.csv"):
         old, new = map(pd.read_csv, (table, tmp_path / table.name))

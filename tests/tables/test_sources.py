@@ -48,6 +48,15 @@ def test_files_of_losses_or_predictions_need_few_keys(tmp_path):
         (tmp_path / f"{name}.csv").write_text(f"id,y,guess\n7,1,{guess}\n9,2,{guess}\n")
     table = read_table(tmp_path, id="id", target="y", loss="square")
     np.testing.assert_array_equal(table.losses, [[0, 4], [1, 1]])
+    (tmp_path / "c.csv").write_text("id,y,guess\n")
+    with pytest.raises(InputError, match=r"c\.csv.*no rows"):
+        read_table(tmp_path, id="id", target="y", loss="square")
+
+
+def test_a_class_with_no_column_is_named():
+    table = {"y": ["cat", "dog", "Dog"], "m_cat": [1, 0, 0], "m_dog": [0, 1, 1]}
+    with pytest.raises(InputError, match="class 'Dog'"):
+        read_table(table, target="y", loss="log")
 
 
 def test_a_parquet_folder_is_one_table(tmp_path):

@@ -42,3 +42,15 @@ def overrides_first(arguments: list[str]) -> list[str]:
         else:
             overrides.append(word)
     return overrides + flags
+
+
+def config_dirs(arguments: list[str]) -> list[Path]:
+    """The folders that ``--config-dir`` names."""
+    words = [
+        part
+        for word in arguments
+        for part in (word.split("=", 1) if word.startswith("-") else [word])
+    ]
+    return [
+        Path(word) for flag, word in itertools.pairwise(words) if flag in ("--config-dir", "-cd")
+    ]

@@ -12,7 +12,7 @@ from omegaconf import DictConfig, OmegaConf
 
 import mixjax
 from mixjax._app.adapter import preflight
-from mixjax._app.adapter.arguments import overrides_first, resume_command, split_files
+from mixjax._app.adapter.arguments import config_dirs, overrides_first, resume_command, split_files
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.errors import Failure
 from mixjax._errors import InputError
@@ -23,6 +23,25 @@ def _data_folder() -> Path:
     """Where ``conf`` and ``experiments`` are: inside an installed package, or beside a checkout's."""
     package = Path(mixjax.__file__).parent
     return package / "_data" if (package / "_data").is_dir() else package.parent
+
+
+def _store_options(user_folders: list[Path]) -> None:
+    """Offer the presets and their problems, unless the user has a file of the same name.
+
+    Hydra would take a stored option for that file's schema, and merge the two.
+    """
+    store, presets = ConfigStore.instance(), _data_folder() / "experiments"
+    for group, folder, package in (
+        ("experiment", presets, "_global_"),
+        ("problem", presets / "problem", None),
+    ):
+        for file in folder.glob("*.yaml"):
+            if any((user / group / file.name).exists() for user in user_folders):
+                store.repo.get(group, {}).pop(
+                    file.name, None
+                )  # from an earlier launch in this process
+            else:
+                store.store(file.stem, OmegaConf.load(file), group=group, package=package)
 
 
 def _wait_for_submitted_jobs(sweep: Path) -> None:
@@ -64,12 +83,7 @@ def _run_hydra(command: str, files: list[str]) -> None:
 
 def launch(command: str, arguments: list[str]) -> None:
     files, rest = split_files(arguments) if command in ("analyze", "temper") else ([], arguments)
-    for preset in (_data_folder() / "experiments").glob("*.yaml"):
-        node = OmegaConf.load(preset)
-        ConfigStore.instance().store(preset.stem, node, group="experiment", package="_global_")
-    # Hydra looks here last, so a user's own file of the same name wins.
-    for option in (_data_folder() / "experiments" / "problem").glob("*.yaml"):
-        ConfigStore.instance().store(option.stem, OmegaConf.load(option), group="problem")
+    _store_options(config_dirs(rest))
     os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
     sys.argv = [f"mixjax {command}", *overrides_first(rest)]
