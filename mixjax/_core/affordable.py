@@ -74,8 +74,18 @@ def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
 
         return _at_the_top(*source.column_sums(terms, weights, base, weights))
 
+    # Any one rival's root lies above eta_n. The runner-up's is near, which saves most of the passes.
+    runner_up = argmin(fill(totals > totals.min(), totals, np.inf))
+    z = excess(source.column(runner_up), base, weights)
+
+    def own_curve(eta: Array, shift: Array) -> tuple[Array, Array]:
+        value, slope = _terms(z, eta, shift)
+        return jnp.sum(weights * value), jnp.sum(weights * slope)
+
+    near = _descend(own_curve, _ceiling(z, weights, allowance), allowance)
+    start = jnp.fmin(near, source.map_blocks(ceiling).min())
     valid = jnp.all(lowest > -np.inf) & (totals.min() < np.inf)
-    return fill(valid, _descend(curve, source.map_blocks(ceiling).min(), allowance), np.nan), valid
+    return fill(valid, _descend(curve, start, allowance), np.nan), valid
 
 
 def _of_product(cells: Cells, counts: Array) -> Array:

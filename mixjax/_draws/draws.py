@@ -17,7 +17,7 @@ class Draws:
     """``[draw, observation]``."""
     params: dict[str, np.ndarray] = field(default_factory=dict)
     """``[draw, ...]`` by name."""
-    source: str = "the draws"
+    source: str = "posterior"
     notes: list[str] = field(default_factory=list)
 
 
