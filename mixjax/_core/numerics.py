@@ -8,6 +8,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.custom_batching import custom_vmap
 
 from mixjax._core.types import AnyArray, Tree
 
@@ -63,6 +64,27 @@ def when(condition: Array, update: Callable[[Tree], Tree], state: Tree) -> Tree:
         lambda carry: (jnp.zeros_like(condition), update(carry[1])),
         (condition, state),
     )[1]
+
+
+@custom_vmap
+def _in_any_member(condition: Array) -> Array:
+    """Under ``vmap``, one answer for the whole batch."""
+    return condition.any()
+
+
+_in_any_member.def_vmap(lambda size, batched, condition: (_in_any_member(condition), False))
+
+
+def rarely(condition: Array, compute: Callable[[], Array], otherwise: Array) -> Array:
+    """``compute()`` if ``condition``. It is free when no member of a ``vmap`` needs it.
+
+    ``when`` would not be: XLA moves work that ignores the state out of a loop, and always runs it.
+    """
+    return lax.cond(
+        _in_any_member(condition),
+        lambda: jnp.where(condition, compute(), otherwise),
+        lambda: otherwise,
+    )
 
 
 def accurate_sum(x: Array) -> Array:

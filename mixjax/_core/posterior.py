@@ -11,7 +11,7 @@ from mixjax._core.cells import cells_of
 from mixjax._core.compiling import kernel
 from mixjax._core.excess import detached
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, when, without_overflow
+from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, rarely, without_overflow
 from mixjax._core.sources import Source
 from mixjax._core.types import Numbers
 
@@ -81,7 +81,7 @@ def _summed_again(source: Source, counts: Array, floor: Array, rough: Array) -> 
     """Whole numbers need no second sum. That spares 0/1 losses, which tie all the time."""
     whole = source.map_blocks(lambda block: jnp.all(block == jnp.round(block), axis=0)).all()
     exact = whole & jnp.all(counts == jnp.round(counts)) & jnp.all(rough * eps(rough) < 1)
-    return when(~exact, lambda _: _compensated_totals(source, counts, floor), rough)
+    return rarely(~exact, lambda: _compensated_totals(source, counts, floor), rough)
 
 
 def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
@@ -122,7 +122,7 @@ def posterior_kernel(
         # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
         rough, fixed = detached((totals, (source, counts, _floor(lowest))))
         close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
-        exact = when(close.sum() > 1, functools.partial(_summed_again, *fixed), rough)
+        exact = rarely(close.sum() > 1, lambda: _summed_again(*fixed, rough), rough)
         totals += fill(rough < np.inf, exact - rough, 0)
     valid = jnp.all(lowest > -np.inf) & jnp.any((prior > 0) & (totals < np.inf))
     valid &= (rate >= 0) & jnp.all(counts >= 0)
