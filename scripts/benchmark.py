@@ -13,7 +13,7 @@ import sys
 import jax
 from benchmarks.harness import Verdict
 
-SECTIONS = ("critical", "grid", "gap", "monte_carlo", "tables", "temper")
+SECTIONS = ("shapes", "critical", "grid", "gap", "monte_carlo", "commands", "tables", "temper")
 
 
 def main() -> None:

@@ -5,6 +5,8 @@ import os
 import jax
 import pytest
 
+from mixjax._core import tuning
+
 os.environ.update(MPLBACKEND="agg", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ.pop("WANDB_API_KEY", None)
 
@@ -17,6 +19,13 @@ def without_x64():
     """JAX as a new user has it."""
     with jax.enable_x64(False):
         yield
+
+
+@pytest.fixture(params=["numpy", "compiled"])
+def both_backends(request, monkeypatch):
+    """A small table is solved in NumPy, and then by the program that a large one would get."""
+    if request.param == "compiled":
+        monkeypatch.setattr(tuning, "suits_numpy", lambda cells: False)
 
 
 @pytest.fixture(autouse=True, scope="session")

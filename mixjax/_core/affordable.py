@@ -9,8 +9,9 @@ from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from mixjax._core.backend import library, loop
 from mixjax._core.call import enter
 from mixjax._core.cells import Cells, cells_of
 from mixjax._core.compiling import kernel
@@ -27,13 +28,13 @@ _LARGEST_LOG_PSI = 10
 
 def _terms(z: Array, eta: Array, shift: Array) -> tuple[Array, Array]:
     """Their means are ``psi exp(-shift) - 1`` and its derivative."""
-    value = jnp.expm1(-eta * z - shift)
+    value = library(z).expm1(-eta * z - shift)
     return value, -fill(z < np.inf, z, 0) * (value + 1)
 
 
 def _ceiling(z: Array, weights: Array, allowance: Array) -> Array:
     """The smallest eta at which a single outcome uses up the whole allowance."""
-    return fill(z < 0, (allowance - jnp.log(weights)) / -z, np.inf).min()
+    return fill(z < 0, (allowance - library(weights).log(weights)) / -z, np.inf).min()
 
 
 def _at_the_top(value: Array, slope: Array) -> tuple[Array, Array]:
@@ -45,16 +46,17 @@ def _at_the_top(value: Array, slope: Array) -> tuple[Array, Array]:
 def _descend(
     curve: Callable[[Array, Array], tuple[Array, Array]], top: Array, allowance: Array
 ) -> Array:
-    shift = jnp.maximum(allowance - _LARGEST_LOG_PSI, 0)  # a huge class would overflow psi
+    xp = library(top)
+    shift = xp.maximum(allowance - _LARGEST_LOG_PSI, 0)  # a huge class would overflow psi
 
     def step(carry: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
         eta, _, count = carry
         value, slope = curve(eta, shift)
-        move = (jnp.log1p(value) + (shift - allowance)) * (1 + value) / slope
+        move = (xp.log1p(value) + (shift - allowance)) * (1 + value) / slope
         return eta - move, move > math.sqrt(eps(eta)) * eta, count + 1
 
     start = (top, top < np.inf, 0)
-    eta, moving, _ = lax.while_loop(lambda c: c[1] & (c[2] < _MAX_STEPS), step, start)
+    eta, moving, _ = loop(xp, lambda c: c[1] & (c[2] < _MAX_STEPS), step, start)
     return fill(~moving, eta, np.nan)
 
 
@@ -66,7 +68,7 @@ def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
 
     def ceiling(block: Array) -> Array:
         top = _ceiling(excess(block, base, weights), weights[:, None], allowance)
-        return jnp.full(block.shape[1], top)
+        return source.xp.full(block.shape[1], top)
 
     def curve(eta: Array, shift: Array) -> tuple[Array, Array]:
         def terms(block: Array, base: Array, w: Array) -> tuple[Array, Array]:
@@ -80,11 +82,11 @@ def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
 
     def own_curve(eta: Array, shift: Array) -> tuple[Array, Array]:
         value, slope = _terms(z, eta, shift)
-        return jnp.sum(weights * value), jnp.sum(weights * slope)
+        return (weights * value).sum(), (weights * slope).sum()
 
     near = _descend(own_curve, _ceiling(z, weights, allowance), allowance)
-    start = jnp.fmin(near, source.map_blocks(ceiling).min())
-    valid = jnp.all(lowest > -np.inf) & (totals.min() < np.inf)
+    start = source.xp.fmin(near, source.map_blocks(ceiling).min())
+    valid = (lowest > -np.inf).all() & (totals.min() < np.inf)
     return fill(valid, _descend(curve, start, allowance), np.nan), valid
 
 

@@ -14,18 +14,18 @@ from jax.sharding import AbstractMesh, AxisType, Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import checks, tuning
+from mixjax._core.compiling import is_tracing
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Losses, Matrix, unpack
 from mixjax._core.product import Product
 from mixjax._core.sharding import Sharded, active_mesh
-from mixjax._core.sources import Borrowed, Computed, Source, Table
+from mixjax._core.sources import Borrowed, Computed, OnHost, Source, Table
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray, Numbers, PyTree, Tree
 from mixjax._errors import InputError
 
 MAX_CELLS = 2**28
 
-_FEWEST_ROWS = 16
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
 
@@ -86,10 +86,14 @@ def _table(values: AnyArray, plain_call: bool) -> Source:
     if host and values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53:
         raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
     dtype = _compute_dtype(values.dtype)
+    in_reach = plain_call and (
+        host or all(d.platform == "cpu" for d in jnp.asarray(values).devices())
+    )
+    if in_reach and tuning.suits_numpy(values.size):
+        return OnHost.of(np.asarray(values), dtype, plan)
     if host and plain_call and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
         return Borrowed.of(np.require(values, dtype, ["C", "A"]), plan)
-    is_small = host and plain_call and values.size <= plan.small
-    return Table(values.astype(dtype, copy=False), dataclasses.replace(plan, is_small=is_small))
+    return Table(values.astype(dtype, copy=False), plan)
 
 
 def _checked_grid(grid: Grid) -> Grid:
@@ -122,15 +126,6 @@ def _trace_column(grid: Grid) -> ClosedJaxpr:
     return traced
 
 
-def padded(source: Source, masses: AnyArray) -> tuple[Source, AnyArray]:
-    """A small table with rows of mass 0 added, so that one program serves many heights."""
-    if not (isinstance(source, Table) and source.tuning.is_small):
-        return source, masses
-    height = len(masses)
-    extra = (0, max(_FEWEST_ROWS, 1 << (height - 1).bit_length()) - height)
-    return Table(np.pad(source.values, [extra, (0, 0)]), source.tuning), np.pad(masses, extra)
-
-
 @dataclass(frozen=True)
 class Call:
     """One call's loss matrix, with converters for its other arguments."""
@@ -141,7 +136,7 @@ class Call:
     on_host: bool
 
     def _cast(self, values: AnyArray) -> AnyArray:
-        return values.astype(self.source.dtype)
+        return values.astype(self.source.dtype, copy=False)
 
     def number(
         self, name: str, value: Numbers, *, scalar: bool = True, finite: bool = True
@@ -164,7 +159,9 @@ class Call:
     ) -> AnyArray:
         """Weights, counts or a prior; None is uniform. Bad traced values make all of them NaN."""
         length = self.source.shape[axis]
-        values = np.ones(length) if values is None else checks.real_array(name, values)
+        if values is None:
+            return np.full(length, 1 / length if normalise else 1, self.source.dtype)
+        values = checks.real_array(name, values)
         checks.require_length(name, values, length, ("outcome", "predictor")[axis])
         if is_traced(values):
             values = self._cast(values)
@@ -222,7 +219,7 @@ class Call:
             return _without_sharding_types(lambda s, w, o: kernel(s, w, **o)[0])(
                 self.source, weights, options
             )
-        result, valid = kernel(*padded(self.source, weights), **options)
+        result, valid = kernel(self.source, weights, **options)
         if not valid:
             raise checks.explain_losses(self.source, weights, options.get("reference"))
         return self.deliver(result)
@@ -265,7 +262,7 @@ def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Ca
         raise InputError("This does not factorise over a Product's cells. List the class instead.")
     leaves = jax.tree.leaves(losses)
     # Inside jit even a constant is abstract, and switching precision there is unsafe.
-    traced = is_traced(leaves, others, jax.device_put(False))
+    traced = is_traced(leaves, others) or is_tracing()
     float64 = not traced and wants_float64(leaves)
     if isinstance(losses, Grid) and not traced:
         with precision(float64):

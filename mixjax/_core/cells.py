@@ -1,8 +1,8 @@
 """Running a kernel on each cell of a ``Product``, as on a small table of its own."""
 
-import dataclasses
 import functools
 from collections.abc import Callable
+from operator import itemgetter
 from types import ModuleType
 
 import jax
@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks, compiling
+from mixjax._core import checks, compiling, tuning
 from mixjax._core.call import Call, is_traced
 from mixjax._core.numerics import fill
 from mixjax._core.product import Product
-from mixjax._core.sources import Table
+from mixjax._core.sources import OnHost, Source, Table
 from mixjax._core.types import AnyArray, Numbers, Tree
 from mixjax._errors import InputError
 
-_FEWEST_CELLS = 16
+_MOST_IN_TURN = 64
 
 
 def refusal(what: str) -> InputError:
@@ -30,10 +30,16 @@ def _over_cells(kernel: Callable[..., Tree]) -> Callable[..., Tree]:
     def one_cell(
         table: Table, masses: Array, own: dict[str, Array], shared: dict[str, Array]
     ) -> Tree:
-        inner = Table(table.values, dataclasses.replace(table.tuning, is_small=False))
-        return kernel(inner, masses, **own, **shared)
+        return kernel(table, masses, **own, **shared)
 
     return compiling.kernel(jax.vmap(one_cell, (0, 0, 0, None)))
+
+
+def _distinct(arrays: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The first cell of each kind, and every cell's kind. Cells are on the first axes."""
+    rows = np.concatenate([x.reshape(len(x), -1) for x in arrays], axis=1, dtype=float)
+    keys = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
+    return np.unique(keys, return_index=True, return_inverse=True)[1:]
 
 
 class Cells:
@@ -90,6 +96,38 @@ class Cells:
             masses[k] = xp.concatenate([masses[k], (before + after)[group.cells, None]], axis=1)
             tables[k] = xp.concatenate([tables[k], xp.zeros_like(tables[k][:, :1])], axis=1)
 
+    def source(self, table: AnyArray) -> Source:
+        """One cell's table."""
+        whole = self.call.source
+        if isinstance(whole, OnHost):
+            return OnHost.of(np.asarray(table), whole.dtype, whole.tuning)
+        return Table(table, whole.tuning)
+
+    def _on_group(
+        self,
+        kernel: Callable[..., Tree],
+        tables: AnyArray,
+        masses: AnyArray,
+        own: dict[str, AnyArray | None],
+        shared: dict[str, AnyArray],
+    ) -> Tree:
+        """Equal cells are solved once, and a few kinds in turn. Many share a compiled program."""
+        inputs = (Table(tables, tuning.current()), masses, own)
+        if self.call.traced:
+            return _over_cells(kernel)(*inputs, shared)
+        firsts, kinds = _distinct(jax.tree.leaves(inputs))
+        if isinstance(self.call.source, OnHost) and len(firsts) <= _MOST_IN_TURN:
+            solved = [
+                kernel(
+                    self.source(tables[k]), masses[k], **jax.tree.map(itemgetter(k), own), **shared
+                )
+                for k in firsts
+            ]
+            return jax.tree.map(lambda *xs: np.array(xs)[kinds], *solved)
+        padded = np.resize(firsts, 1 << (len(firsts) - 1).bit_length())
+        together = _over_cells(kernel)(*jax.tree.map(itemgetter(padded), inputs), shared)
+        return jax.tree.map(lambda x: np.asarray(x)[kinds], together)
+
     def run(
         self,
         kernel: Callable[..., tuple[Tree, Array]],
@@ -106,11 +144,7 @@ class Cells:
         outputs = []
         for group, table, mass in zip(self.product._layout.groups, tables, parts, strict=True):
             mine = jax.tree.map(lambda x, g=group: self.xp.asarray(x)[g.cells], own)
-            inputs = (Table(table, self.call.source.tuning), mass, mine)
-            if not self.call.traced:  # cells are repeated up to a power of two, to share programs
-                count = max(_FEWEST_CELLS, 1 << (len(table) - 1).bit_length())
-                inputs = jax.tree.map(lambda x, c=count: np.resize(x, (c, *x.shape[1:])), inputs)
-            outputs.append(_over_cells(kernel)(*inputs, shared))
+            outputs.append(self._on_group(kernel, table, mass, mine, shared))
         result, valid = jax.tree.map(lambda *xs: self.joined(list(xs)), *outputs)
         if not self.call.traced:
             if not valid.all():

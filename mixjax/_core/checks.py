@@ -148,13 +148,16 @@ def prior(name: str, given: Numbers | None, shape: tuple[int, ...]) -> np.ndarra
 @kernel
 def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
     def first(mask: Array) -> Array:
-        return jnp.where(mask.any(axis=0), argmin(~mask), -1)
+        return source.xp.where(mask.any(axis=0), argmin(~mask), -1)
 
     def scan(block: Array) -> tuple[Array, Array]:
         live = fill(weights[:, None] > 0, block, 0)
         return first(~(block > -np.inf)), first(live == np.inf)
 
     return *source.map_blocks(scan), source.row_minimum()[0]
+
+
+_column = kernel(lambda source, index: source.column(index))
 
 
 def explain_losses(
@@ -164,7 +167,7 @@ def explain_losses(
     bad, infinite, lowest = jax.device_get(_faults(source, weights))
     if (bad >= 0).any():
         column = int(np.argmax(bad >= 0))
-        value = jax.device_get(jax.jit(type(source).column)(source, np.int32(column)))[bad[column]]
+        value = jax.device_get(_column(source, np.int32(column)))[bad[column]]
         shown = "NaN" if np.isnan(value) else value
         return InputError(f"losses[{bad[column]}, {column}] is {shown}. {_LOSS_REMEDY}")
     hopeless = (lowest == np.inf) & (jax.device_get(weights) > 0)

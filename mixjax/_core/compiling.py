@@ -1,20 +1,52 @@
-"""Compiling in less time, where compiling is most of the time. It changes nothing but rounding."""
+"""Compiling as seldom and as briefly as will do. It changes nothing but rounding."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 
 import jax
 import numpy as np
 
 from mixjax._core import tuning
+from mixjax._core.sources import OnHost
 from mixjax._core.types import PyTree, Tree
 
-_LIGHT = {"xla_backend_optimization_level": 1}
-_LIGHTEST = {
-    "xla_backend_optimization_level": 0,
-    "xla_cpu_use_fusion_emitters": False,
-    "xla_cpu_parallel_codegen_split_count": 1,
-}
+MAX_PROGRAMS = 96
+"""Each holds a few hundred memory mappings, and Linux ends a process that has 65,530."""
+
+_LIGHT = (("xla_backend_optimization_level", 1),)
+
+_ANYTHING = np.zeros(())
+Options = tuple[tuple[str, int], ...]
+
+
+def is_tracing() -> bool:
+    """Whether the caller is inside ``jit``, where even a constant is abstract."""
+    return isinstance(jax.device_put(_ANYTHING), jax.core.Tracer)
+
+
+@functools.lru_cache(MAX_PROGRAMS)
+def _program(
+    function: Callable[..., Tree], static: tuple[str, ...], options: Options, signature: Hashable
+) -> Callable[..., Tree]:
+    """JAX keeps a function's programs for as long as the function lives, so each gets its own."""
+    own = functools.wraps(function)(functools.partial(function))
+    return jax.jit(own, static_argnames=static, compiler_options=dict(options) or None)
+
+
+def _run(
+    function: Callable[..., Tree],
+    static: tuple[str, ...],
+    on_a_cpu: Options,
+    args: tuple[PyTree, ...],
+    keywords: dict[str, PyTree],
+) -> Tree:
+    leaves, structure = jax.tree.flatten(
+        (args, {k: v for k, v in keywords.items() if k not in static})
+    )
+    shapes = tuple(getattr(x, "shape", ()) for x in leaves)
+    signature = (structure, shapes, tuple(keywords.get(name) for name in static))
+    options = on_a_cpu if tuning.on_a_cpu() else ()
+    return _program(function, static, options, signature)(*args, **keywords)
 
 
 def host_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
@@ -22,30 +54,17 @@ def host_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Cal
 
     On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
     """
-    on_cpu = jax.jit(function, static_argnames=static, compiler_options=_LIGHT)
-    elsewhere = jax.jit(function, static_argnames=static)
-    return lambda *args, **options: (on_cpu if tuning.on_a_cpu() else elsewhere)(*args, **options)
-
-
-@functools.cache
-def _lightest_options() -> dict[str, int]:
-    """XLA's options come and go between releases, and it rejects one that it does not know."""
-    try:
-        jax.jit(lambda x: x, compiler_options=_LIGHTEST)(np.int32(0))
-    except jax.errors.JaxRuntimeError:
-        return _LIGHT
-    return _LIGHTEST
+    return lambda *args, **keywords: _run(function, static, _LIGHT, args, keywords)
 
 
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
-    """``jax.jit`` for a function of a source. A small table's program is not worth optimising."""
-    optimised = jax.jit(function, static_argnames=static)
-    unoptimised = functools.cache(
-        lambda: jax.jit(function, static_argnames=static, compiler_options=_lightest_options())
-    )
+    """``jax.jit`` for a function of a source. On a small table it runs as it is, in NumPy."""
 
     @functools.wraps(function)
-    def call(source: PyTree, *args: PyTree, **options: PyTree) -> Tree:
-        return (unoptimised() if source.tuning.is_small else optimised)(source, *args, **options)
+    def call(source: PyTree, *args: PyTree, **keywords: PyTree) -> Tree:
+        if isinstance(source, OnHost):
+            with np.errstate(all="ignore"):  # kernels mask what overflows
+                return function(source, *args, **keywords)
+        return _run(function, static, (), (source, *args), keywords)
 
     return call

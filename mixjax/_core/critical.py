@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from mixjax._core.backend import detached, loop, when
 from mixjax._core.call import enter, is_traced
 from mixjax._core.cells import Cells, cells_of, refusal
 from mixjax._core.compiling import kernel
@@ -14,7 +14,6 @@ from mixjax._core.display import Readable
 from mixjax._core.excess import (
     Best,
     confirm_best,
-    detached,
     differences,
     excess,
     first_guess,
@@ -22,8 +21,8 @@ from mixjax._core.excess import (
     strongest_rival,
 )
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import argmin, eps, fill, when
-from mixjax._core.roots import column_eta, implicit
+from mixjax._core.numerics import argmin, eps, fill
+from mixjax._core.roots import Rivals, implicit
 from mixjax._core.search import Found, Search, resolution
 from mixjax._core.sources import Source
 from mixjax._core.status import Status
@@ -41,7 +40,7 @@ class CriticalEta(Readable):
     eta: Array
     """eta*: 0 at a tie, inf if no rival ever wins."""
     lower: Array
-    """The bisection's bracket, widened by the search's resolution."""
+    """With ``upper``: eta, widened by the search's resolution."""
     upper: Array
     best: AnyArray
     """The column of f*, or the reference."""
@@ -59,31 +58,32 @@ def _solve(
     slack: Array | None,
 ) -> tuple[Found, Array, Array, Array]:
     """The smallest root, the best column, whether the reference is beaten, and validity."""
+    xp = source.xp
     guess, risk, valid = first_guess(source, weights, reference)
     for option in (epsilon, slack):
         valid = valid if option is None else valid & (option >= 0)
-    usable = valid & jnp.isfinite(risk[guess])
-    nothing = Found(jnp.zeros((), source.dtype), argmin(risk))
+    usable = valid & xp.isfinite(risk[guess])
+    nothing = Found(xp.zeros((), source.dtype), argmin(risk))
 
     def search(best: Best) -> Found:
-        eligible = jnp.full(source.shape[1], usable)
+        eligible = xp.full(source.shape[1], usable)
         if epsilon is not None:
             doubt = _SUM_ULPS * eps(weights) * best.size
             eligible &= (best.mean + doubt >= epsilon) | (best.mean < doubt) & (best.size > 0)
         base = source.column(best.column)
         return Search(source, weights, best.column, base, best.mean, eligible, epsilon, slack).run()
 
-    rough = Best(guess, risk - risk[guess], jnp.zeros_like(risk))
+    rough = Best(guess, risk - risk[guess], xp.zeros_like(risk))
     if reference is not None:
         best = differences(source, weights, guess)
         rival, beaten = strongest_rival(source, weights, best)
-        found = jax.tree.map(lambda a, b: jnp.where(usable, a, b), search(best), nothing)
+        found = jax.tree.map(lambda a, b: xp.where(usable, a, b), search(best), nothing)
         beaten = (found.eta == 0) & (beaten | ~usable)
-        binding = jnp.where(beaten & usable, rival, found.binding)
+        binding = xp.where(beaten & usable, rival, found.binding)
         return Found(found.eta, binding), guess, beaten, valid
     if epsilon is not None or slack is not None:
         best = confirm_best(source, weights, guess)
-        return search(best), best.column, jnp.array(False), valid
+        return search(best), best.column, np.False_, valid
 
     # Rounded risks nearly always pick f*. If they do not, some rival ties or beats the guess and
     # the search ends at 0; only then is f* found again from differences.
@@ -91,12 +91,12 @@ def _solve(
         _, best, _, rounds = carry
         found = search(best)
         doubt = (found.eta == 0) & (rounds == 0)
-        checked = when(doubt, lambda b: confirm_best(source, weights, b.column), best)
+        checked = when(doubt, lambda: confirm_best(source, weights, best.column), best)
         return found, checked, checked.column != best.column, rounds + 1
 
-    start = (nothing, rough, jnp.array(True), 0)
-    found, best, _, _ = lax.while_loop(lambda carry: carry[2], attempt, start)
-    return found, best.column, jnp.array(False), valid
+    start = (nothing, rough, np.True_, 0)
+    found, best, _, _ = loop(xp, lambda carry: carry[2], attempt, start)
+    return found, best.column, np.False_, valid
 
 
 @kernel
@@ -114,7 +114,7 @@ def critical_kernel(
     root = fill(valid, found.eta, np.nan)
     z = source.column(found.binding) - source.column(best)
     eta = implicit(root, z if slack is None else z + slack, weights)
-    status = jnp.select(
+    status = source.xp.select(
         [~valid, beaten, root == 0, root == np.inf],
         [np.int32(s) for s in (Status.INVALID, Status.NOT_OPTIMAL, Status.TIE, Status.UNBOUNDED)],
         np.int32(Status.CONVERGED),
@@ -188,13 +188,13 @@ def etas_kernel(
     best, valid = locate(source, weights, reference)
     base = source.column(best)
 
-    def solve(column: Array) -> Array:
-        z = fill(valid, excess(column, base, weights), 0)  # bad input is not worth bisecting
-        root = column_eta(detached(z), detached(weights), jnp.full((), np.inf, z.dtype), probes=1)
-        return implicit(fill(valid, root, np.nan), column - base, weights)
+    def solve(block: Array) -> Array:
+        z = fill(valid, excess(block, base, weights), 0)  # bad input is not worth solving
+        roots = Rivals(*detached((z, weights)), source.tuning).roots(z.dtype.type(np.inf))
+        return implicit(fill(valid, roots, np.nan), block - base[:, None], weights)
 
-    etas = source.map_blocks(jax.vmap(solve, 1))
-    return fill(valid, etas.at[best].set(np.asarray(np.inf, etas.dtype)), np.nan), valid
+    is_rival = source.xp.arange(source.shape[1], dtype=np.int32) != best
+    return fill(valid, fill(is_rival, source.map_blocks(solve), np.inf), np.nan), valid
 
 
 def predictor_etas(
@@ -203,7 +203,7 @@ def predictor_etas(
     """Every predictor's ``eta_f = sup {eta: psi_f(eta) <= 1}``, whose minimum is eta*.
 
     It is inf for f*, its copies and any predictor that never beats it, and 0 for one that ties or
-    beats it. This bisects every column, so prefer ``critical_eta`` when the minimum is enough.
+    beats it. This solves every column, so prefer ``critical_eta`` when the minimum is enough.
 
     Example:
         >>> import mixjax

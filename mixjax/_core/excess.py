@@ -2,14 +2,12 @@
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import Array
 
+from mixjax._core.backend import detached, library, loop
 from mixjax._core.numerics import TIE_ULPS, accurate_sum, argmin, eps, fill
 from mixjax._core.sources import Source
-from mixjax._core.types import Tree
 
 _MAX_SWITCHES = 64
 
@@ -20,11 +18,6 @@ class Best(NamedTuple):
     column: Array
     mean: Array
     size: Array
-
-
-def detached(values: Tree) -> Tree:
-    """``values`` without gradients, for searches that only choose an index."""
-    return jax.tree.map(lax.stop_gradient, values)
 
 
 def excess(block: Array, base: Array, weights: Array) -> Array:
@@ -43,10 +36,11 @@ def differentiable_excess(block: Array, base: Array, weights: Array) -> Array:
 
 
 def mean_and_tolerance(z: Array, weights: Array) -> tuple[Array, Array]:
-    """One column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
-    terms = weights * fill(jnp.isfinite(z), z, 0)
-    mean = accurate_sum(terms) + jnp.sum(fill(jnp.isinf(z), z, 0))
-    return mean, TIE_ULPS * eps(z) * jnp.sum(jnp.abs(terms))
+    """Each column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
+    finite = library(z).isfinite(z)
+    terms = (weights[:, None] if z.ndim == 2 else weights) * fill(finite, z, 0)
+    mean = accurate_sum(terms) + fill(abs(z) == np.inf, z, 0).sum(axis=0)
+    return mean, TIE_ULPS * eps(z) * abs(terms).sum(axis=0)
 
 
 def risks(source: Source, weights: Array) -> tuple[Array, Array]:
@@ -57,7 +51,7 @@ def risks(source: Source, weights: Array) -> tuple[Array, Array]:
         return (fill((w > 0) | (block != np.inf), block, 0),)
 
     (risk,) = source.column_sums(terms, weights, weights)
-    return risk, jnp.all(risk > -np.inf) & jnp.any(risk < np.inf)
+    return risk, (risk > -np.inf).all() & (risk < np.inf).any()
 
 
 def first_guess(source: Source, weights: Array, reference: Array | None) -> tuple[Array, ...]:
@@ -65,8 +59,8 @@ def first_guess(source: Source, weights: Array, reference: Array | None) -> tupl
     risk, valid = risks(source, weights)
     guess = argmin(risk) if reference is None else reference
     # Below this size, subtracting the guess's loss cannot make any finite loss infinite.
-    size = jnp.abs(fill(weights > 0, source.column(guess), 0))
-    valid &= jnp.all((size < jnp.finfo(size.dtype).max * (eps(size) / 4)) | (size == np.inf))
+    size = abs(fill(weights > 0, source.column(guess), 0))
+    valid &= ((size < np.finfo(size.dtype).max * (eps(size) / 4)) | (size == np.inf)).all()
     return guess, risk, valid & (guess >= 0) & (guess < source.shape[1])
 
 
@@ -75,7 +69,7 @@ def differences(source: Source, weights: Array, column: Array) -> Best:
 
     def terms(block: Array, base: Array, w: Array) -> tuple[Array, Array]:
         z = excess(block, base, w)
-        return z, jnp.abs(z)
+        return z, abs(z)
 
     return Best(column, *source.column_sums(terms, weights, source.column(column), weights))
 
@@ -96,9 +90,9 @@ def confirm_best(source: Source, weights: Array, guess: Array) -> Best:
         best = differences(source, weights, candidate)
         return best, *strongest_rival(source, weights, best), count + 1
 
-    blank = jnp.zeros(source.shape[1], source.dtype)
-    start = (Best(guess, blank, blank), guess, jnp.array(True), 0)
-    return lax.while_loop(lambda c: c[2] & (c[3] < _MAX_SWITCHES), step, start)[0]
+    blank = source.xp.zeros(source.shape[1], source.dtype)
+    start = (Best(guess, blank, blank), guess, np.True_, 0)
+    return loop(source.xp, lambda c: c[2] & (c[3] < _MAX_SWITCHES), step, start)[0]
 
 
 def locate(source: Source, weights: Array, reference: Array | None) -> tuple[Array, Array]:
@@ -106,5 +100,5 @@ def locate(source: Source, weights: Array, reference: Array | None) -> tuple[Arr
     source, weights = detached((source, weights))
     guess, risk, valid = first_guess(source, weights, reference)
     if reference is not None:
-        return guess, valid & jnp.isfinite(risk[guess])
+        return guess, valid & source.xp.isfinite(risk[guess])
     return confirm_best(source, weights, guess).column, valid

@@ -16,10 +16,11 @@ from mixjax._core.checks import explain_losses
 from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import locate, risks
+from mixjax._core.exponential import LOG2_E, rough_exp2m1
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import LOG2_E, eps, fill, fingerprint, rough_exp2m1
+from mixjax._core.numerics import eps, fill, fingerprint
 from mixjax._core.simplex import Mixture
-from mixjax._core.sources import Source, Table
+from mixjax._core.sources import Source
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError
@@ -216,7 +217,7 @@ def _of_product(cells: Cells, weights: AnyArray, eta: float) -> ConvexityGap:
             share = mass.sum()
             if not share:  # any mixture will do here
                 table, mass = np.zeros_like(table), np.ones_like(mass)
-            gap = GapSolver(Table(table, cells.call.source.tuning), mass / mass.sum()).solve(eta)
+            gap = GapSolver(cells.source(table), mass / mass.sum()).solve(eta)
             gaps.append(replace(gap, value=share * gap.value, error_bound=share * gap.error_bound))
         groups.append(jax.tree.map(lambda *xs: np.stack(xs), *gaps))
     each = jax.tree.map(lambda *xs: cells.joined(list(xs)), *groups)

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mixjax._core.backend import detached
 from mixjax._core.call import enter, is_traced
 from mixjax._core.cells import cells_of, refusal
 from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
-from mixjax._core.excess import detached, differentiable_excess, excess, locate, mean_and_tolerance
+from mixjax._core.excess import differentiable_excess, excess, locate, mean_and_tolerance
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.sources import Source
@@ -39,28 +39,28 @@ class Margin(Readable):
 def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin, Array]:
     """``margin`` on checked input, with its validity."""
     best, valid = locate(source, weights, None)
-    base = source.column(best)
+    xp, base = source.xp, source.column(best)
 
     def terms(block: Array, base: Array, w: Array) -> tuple[Array, ...]:
         z = differentiable_excess(block, base, w)
         # A weightless outcome adds 0 times its square, which must not overflow.
-        finite = fill(jnp.where(w > 0, z < np.inf, z * z < np.inf), z, 0)
-        return finite, jnp.abs(finite), finite * finite, (z == np.inf).astype(z.dtype)
+        finite = fill(xp.where(w > 0, z < np.inf, z * z < np.inf), z, 0)
+        return finite, xp.abs(finite), finite * finite, (z == np.inf).astype(z.dtype)
 
     mean, size, square, lost = source.column_sums(terms, weights, base, weights)
     # A tie is exactly 0, but still moves with the weights and losses.
-    mean = jnp.where(mean > TIE_ULPS * eps(mean) * size, mean, mean - detached(mean))
+    mean = xp.where(mean > TIE_ULPS * eps(mean) * size, mean, mean - detached(mean))
     rival = (size > 0) & (lost == 0)
     ratio = fill(mean > 0, mean / fill(rival & (mean > 0), square, 1) ** kappa, 0)
     ratio = fill(lost == 0, fill(rival, ratio, np.inf), 0)
-    binding = jnp.where(jnp.any(size + lost > 0), argmin(ratio), best)
+    binding = xp.where(xp.any(size + lost > 0), argmin(ratio), best)
     # A streamed sum can miss a tie by a few roundings, so the deciding column is summed again.
     exact, tolerance = mean_and_tolerance(
         *detached((excess(source.column(binding), base, weights), weights))
     )
     tied = rival[binding] & (exact <= tolerance)
-    mean = mean.at[binding].subtract(fill(tied, detached(mean[binding]), 0))
-    valid &= (kappa >= 1) & jnp.all(~rival | (square > 0) & (square < np.inf))
+    mean -= fill(tied & (xp.arange(len(mean), dtype=np.int32) == binding), detached(mean), 0)
+    valid &= (kappa >= 1) & xp.all(~rival | (square > 0) & (square < np.inf))
     c0, mean, square = (
         fill(valid, x, np.nan)
         for x in (

@@ -1,17 +1,18 @@
 """Zhang's information risk minimisation: the Gibbs posterior and the two-part estimator."""
 
 import functools
+import operator
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from mixjax._core.backend import detached, library, when
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
 from mixjax._core.compiling import kernel
-from mixjax._core.excess import detached
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import TIE_ULPS, eps, fill, matmul, rarely, without_overflow
+from mixjax._core.numerics import TIE_ULPS, accurate_sum, eps, fill, matmul, without_overflow
 from mixjax._core.sources import Source
 from mixjax._core.types import Numbers
 
@@ -21,7 +22,7 @@ _FEW_ROWS = 4
 
 
 def _floor(lowest: Array) -> Array:
-    return fill(jnp.isfinite(lowest), lowest, 0)[:, None]
+    return fill(abs(lowest) < np.inf, lowest, 0)[:, None]
 
 
 def shifted_totals(source: Source, counts: Array) -> tuple[Array, Array]:
@@ -37,7 +38,7 @@ def shifted_totals(source: Source, counts: Array) -> tuple[Array, Array]:
         if len(block) <= _FEW_ROWS:  # as in a Product's cells, where matrix products are slow
             terms = counts[:, None] * fill(block < np.inf, block - floor, 0)
             terms = fill((block < np.inf) | (counts[:, None] <= 0), terms, np.inf)
-            return functools.reduce(jnp.add, terms)
+            return functools.reduce(operator.add, terms)
 
         def as_it_is() -> Array:
             return matmul(counts, block)
@@ -49,6 +50,8 @@ def shifted_totals(source: Source, counts: Array) -> tuple[Array, Array]:
             hits = matmul((counts > 0).astype(block.dtype), (block == np.inf).astype(block.dtype))
             return fill(hits == 0, shifted(), np.inf)
 
+        if source.xp is np:  # a pairwise sum, which is the same for copies of a column
+            return fill(counts[:, None] > 0, counts[:, None] * (block - floor), 0).sum(axis=0)
         case = jnp.where(block.max() < np.inf, floor.any().astype(np.int32), np.int32(2))
         return lax.switch(case, [as_it_is, shifted, with_infinities])
 
@@ -71,7 +74,10 @@ def _compensated_totals(source: Source, counts: Array, floor: Array) -> Array:
         return (updated, (updated - total) - term), None
 
     def totals(block: Array) -> Array:
-        runs = in_runs(counts), in_runs(fill(block < np.inf, block - floor, 0))
+        above = fill(block < np.inf, block - floor, 0)
+        if source.xp is np:
+            return accurate_sum(counts[:, None] * above)
+        runs = in_runs(counts), in_runs(above)
         return lax.scan(add, (jnp.zeros_like(block[0]),) * 2, runs)[0][0]
 
     return source.map_blocks(totals)
@@ -79,9 +85,9 @@ def _compensated_totals(source: Source, counts: Array, floor: Array) -> Array:
 
 def _summed_again(source: Source, counts: Array, floor: Array, rough: Array) -> Array:
     """Whole numbers need no second sum. That spares 0/1 losses, which tie all the time."""
-    whole = source.map_blocks(lambda block: jnp.all(block == jnp.round(block), axis=0)).all()
-    exact = whole & jnp.all(counts == jnp.round(counts)) & jnp.all(rough * eps(rough) < 1)
-    return rarely(~exact, lambda: _compensated_totals(source, counts, floor), rough)
+    whole = source.map_blocks(lambda block: (block == block.round()).all(axis=0)).all()
+    exact = whole & (counts == counts.round()).all() & (rough * eps(rough) < 1).all()
+    return when(~exact, lambda: _compensated_totals(source, counts, floor), rough)
 
 
 def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
@@ -89,8 +95,9 @@ def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
     cost = totals
     if kind == "two_part":
         # Both parts start from 0, so that neither is lost in the other's rounding.
-        surprise = jnp.log(prior.max() / fill(prior > 0, prior, 1)) / jnp.maximum(rate, 1)
-        cost = jnp.minimum(rate, 1) * fill(rate > 0, totals, 0) + surprise
+        xp = library(totals, rate, prior)
+        surprise = xp.log(prior.max() / fill(prior > 0, prior, 1)) / xp.maximum(rate, 1)
+        cost = xp.minimum(rate, 1) * fill(rate > 0, totals, 0) + surprise
     return fill(prior > 0, cost, np.inf)
 
 
@@ -100,15 +107,15 @@ def _near_lowest(cost: Array, ulps: int) -> Array:
 
 def weigh(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
     """Probabilities of ``kind`` "erm", "gibbs" or "two_part", from non-negative total losses."""
-    cost = _cost(*detached((totals, rate, prior)), kind)
+    xp, cost = library(totals, rate, prior), _cost(*detached((totals, rate, prior)), kind)
     mass = fill(_near_lowest(cost, TIE_ULPS), prior, 0)
     if kind == "gibbs":
         finite = totals < np.inf
         # The leader's mass is its prior, so the sum can neither overflow nor vanish.
         exponent = -fill(rate < np.inf, rate, 1) * fill(finite, totals - cost.min(), 0)
-        tempered = prior * jnp.exp(without_overflow(exponent))
+        tempered = prior * xp.exp(without_overflow(exponent))
         # At rate 0 the data count for nothing, infinite losses included.
-        mass = jnp.where(rate == np.inf, mass, fill(finite | (rate == 0), tempered, 0))
+        mass = xp.where(rate == np.inf, mass, fill(finite | (rate == 0), tempered, 0))
     return mass * (1 / mass.sum())
 
 
@@ -122,10 +129,10 @@ def posterior_kernel(
         # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
         rough, fixed = detached((totals, (source, counts, _floor(lowest))))
         close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
-        exact = rarely(close.sum() > 1, lambda: _summed_again(*fixed, rough), rough)
+        exact = when(close.sum() > 1, lambda: _summed_again(*fixed, rough), rough)
         totals += fill(rough < np.inf, exact - rough, 0)
-    valid = jnp.all(lowest > -np.inf) & jnp.any((prior > 0) & (totals < np.inf))
-    valid &= (rate >= 0) & jnp.all(counts >= 0)
+    valid = (lowest > -np.inf).all() & ((prior > 0) & (totals < np.inf)).any()
+    valid &= (rate >= 0) & (counts >= 0).all()
     return fill(valid, weigh(totals, rate, prior, kind), np.nan), valid
 
 
@@ -149,7 +156,7 @@ def _estimate(
 @kernel
 def _totals_kernel(source: Source, counts: Array) -> tuple[Array, Array]:
     totals, lowest = shifted_totals(source, counts)
-    return totals + matmul(counts, _floor(lowest)), jnp.all(lowest > -np.inf)
+    return totals + matmul(counts, _floor(lowest)), (lowest > -np.inf).all()
 
 
 def total_losses(losses: Losses, counts: Numbers) -> Array:

@@ -1,42 +1,84 @@
 """The curves ``psi_f(eta) = E exp(-eta Z_f)``."""
 
+import functools
+import math
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from mixjax._core.backend import detached, each, library
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
 from mixjax._core.compiling import kernel
 from mixjax._core.excess import differentiable_excess, locate
+from mixjax._core.exponential import LOG2_E, exp2_less
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import fill, without_overflow
-from mixjax._core.sources import Source
+from mixjax._core.sources import Source, held
+from mixjax._core.tuning import Tuning
 from mixjax._core.types import Numbers
 
+_NEAR = 0.5
 
-def _block_log_psi(block: Array, base: Array, weights: Array, etas: Array) -> Array:
+
+def _plain(block: Array, base: Array, weights: Array, etas: Array) -> Array:
     """``[eta, column]``: log1p of a sum of expm1 near psi = 1, and a shifted sum elsewhere."""
-    w = weights[:, None]
+    xp, w = library(block), weights[:, None]
     z = differentiable_excess(block, base[:, None], w)
-    finite = jnp.isfinite(z)
-    lost = jnp.sum(fill(~finite, w, 0), axis=0)
+    finite = xp.isfinite(z)
+    lost = fill(~finite, w, 0).sum(axis=0)
     z = fill(finite, z, 0)
-    lowest = lax.stop_gradient(fill(finite & (w > 0), z, np.inf).min(axis=0))
+    lowest = detached(fill(finite & (w > 0), z, np.inf).min(axis=0))
     lowest = fill(lowest < np.inf, lowest, 0)
     above = fill(finite, z - lowest[None], 0)
 
     def at(eta: Array) -> Array:
-        terms = fill(finite, jnp.exp(without_overflow(-eta * above)), 0)
-        shifted = jnp.sum(w * terms, axis=0)
-        far = fill(shifted > 0, jnp.log(fill(shifted > 0, shifted, 1)) - eta * lowest, -np.inf)
-        near = jnp.abs(far) < 0.5
-        terms = jnp.expm1(without_overflow(-fill(near, eta, 0)[None] * z))
-        close = jnp.sum(w * terms, axis=0) - fill(near & (eta > 0), lost, 0)
+        terms = fill(finite, xp.exp(without_overflow(-eta * above)), 0)
+        shifted = (w * terms).sum(axis=0)
+        far = fill(shifted > 0, xp.log(fill(shifted > 0, shifted, 1)) - eta * lowest, -np.inf)
+        near = abs(far) < _NEAR
+        terms = xp.expm1(without_overflow(-fill(near, eta, 0)[None] * z))
+        close = (w * terms).sum(axis=0) - fill(near & (eta > 0), lost, 0)
         # At eta = 0 an infinite loss counts like any other, so psi is 1.
-        return fill((eta != 0) | (lost == 0), jnp.where(near, jnp.log1p(close), far), 0)
+        return fill((eta != 0) | (lost == 0), xp.where(near, xp.log1p(close), far), 0)
 
-    return lax.map(jax.checkpoint(at), etas)
+    return each(xp, at, etas)
+
+
+@functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _fast(tuning: Tuning, block: Array, base: Array, weights: Array, etas: Array) -> Array:
+    """``_plain`` with one exponential per cell. Two moments foretell which sum a column needs."""
+    z = fill(weights[:, None] > 0, block - base[:, None], np.inf)
+    table, lowest = held(z, tuning), z.min(axis=0)
+    lowest = fill(lowest < np.inf, lowest, 0)
+    size, square = table.column_sums(
+        lambda z: (fill(z < np.inf, abs(z), 0), fill(z < np.inf, z * z, 0)), weights
+    )
+    # By Paley and Zygmund's inequality, many terms are then far from 1, and expm1 gains nothing.
+    is_spread = (16 * size * size >= square) & (square < np.inf) & (square > 0)
+    room = math.log(np.finfo(z.dtype).max) / 2
+
+    def at(eta: Array) -> Array:
+        rate = jnp.maximum(eta * -LOG2_E, np.finfo(z.dtype).min)
+
+        def attempt(state: tuple) -> tuple:
+            _, near, _, count = state
+            shift, less = fill(~near, lowest, 0)[None], near.astype(z.dtype)[None]
+            (total,) = table.column_sums(lambda z: (exp2_less((z - shift) * rate, less),), weights)
+            value = jnp.where(near, jnp.log1p(total), jnp.log(total) - eta * lowest)
+            needs_expm1 = (abs(value) < _NEAR) & ~(is_spread & (eta * size > 2))
+            wrong = jnp.where(near, ~(value > -3), needs_expm1) & (eta > 0)
+            return value, near ^ wrong, wrong.any() & (count == 0), count + 1
+
+        start = (lowest, (eta * size <= 2) & (-eta * lowest < room), np.True_, 0)
+        return fill(eta != 0, lax.while_loop(lambda state: state[2], attempt, start)[0], 0)
+
+    return lax.map(at, etas)
+
+
+_fast.defjvp(lambda tuning, primals, tangents: jax.jvp(_plain, primals, tangents))
 
 
 @kernel
@@ -46,7 +88,10 @@ def log_psi_kernel(
     """``log_psi`` on checked input, with its validity."""
     best, valid = locate(source, weights, reference)
     base, etas = source.column(best), eta.reshape(-1)
-    values = source.map_blocks(lambda block: _block_log_psi(block, base, weights, etas))
+    if not len(etas):
+        return source.xp.zeros((*eta.shape, source.shape[1]), source.dtype), valid
+    curves = _plain if source.xp is np else functools.partial(_fast, source.tuning)
+    values = source.map_blocks(lambda block: curves(block, base, weights, etas))
     values = fill(valid & (etas >= 0)[:, None], values, np.nan)
     return values.reshape(*eta.shape, source.shape[1]), valid
 
@@ -63,8 +108,8 @@ def log_psi(
         masses, etas = call.weights(weights), call.number("eta", eta, scalar=False)
         if cells := cells_of(call):
             own = {"reference": cells.reference(reference)}
-            each = cells.run(log_psi_kernel, masses, own, with_the_rest=True, eta=etas)
-            return call.deliver(cells.xp.moveaxis(each, 0, -2))
+            per_cell = cells.run(log_psi_kernel, masses, own, with_the_rest=True, eta=etas)
+            return call.deliver(cells.xp.moveaxis(per_cell, 0, -2))
         return call.run(log_psi_kernel, masses, eta=etas, reference=call.reference(reference))
 
 

@@ -12,9 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from mixjax._core.backend import loop, when
 from mixjax._core.excess import excess, mean_and_tolerance
-from mixjax._core.numerics import LOG2_E, TIE_ULPS, argmin, eps, fill, matmul, rough_exp2m1, when
-from mixjax._core.roots import column_eta
+from mixjax._core.exponential import LOG2_E, rough_exp2m1
+from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._core.roots import Rivals, column_eta
 from mixjax._core.sources import Source
 
 # A prime above any number of chunks, so stepping by it visits each once, out of order.
@@ -23,7 +25,7 @@ _SHUFFLE = 2_147_483_647
 
 def resolution(dtype: np.dtype) -> float:
     """Roots closer than this, relatively, count as equal. Without it, a well-specified log loss,
-    where every eta_f is 1, would bisect half of its columns."""
+    where every eta_f is 1, would solve half of its columns."""
     return 2.0**-36 if dtype == np.float64 else 2.0**-14
 
 
@@ -51,56 +53,73 @@ class Search:
     epsilon: Array | None
     slack: Array | None
 
-    def _screen(self, block: Array, base: Array, eta: Array) -> Array:
-        """Terms whose mean is positive if the column ties or has its root below ``eta``."""
-        rate = jnp.minimum(eta, jnp.finfo(eta.dtype).max / 2) * -LOG2_E
-        rate = rate * (1 - resolution(eta.dtype))
-        z = block - base if self.slack is None else block - base + self.slack
+    def _screen(self, source: Source, eta: Array) -> Array:
+        """About ``psi - 1``: positive if the column ties or has its root below ``eta``."""
+        xp = source.xp
+        rate = xp.minimum(eta, np.finfo(eta.dtype).max / 2) * -LOG2_E * (1 - resolution(eta.dtype))
         # Shading Z towards the rival exposes a tie even when eta * Z is lost in rounding.
-        shade = 2 * TIE_ULPS * eps(z)
-        return rough_exp2m1(z * jnp.where(z < 0, rate * (1 + shade), rate * (1 - shade)))
+        shade = 2 * TIE_ULPS * eps(eta)
 
-    @property
-    def _screen_base(self) -> Array:
+        def terms(block: Array, base: Array) -> tuple[Array]:
+            z = block - base if self.slack is None else block - base + self.slack
+            return (rough_exp2m1(z * xp.where(z < 0, rate * (1 + shade), rate * (1 - shade))),)
+
         # A weightless row gets Z = +inf: a finite term, which its weight then removes.
-        return fill(self.weights > 0, self.base, -np.inf)
+        return source.column_sums(terms, self.weights, fill(self.weights > 0, self.base, -np.inf))[
+            0
+        ]
 
     def _most_promising(self, failing: Array, mean: Array, value: Array, eta: Array) -> Array:
         """The failing column with the lowest root, by a secant of ``-ln(psi) / eta``."""
-        guess = mean / (mean + jnp.log1p(value) / eta)
-        guess = jnp.where((guess > 0) & (guess < 1), guess, 1 + 1 / (1 + value))
+        xp = self.source.xp
+        guess = mean / (mean + xp.log1p(value) / eta)
+        guess = xp.where((guess > 0) & (guess < 1), guess, 1 + 1 / (1 + value))
         return argmin(fill(failing, guess, np.inf))
 
     def _settle(self, found: Found, index: Array) -> Found:
         """Solve one column alone and exactly."""
         z = excess(self.source.column(index), self.base, self.weights)
-        counts = jnp.array(True)
+        counts = self.source.xp.asarray(True)
         if self.epsilon is not None:
             mean, tolerance = mean_and_tolerance(z, self.weights)
             counts = (mean >= self.epsilon - tolerance) | (mean < -tolerance)
         z = fill(counts, z if self.slack is None else z + self.slack, 0)
-        eta = column_eta(z, self.weights, found.eta, self.source.tuning.probes)
-        return Found(eta, jnp.where(eta < found.eta, index, found.binding))
+        eta = column_eta(z, self.weights, found.eta, self.source.tuning)
+        return Found(eta, self.source.xp.where(eta < found.eta, index, found.binding))
+
+    def _truly_failing(self, chunk: Source, eta: Array) -> Array:
+        """The exact test, for roots so small that the screen's rounding exceeds its resolution."""
+        eta = self.source.xp.minimum(eta, np.finfo(eta.dtype).max / 2) * (1 - resolution(eta.dtype))
+
+        def test(block: Array) -> Array:
+            z = excess(block, self.base, self.weights)
+            rivals = Rivals(z if self.slack is None else z + self.slack, self.weights, chunk.tuning)
+            return rivals.level | rivals.above_one(eta[None])[0]
+
+        return chunk.map_blocks(test)
 
     def _visit(self, found: Found, indices: Array, waiting: Array) -> Found:
         """Lower ``found`` until every waiting column of a chunk passes or has been solved."""
-        block = self.source.columns(indices)
+        chunk = self.source.part(indices)
 
         def step(carry: tuple[Found, Array]) -> tuple[Found, Array]:
-            found, waiting = carry
-            value = matmul(self.weights, self._screen(block, self._screen_base[:, None], found.eta))
+            before, waiting = carry
+            value = self._screen(chunk, before.eta)
             failing = waiting & (value > 0)
-            pick = self._most_promising(failing, self.mean[indices], value, found.eta)
-            found = when(failing.any(), lambda f: self._settle(f, indices[pick]), found)
-            return found, failing & (indices != indices[pick])
+            pick = indices[self._most_promising(failing, self.mean[indices], value, before.eta)]
+            found = when(failing.any(), lambda: self._settle(before, pick), before)
+            left = failing & (indices != pick)
+            in_vain = left.any() & (found.eta > before.eta * (1 - resolution(found.eta.dtype)))
+            return found, when(in_vain, lambda: left & self._truly_failing(chunk, found.eta), left)
 
         waiting = waiting & self.eligible[indices] & (indices != self.best)
-        return lax.while_loop(lambda c: c[1].any() & (c[0].eta > 0), step, (found, waiting))[0]
+        start = (found, waiting)
+        return loop(self.source.xp, lambda c: c[1].any() & (c[0].eta > 0), step, start)[0]
 
     def _walk(self, found: Found, queue: Array, length: Array) -> Found:
         """Visit the first ``length`` columns of ``queue``, starting with its first chunk.
 
-        The others come out of order, or columns sorted by falling eta_f would each be bisected.
+        The others come out of order, or columns sorted by falling eta_f would each be solved.
         """
         size = self.source.chunk_size
         chunks = (length + size - 1) // size
@@ -118,9 +137,7 @@ class Search:
     def _failures(self, eta: Array) -> tuple[Array, Array]:
         """Screen every column: a queue of those that fail, led by the most promising."""
         width = self.source.shape[1]
-        (value,) = self.source.column_sums(
-            lambda block, base: (self._screen(block, base, eta),), self.weights, self._screen_base
-        )
+        value = self._screen(self.source, eta)
         failing = self.eligible & (value > 0)
         leader = self._most_promising(failing, self.mean, value, eta)
         places = jnp.where(
@@ -142,14 +159,15 @@ class Search:
     def run(self) -> Found:
         """The smallest eta_f, to within ``resolution``."""
         width, size = self.source.shape[1], self.source.chunk_size
-        found = Found(jnp.full((), np.inf, self.source.dtype), self.best)
+        xp = self.source.xp
+        found = Found(xp.full((), np.inf, self.source.dtype), self.best)
         if width <= size:
-            return self._visit(found, jnp.arange(width, dtype=np.int32), jnp.ones(width, bool))
+            return self._visit(found, xp.arange(width, dtype=np.int32), xp.ones(width, bool))
 
         def stage(carry: tuple, is_pilot: Array) -> tuple[tuple, None]:
             found = self._walk(*carry)
             screen = is_pilot & (found.eta > 0)
-            return (found, *when(screen, lambda _: self._failures(found.eta), carry[1:])), None
+            return (found, *when(screen, lambda: self._failures(found.eta), carry[1:])), None
 
         # Both stages share one loop body, which halves the time to compile.
         start = (found, self._pilot(), jnp.int32(size))

@@ -1,16 +1,19 @@
 """Where kernels get their columns: a stored table, or a ``Grid`` computed block by block."""
 
 import abc
+import dataclasses
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from types import ModuleType
+from typing import Any, Literal, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from mixjax._core.backend import library
 from mixjax._core.grid import Grid
 from mixjax._core.numerics import argmin, fill, matmul
 from mixjax._core.tiles import UNROLL, Terms, sum_tiles
@@ -19,6 +22,8 @@ from mixjax._core.types import AnyArray, Tree
 
 _ALIGNMENT = 64
 _SHORTEST_TILE = 16
+_SHORT_COLUMN = 32
+_CACHED_CELLS = 2**15
 
 
 def static() -> Any:  # noqa: ANN401  # it stands for a value of any field's type
@@ -30,6 +35,7 @@ class Source(abc.ABC):
     """A loss matrix ``[outcome, predictor]`` that hands out parts of itself."""
 
     tuning: Tuning
+    xp: ModuleType = jnp
 
     @property
     @abc.abstractmethod
@@ -79,19 +85,25 @@ class Source(abc.ABC):
 
         return jax.tree.map(join, lax.map(jax.checkpoint(lambda s: fn(self.block(s))), starts))
 
+    def part(self, indices: Array) -> "Source":
+        """The columns at ``indices``, gathered."""
+        return Table(self.columns(indices), self.tuning)
+
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
         """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
 
         Each of ``rows`` has one value per outcome, and reaches ``terms`` shaped to broadcast.
         """
 
-        def sums(block: Array) -> tuple[Array, ...]:
-            values = terms(block, *(row[:, None] for row in rows))
-            if self.tuning.tile is None:
-                return tuple(jnp.sum(weights[:, None] * value, axis=0) for value in values)
-            return tuple(matmul(weights, value) for value in values)
+        return self.map_blocks(lambda block: self._sums(block, terms, weights, rows))
 
-        return self.map_blocks(sums)
+    def _sums(
+        self, block: Array, terms: Terms, weights: Array, rows: tuple[Array, ...]
+    ) -> tuple[Array, ...]:
+        values = terms(block, *(row[:, None] for row in rows))
+        if self.tuning.tile is None or library(block) is np:
+            return tuple((weights[:, None] * value).sum(axis=0) for value in values)
+        return tuple(matmul(weights, value) for value in values)
 
     def row_minimum(self) -> tuple[Array, Array]:
         """Each outcome's smallest loss, and the first predictor that has it. NaN counts as -inf."""
@@ -243,6 +255,60 @@ class Computed(Source):
             return sum_tiles(read, count, terms, (weights, *rows), axis=1)
 
         return self.map_blocks(sums)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class OnHost(Source):
+    """A table that NumPy solves in less time than JAX would take to compile for it."""
+
+    values: np.ndarray
+    tuning: Tuning
+    xp = np
+
+    @classmethod
+    def of(cls, values: np.ndarray, dtype: np.dtype, tuning: Tuning) -> "OnHost":
+        """NumPy sums a contiguous column pairwise, and so keeps a long one accurate."""
+        order: Literal["F", "C"] = "F" if len(values) > _SHORT_COLUMN else "C"
+        return cls(
+            np.asarray(values, dtype, order), dataclasses.replace(tuning, block=_CACHED_CELLS)
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    @property
+    def chunk_size(self) -> int:
+        return self.shape[1]
+
+    def columns(self, indices: Array) -> Array:
+        return cast(Array, self.values[:, indices])
+
+    def part(self, indices: Array) -> "Source":
+        return OnHost.of(self.values[:, indices], self.dtype, self.tuning)
+
+    def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
+        width, size = self.shape[1], self.block_size
+        parts = [fn(cast(Array, self.values[:, k : k + size])) for k in range(0, width, size)]
+        return (
+            parts[0] if width <= size else jax.tree.map(lambda *xs: np.concatenate(xs, -1), *parts)
+        )
+
+    def row_minimum(self) -> tuple[Array, Array]:
+        values = fill(self.values > -np.inf, self.values, -np.inf)
+        return values.min(axis=1), argmin(values, axis=1)
+
+
+def held(block: Array, tuning: Tuning) -> Source:
+    """A block as a source of its own. It is never split, so terms may hold a value per column."""
+    if library(block) is np:
+        return OnHost(np.asarray(block), dataclasses.replace(tuning, block=block.size))
+    return Table(block, dataclasses.replace(tuning, block=block.size))
 
 
 def _opaque(values: Tree) -> Tree:

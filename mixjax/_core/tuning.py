@@ -1,5 +1,8 @@
 """Block sizes for each kind of device. They change speed, never results beyond rounding."""
 
+import contextlib
+from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import jax
@@ -7,7 +10,7 @@ import jax
 
 @dataclass(frozen=True)
 class Tuning:
-    """Sizes in matrix cells, except ``probes``."""
+    """Sizes in matrix cells."""
 
     tile: int | None
     """Cells per row tile when a stored table is streamed; None sums it in one fused reduction."""
@@ -19,20 +22,40 @@ class Tuning:
     """Cells that the root search gathers at a time."""
     replicates: int
     """Cells of ``[replicate, predictor]`` in one Monte Carlo batch."""
-    probes: int
-    """Points tried per bisection step. More points make the chain of dependent steps shorter."""
     small: int = 0
-    """Up to this many cells, a table on the host takes far longer to compile for than to solve."""
-    is_small: bool = False
-    """Set for a call on such a table."""
+    """Up to this many cells, NumPy solves a table in the host's memory, and nothing is compiled."""
+    once: int = 0
+    """The same for a table that each kernel meets once, where compiling could never pay."""
 
 
 CPU = Tuning(
-    tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19, probes=1, small=2**13
+    tile=2**17,
+    block=2**21,
+    grid_block=2**18,
+    chunk=2**17,
+    replicates=2**19,
+    small=2**17,
+    once=2**24,
 )
 ACCELERATOR = Tuning(
-    tile=None, block=2**26, grid_block=2**26, chunk=2**22, replicates=2**26, probes=255
+    tile=None, block=2**26, grid_block=2**26, chunk=2**22, replicates=2**26, small=2**13, once=2**20
 )
+
+_is_once = ContextVar("once", default=False)
+
+
+@contextlib.contextmanager
+def only_once() -> Iterator[None]:
+    """Say that the kernels in this block will not meet tables of these shapes again."""
+    token = _is_once.set(True)
+    try:
+        yield
+    finally:
+        _is_once.reset(token)
+
+
+def suits_numpy(cells: int) -> bool:
+    return cells <= (current().once if _is_once.get() else current().small)
 
 
 def on_a_cpu() -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 import optax
 from jax import Array, lax
 
-from mixjax._core import checks
+from mixjax._core import checks, tuning
 from mixjax._core.call import enter
 from mixjax._core.display import Readable
 from mixjax._core.excess import excess, mean_and_tolerance, risks
@@ -131,7 +131,9 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
 
     def log_eta(path: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         z = excess(box.column(rival(path)), base, weights)
-        root = column_eta(lax.stop_gradient(z), weights, jnp.full((), np.inf, z.dtype), probes=1)
+        root = column_eta(
+            lax.stop_gradient(z), weights, jnp.full((), np.inf, z.dtype), tuning.current()
+        )
         eta = implicit(root, z, weights)
         return jnp.log(eta), (eta, spread(rival(path)) <= nearest)
 

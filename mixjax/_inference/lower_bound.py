@@ -7,7 +7,6 @@ with probability at most ``alpha / N``. A union bound over the N possible g give
 """
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from scipy.special import logsumexp
@@ -15,8 +14,8 @@ from scipy.special import logsumexp
 from mixjax._core import checks
 from mixjax._core.call import enter
 from mixjax._core.compiling import kernel
+from mixjax._core.exponential import LOG2_E, rough_exp2m1
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import LOG2_E, rough_exp2m1
 from mixjax._core.sources import Source
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
@@ -32,7 +31,7 @@ def moments_kernel(source: Source, counts: Array, base: Array, eta: Array) -> tu
 
     def terms(block: Array, base: Array) -> tuple[Array, ...]:
         term = rough_exp2m1((block - base) * (eta * -LOG2_E))
-        return term, term * term, jnp.abs(term)
+        return term, term * term, abs(term)
 
     return source.column_sums(terms, counts, base)
 

@@ -8,7 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core.numerics import argmin, eps, fill, matmul, when
+from mixjax._core.backend import when
+from mixjax._core.numerics import argmin, eps, fill, matmul
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Smoothness
 
@@ -106,5 +107,5 @@ def minimise(objective: Objective, key: Array, smoothness: Smoothness) -> Minimu
         # At a kink, on a plateau or at the edge of the class, the gradient cannot finish the job.
         stuck = ~inside | jnp.all(found.x == starts[argmin(values)]) | (smoothness == "kinked")
         members = starts.at[0].set(jnp.where(inside, found.x, starts[0]))
-        found = when(stuck, lambda _: _evolve(objective, members, search_key), found)
+        found = when(stuck, lambda: _evolve(objective, members, search_key), found)
     return found._replace(x=fill(~jnp.isnan(values).any(), found.x, np.nan))

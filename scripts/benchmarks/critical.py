@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import mixjax
-from benchmarks.harness import Verdict, clock, ms, show
+from benchmarks.harness import Verdict, clock, ms, one_read, regression_grid, show
 
 ROWS, COLUMNS = 4096, 8192
 TOP = 16.0  # the peers are told a bracket; mixjax needs none
@@ -15,11 +15,6 @@ TOP = 16.0  # the peers are told a bracket; mixjax needs none
 
 def make_tables() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     rng, uniform = np.random.default_rng(0), np.full(ROWS, 1 / ROWS)
-    x = rng.normal(size=(ROWS, 1))
-    y = x / 2 + rng.normal(size=(ROWS, 1))
-    slope, offset = (
-        g.ravel() for g in np.meshgrid(np.linspace(-1, 2, 128), np.linspace(-1, 1, 64))
-    )
     densities = rng.gamma(2, size=(ROWS, COLUMNS))
     densities /= densities.sum(axis=0)
     noise = rng.normal(size=(ROWS, COLUMNS))
@@ -27,7 +22,7 @@ def make_tables() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     noise[:, 0] = 0
     falling = noise.take(np.argsort(-mixjax.predictor_etas(noise)), axis=1)
     return {
-        "regression grid": ((y - x * slope - offset) ** 2 / 2, uniform),
+        "regression grid": regression_grid(),
         "log loss, every eta_f = 1": (-np.log(densities), densities[:, 77].copy()),
         "sorted by falling eta_f": (falling, uniform),
         "the same, shuffled": (falling.take(rng.permutation(COLUMNS), axis=1), uniform),
@@ -93,10 +88,7 @@ def _against_peers(
         .permutation(COLUMNS)
         .reshape(np.gcd(numba.get_num_threads(), 64), -1)
     )
-    product = jax.jit(jnp.matmul)
-    read = min(
-        clock(lambda: weights @ losses).seconds, clock(lambda: product(*on_device[::-1])).seconds
-    )
+    read = one_read(losses, weights)
     ours = clock(lambda: mixjax.critical_eta(on_device[0], weights=weights).eta)
     from_numpy = clock(lambda: mixjax.critical_eta(losses, weights=weights).eta)
     peers = {

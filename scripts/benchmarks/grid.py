@@ -23,7 +23,7 @@ def _measure(predictors: int) -> None:
 def run(verdict: Verdict) -> None:
     rows, times = [], []
     for predictors in (10**5, 10**6):
-        (line,), _, memory = in_child("-m", "benchmarks.grid", str(predictors))
+        (line,), _, _, memory = in_child("-m", "benchmarks.grid", str(predictors))
         seconds, scaled = map(float, line.split())
         verdict.expect(memory < 1, f"a Grid of {predictors:,} fits in 1 GiB")
         verdict.expect(abs(scaled - 1) < 1e-3, "a Grid's eta* is near 1 / variance")

@@ -10,6 +10,20 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+class Row(NamedTuple):
+    """One piece of work beside its peer. A goal above the floor means that more is better."""
+
+    work: str
+    seconds: float
+    peer: str
+    measured: float
+    unit: str
+    floor: float
+    goal: float
 
 
 @dataclass
@@ -20,6 +34,17 @@ class Verdict:
     def expect(self, holds: object, what: str) -> None:
         if not holds:
             self.missed.append(what)
+
+    def judge(self, title: str, rows: Sequence[Row]) -> None:
+        lines = []
+        for row in rows:
+            met = (row.measured - row.floor) * (row.goal - row.floor) >= 0
+            self.expect(met, f"{row.work}: {row.floor:g} {row.unit}")
+            ratio = f"{row.measured:.1f} {row.unit}"
+            lines.append(
+                [row.work, ms(row.seconds), row.peer, ratio, f"{row.floor:g}", f"{row.goal:g}"]
+            )
+        show(title, ["work", "time", "beside", "measured", "floor", "goal"], lines)
 
 
 class Timing(NamedTuple):
@@ -47,21 +72,50 @@ _MEASURE = (
 )
 
 
-def in_child(*arguments: str) -> tuple[list[str], float, float]:
-    """Run Python afresh: its output lines, its seconds, and its peak memory in GiB."""
-    command = [sys.executable, "-c", _MEASURE, sys.executable, *arguments]
-    env = {**os.environ, "PYTHONPATH": sys.path[0]}
+class Child(NamedTuple):
+    lines: list[str]
+    first_output: float
+    """Seconds until it printed something."""
+    seconds: float
+    gib: float
+    """Its peak memory."""
+
+
+def in_child(*arguments: str) -> Child:
+    """Run Python afresh."""
+    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *arguments]
+    paths = filter(None, [sys.path[0], os.environ.get("PYTHONPATH")])
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(paths)}
     start = time.perf_counter()
-    done = subprocess.run(command, env=env, stdout=subprocess.PIPE, text=True, check=True)
-    *lines, peak = done.stdout.splitlines()
-    return (
-        lines,
-        time.perf_counter() - start,
-        int(peak) / 2 ** (30 if sys.platform == "darwin" else 20),
+    with subprocess.Popen(command, env=env, stdout=subprocess.PIPE, text=True) as child:
+        assert child.stdout
+        first, seen = child.stdout.readline(), time.perf_counter() - start
+        output = first + child.stdout.read()
+    if child.returncode:
+        raise subprocess.CalledProcessError(child.returncode, arguments)
+    *lines, peak = output.splitlines()
+    gib = int(peak) / 2 ** (30 if sys.platform == "darwin" else 20)
+    return Child(lines, seen, time.perf_counter() - start, gib)
+
+
+def one_read(losses: np.ndarray, weights: np.ndarray) -> float:
+    """The seconds of ``weights @ losses`` on JAX's device. On a CPU, NumPy may be the faster."""
+    on_device, product = jax.device_put((weights, losses)), jax.jit(jnp.matmul)
+    return min(clock(lambda: weights @ losses).seconds, clock(lambda: product(*on_device)).seconds)
+
+
+def regression_grid() -> tuple[np.ndarray, np.ndarray]:
+    """The square losses of 8,192 straight lines on 4,096 points, and their weights."""
+    x, noise = np.random.default_rng(0).normal(size=(2, 4096, 1))
+    slope, offset = (
+        g.ravel() for g in np.meshgrid(np.linspace(-1, 2, 128), np.linspace(-1, 1, 64))
     )
+    return (x / 2 + noise - x * slope - offset) ** 2 / 2, np.full(len(x), 1 / len(x))
 
 
 def ms(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:.{0 if seconds >= 20 else 1}f} s"
     return f"{1000 * seconds:,.{0 if seconds >= 0.02 else 1}f} ms"
 
 

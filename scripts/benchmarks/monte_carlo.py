@@ -91,7 +91,7 @@ def run(verdict: Verdict) -> None:
         ["n", "the loop", "`measure_rates`", "vectorised NumPy", "in-place NumPy", "Python loop"],
         rows,
     )
-    peaks = {r: in_child("-m", "benchmarks.monte_carlo", str(r))[2] for r in (2000, 200_000)}
+    peaks = {r: in_child("-m", "benchmarks.monte_carlo", str(r)).gib for r in (2000, 200_000)}
     verdict.expect(peaks[200_000] < 1.2 * peaks[2000], "Monte Carlo's memory is flat in replicates")
     show(
         "Its memory", ["replicates", "peak"], [[f"{r:,}", f"{m:.2f} GiB"] for r, m in peaks.items()]

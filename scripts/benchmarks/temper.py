@@ -24,7 +24,7 @@ def _regression() -> np.ndarray:
 
 
 def run(verdict: Verdict) -> None:
-    lines, _, memory = in_child("-m", "benchmarks.temper")
+    lines, _, _, memory = in_child("-m", "benchmarks.temper")
     seconds, eta = map(float, lines[-1].split())
     verdict.expect(0.2 < eta < 0.26, "temper finds eta = 1/4")
     verdict.expect(

@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import math
 
@@ -13,9 +14,7 @@ from tests.truth import as_grid, exact_etas, random_problem, shared
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 PRECISIONS = pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
-TINY_TILES = tuning.Tuning(
-    tile=256, block=1024, grid_block=1024, chunk=512, replicates=64, probes=1
-)
+TINY_TILES = tuning.Tuning(tile=256, block=1024, grid_block=1024, chunk=512, replicates=64)
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, as_grid])
@@ -30,7 +29,7 @@ def test_hard_cases(wrap):
 
 
 @PRECISIONS
-def test_matches_mpmath(dtype, rtol):
+def test_matches_mpmath(dtype, rtol, both_backends):
     for seed in range(6):
         losses, weights = random_problem(seed, dtype=dtype)
         losses[seed, :3] = np.inf
@@ -76,7 +75,7 @@ def brent(losses, weights, epsilon=0.0, slack=0.0):
 
 @pytest.mark.parametrize("plan", [TINY_TILES, tuning.ACCELERATOR], ids=["tiles", "accelerator"])
 def test_every_stage_of_the_search(plan, monkeypatch):
-    monkeypatch.setattr(tuning, "current", lambda: plan)
+    monkeypatch.setattr(tuning, "current", lambda: dataclasses.replace(plan, small=0))
     for seed in range(12):
         rng = np.random.default_rng(seed)
         losses = rng.normal(size=(61, 203)) + rng.uniform(0, 1, 203)
@@ -118,14 +117,14 @@ def test_numpy_memory_is_read_in_place_at_any_alignment():
 
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
-def test_a_tie_over_many_sorted_rows(dtype):
+def test_a_tie_over_many_sorted_rows(dtype, both_backends):
     first = np.repeat([0.1, 0.7], 50_001).astype(dtype)
     losses = np.stack([first, first[::-1]], axis=1)
     assert mixjax.critical_eta(losses).status == Status.TIE
     assert mixjax.margin(losses).c0 == 0
 
 
-def test_statuses():
+def test_statuses(both_backends):
     def solve(losses, **options):
         result = mixjax.critical_eta(np.array(losses, float), **options)
         return result.status, result.eta, result.best, result.binding
@@ -138,7 +137,7 @@ def test_statuses():
     assert solve(COIN, weights=[3, 1], reference=1, epsilon=0.1)[0] == Status.NOT_OPTIMAL
 
 
-def test_a_tiny_tie_is_not_hidden_by_a_large_root():
+def test_a_tiny_tie_is_not_hidden_by_a_large_root(both_backends):
     losses = np.array([[0, 1, 1e-17], [0, -0.5, -1e-17]])
     assert mixjax.critical_eta(losses).status == Status.TIE
 

@@ -9,7 +9,7 @@ import pytest
 from scipy.special import softmax
 
 import mixjax
-from mixjax._core.numerics import rough_exp2m1
+from mixjax._core.exponential import rough_exp2m1
 from tests.truth import as_grid, random_problem
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -34,7 +34,7 @@ def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol):
         np.testing.assert_allclose(found, expected, rtol=rtol, atol=1e-40)
 
 
-def test_psi_with_infinite_losses():
+def test_psi_with_infinite_losses(both_backends):
     values = mixjax.psi([[0, np.inf, np.inf], [1, 0, np.inf]], [0.0, 1.0], weights=[1, 3])
     np.testing.assert_allclose(values, [[1, 1, 1], [1, 0.75 * math.e, 0]], rtol=1e-14)
 
@@ -62,7 +62,7 @@ def test_margin(kappa):
     assert result.c0 == pytest.approx(np.min(d[v > 0] / v[v > 0] ** kappa), rel=1e-13)
 
 
-def test_margin_at_the_edges():
+def test_margin_at_the_edges(both_backends):
     assert mixjax.margin(COIN).c0 == 0
     alone = mixjax.margin([[1.0, 1.0], [2.0, 2.0]])
     assert (alone.c0, alone.binding) == (np.inf, 0)

@@ -1,0 +1,69 @@
+"""Powers of two as a polynomial, which a CPU evaluates several times faster than XLA's ``expm1``."""
+
+import functools
+import math
+
+import numpy as np
+from jax import Array
+
+from mixjax._core.backend import library
+from mixjax._core.numerics import integer_like
+
+LN_2 = math.log(2)
+LOG2_E = 1 / LN_2
+
+# By the width of a float, in bytes.
+_EXACT_DEGREE = {8: 9, 4: 4}
+_ROUGH_DEGREE = {8: 7, 4: 4}
+
+
+@functools.cache
+def _curvature_polynomial(degree: int) -> list[float]:
+    """Near-minimax coefficients of ``(2**r - 1 - r ln 2) / r**2`` on [-1/2, 1/2]."""
+    series = np.polynomial.Polynomial([LN_2**k / math.factorial(k) for k in range(2, 20)])
+    # Only the tail is fitted, so that rounding in the fit cannot reach the leading coefficients.
+    head = series.cutdeg(degree)
+    fit = np.polynomial.Chebyshev.interpolate(series - head, degree, domain=[-0.5, 0.5])
+    return np.array((head + fit.convert(kind=np.polynomial.Polynomial)).coef, float).tolist()
+
+
+def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
+    xp, info = library(t), np.finfo(t.dtype)
+    bias = info.maxexp - 1
+    t = xp.minimum(xp.maximum(t, -bias), bias)
+    whole = xp.rint(t)
+    r = t - whole
+    *lower, top = _curvature_polynomial(degree)
+    series: Array | float = top
+    for coefficient in reversed(lower):
+        series = series * r + coefficient
+    # Adding 2**nmant leaves the biased exponent in the low bits; the shift makes it 2**whole.
+    bits = (whole + float(2**info.nmant + bias)).view(integer_like(t))
+    scale = (bits << info.nmant).view(t.dtype)
+    return scale * ((series * r + slope) * r) + (scale - less)
+
+
+def exp2_less(t: Array, less: Array) -> Array:
+    """``2**t - less`` to rounding, for ``less`` 0 or 1. It saturates at the largest power of two."""
+    return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], LN_2, less)
+
+
+def exp2m1(t: Array, curvature_only: Array) -> Array:
+    """``2**t - 1`` to rounding. Where ``curvature_only``, which needs ``|t| < 1/2``, less ``t ln 2``."""
+    xp = library(t)
+    if xp is np and not curvature_only.any():
+        return xp.expm1(t * LN_2)
+    slope = (~curvature_only).astype(t.dtype) * LN_2
+    return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
+
+
+def rough_exp2m1(t: Array) -> Array:
+    """``2**t - 1``, for passes that only select columns.
+
+    The linear term is exact to rounding and the rest to 2e-12 (float32: 1e-6), relatively, so near
+    ties keep their sign. It saturates at the largest power of two, which outweighs any weight.
+    """
+    xp = library(t)
+    if xp is np:
+        return xp.expm1(np.minimum(t, np.finfo(t.dtype).maxexp - 1) * LN_2)
+    return _polynomial(t, _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)
