@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import xxhash
 from tqdm import tqdm
 
 from mixjax._rates.targets import Resolver
@@ -26,7 +27,7 @@ class Work(NamedTuple):
 
 def _digest(path: str | Path) -> str:
     with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
 def fingerprints(

@@ -14,7 +14,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import checks, tuning
-from mixjax._core.compiling import is_tracing
+from mixjax._core.compiling import is_traced, is_tracing
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Losses, Matrix, unpack
 from mixjax._core.product import Product
@@ -28,11 +28,6 @@ MAX_CELLS = 2**28
 
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
-
-
-def is_traced(*values: PyTree) -> bool:
-    """Whether any leaf of ``values`` is abstract."""
-    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
 def wants_float64(*values: PyTree) -> bool:

@@ -11,7 +11,8 @@ import numpy as np
 from jax import Array
 
 from mixjax._core import checks, compiling, tuning
-from mixjax._core.call import Call, is_traced
+from mixjax._core.call import Call
+from mixjax._core.compiling import is_traced
 from mixjax._core.numerics import fill
 from mixjax._core.product import Product
 from mixjax._core.sources import OnHost, Source, Table

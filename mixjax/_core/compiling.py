@@ -13,10 +13,16 @@ from mixjax._core.types import PyTree, Tree
 MAX_PROGRAMS = 96
 """Each holds a few hundred memory mappings, and Linux ends a process that has 65,530."""
 
-_LIGHT = (("xla_backend_optimization_level", 1),)
+# LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
+_FOR_A_CPU = (("xla_backend_optimization_level", 1), ("xla_cpu_prefer_vector_width", 512))
 
 _ANYTHING = np.zeros(())
 Options = tuple[tuple[str, int], ...]
+
+
+def is_traced(*values: PyTree) -> bool:
+    """Whether any leaf of ``values`` is abstract."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
 
 
 def is_tracing() -> bool:
@@ -50,11 +56,8 @@ def _run(
 
 
 def host_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
-    """``jax.jit`` for a long program that is called from the host, with ``static`` keywords.
-
-    On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
-    """
-    return lambda *args, **keywords: _run(function, static, _LIGHT, args, keywords)
+    """``jax.jit`` for a long program that is called from the host, with ``static`` keywords."""
+    return lambda *args, **keywords: _run(function, static, _FOR_A_CPU, args, keywords)
 
 
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
@@ -65,6 +68,8 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
         if isinstance(source, OnHost):
             with np.errstate(all="ignore"):  # kernels mask what overflows
                 return function(source, *args, **keywords)
-        return _run(function, static, (), (source, *args), keywords)
+        # JAX takes options only for a whole program.
+        nested = is_tracing() or is_traced(source, args, keywords)
+        return _run(function, static, () if nested else _FOR_A_CPU, (source, *args), keywords)
 
     return call

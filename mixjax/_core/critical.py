@@ -7,9 +7,9 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.backend import detached, loop, when
-from mixjax._core.call import enter, is_traced
+from mixjax._core.call import enter
 from mixjax._core.cells import Cells, cells_of, refusal
-from mixjax._core.compiling import kernel
+from mixjax._core.compiling import is_traced, kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import (
     Best,

@@ -6,8 +6,9 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.backend import detached, library, loop
-from mixjax._core.numerics import TIE_ULPS, accurate_sum, argmin, eps, fill
-from mixjax._core.sources import Source
+from mixjax._core.numerics import TIE_ULPS, argmin, eps, exact_and_crumbs, fill
+from mixjax._core.sources import Source, held
+from mixjax._core.tuning import Tuning
 
 _MAX_SWITCHES = 64
 
@@ -35,12 +36,23 @@ def differentiable_excess(block: Array, base: Array, weights: Array) -> Array:
     return fill((weights > 0) | (base < np.inf), block - base, 0)
 
 
-def mean_and_tolerance(z: Array, weights: Array) -> tuple[Array, Array]:
-    """Each column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
-    finite = library(z).isfinite(z)
-    terms = (weights[:, None] if z.ndim == 2 else weights) * fill(finite, z, 0)
-    mean = accurate_sum(terms) + fill(abs(z) == np.inf, z, 0).sum(axis=0)
-    return mean, TIE_ULPS * eps(z) * abs(terms).sum(axis=0)
+def mean_and_tolerance(z: Source, weights: Array) -> tuple[Array, Array]:
+    """Each held column's ``E Z``, accurately, and the distance from 0 within which that is a tie."""
+    (size,) = z.column_sums(lambda z: (fill(abs(z) < np.inf, abs(z), 0),), weights)
+
+    def parts(z: Array, w: Array) -> tuple[Array, Array]:
+        finite = abs(z) < np.inf
+        coarse, crumbs = exact_and_crumbs(w * fill(finite, z, 0), size[None])
+        return coarse, library(z).where(finite, crumbs, z)
+
+    coarse, crumbs = z.column_sums(parts, library(size).ones_like(weights), weights)
+    return coarse + crumbs, TIE_ULPS * eps(size) * size
+
+
+def column_mean(z: Array, weights: Array, tuning: Tuning) -> tuple[Array, Array]:
+    """``mean_and_tolerance`` for one column."""
+    mean, tolerance = mean_and_tolerance(held(z[:, None], tuning), weights)
+    return mean[0], tolerance[0]
 
 
 def risks(source: Source, weights: Array) -> tuple[Array, Array]:
@@ -78,7 +90,7 @@ def strongest_rival(source: Source, weights: Array, best: Best) -> tuple[Array, 
     """The predictor most clearly ahead of ``best``, and whether its lead exceeds rounding."""
     rival = argmin(best.mean + TIE_ULPS * eps(weights) * best.size)
     z = excess(source.column(rival), source.column(best.column), weights)
-    mean, tolerance = mean_and_tolerance(z, weights)
+    mean, tolerance = column_mean(z, weights, source.tuning)
     return rival, mean < -tolerance
 
 

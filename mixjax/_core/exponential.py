@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.backend import library
-from mixjax._core.numerics import integer_like
+from mixjax._core.numerics import fill, integer_like
 
 LN_2 = math.log(2)
 LOG2_E = 1 / LN_2
@@ -30,7 +30,8 @@ def _curvature_polynomial(degree: int) -> list[float]:
 def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
     xp, info = library(t), np.finfo(t.dtype)
     bias = info.maxexp - 1
-    t = xp.minimum(xp.maximum(t, -bias), bias)
+    t = fill(~(t < -bias), t, -bias)  # one instruction each, where maximum takes three
+    t = fill(~(t > bias), t, bias)
     whole = xp.rint(t)
     r = t - whole
     *lower, top = _curvature_polynomial(degree)

@@ -4,6 +4,9 @@ The device reads the whole matrix to find the columns that would improve the cur
 host optimises over those few. When none is left, the same read is the certificate.
 """
 
+import functools
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import jax
@@ -30,6 +33,7 @@ TOLERANCE = 1e-8
 
 MAX_WORKING_SET = 4096
 _FIRST_COLUMNS = 48
+_MOST_AT_ONCE = 64
 _MAX_ROUNDS = 200
 
 
@@ -66,7 +70,10 @@ def gains_kernel(
     return source.column_sums(terms, weights, floor, mix_loss, weights)[0]
 
 
-_columns_kernel = kernel(lambda source, indices: source.columns(indices))
+@functools.partial(kernel, static=("count",))
+def _columns_kernel(source: Source, indices: Array, count: int) -> Array:
+    """The first ``count`` of them, as rows. Only those leave the device."""
+    return source.columns(indices)[:, :count].T
 
 
 class GapSolver:
@@ -82,34 +89,48 @@ class GapSolver:
         self.best, self.floor, self.winners = int(best), np.where(self.live, floor, 0), winners
         self.mass = np.asarray(weights, float)[self.live]
         self.mass /= self.mass.sum()
+        self._fixed = source.xp.asarray(weights), source.xp.asarray(self.floor, source.dtype)
+        self._kept: dict[int, np.ndarray] = {}
+        """The last columns that were fetched. Most of them are wanted again."""
         self.behind = self._shifted(np.array([self.best]))[:, 0]
         self.scale = float(self.mass @ self.behind)
 
+    def columns(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
+        """Some columns on the host, as they are."""
+        source, wanted = self.source, np.asarray(indices, np.int32)
+        # A Grid computes them in blocks of one shape. Few other shapes make few programs.
+        block = source.chunk_size if source.chunk_size == source.block_size else None
+        most, out = block or _MOST_AT_ONCE, np.empty((len(wanted), source.shape[0]), source.dtype)
+        for start in range(0, len(wanted), most):
+            part = wanted[start : start + most]
+            count = min(most, 4 ** math.ceil(math.log2(len(part)) / 2))
+            rows = _columns_kernel(source, np.resize(part, block or count), count=count)
+            out[start : start + most] = np.asarray(rows)[: len(part)]
+        return out.T
+
     def _shifted(self, indices: np.ndarray) -> np.ndarray:
         """Columns in float64, less the row minima, on the outcomes that have weight."""
-        size = self.source.chunk_size
-        size = size if self.source.block_size == size else min(self.source.shape[1], max(size, 64))
-        out = np.empty((len(self.mass), len(indices)))
+        new = [index for index in indices if index not in self._kept]
+        self._kept.update(zip(new, map(np.copy, self.columns(new).T), strict=True))
+        self._kept = {index: self._kept[index] for index in indices}
         rows = slice(None) if self.live.all() else self.live
-        for start in range(0, len(indices), size):
-            part = indices[start : start + size]
-            block = _columns_kernel(self.source, np.resize(part, size).astype(np.int32))
-            target = out[:, start : start + size]
-            target[...] = np.asarray(block)[rows, : len(part)]
-            target -= self.floor[rows, None]
-        return out
+        shifted = np.array([self._kept[index][rows] for index in indices], float)
+        shifted -= self.floor[rows]
+        return shifted.T
 
-    def columns(self, indices: list[int]) -> np.ndarray:
-        """A few columns on the host, as they are."""
-        return np.asarray(_columns_kernel(self.source, np.array(indices, np.int32)))
+    def heights(self, eta: float) -> np.ndarray:
+        """Every predictor's ``psi(eta) - 1``, roughly."""
+        return self._ratios(self.behind, eta).astype(float)
 
-    def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds on every predictor's gain."""
+    def _ratios(self, mix_loss: np.ndarray, eta: float) -> np.ndarray:
         cast = self.source.dtype.type
         everywhere = np.zeros(len(self.live), cast)
         everywhere[self.live] = mix_loss
-        floor = self.floor.astype(cast)
-        gains = gains_kernel(self.source, self.weights, floor, everywhere, cast(eta))
+        return np.asarray(gains_kernel(self.source, *self._fixed, everywhere, cast(eta)))
+
+    def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
+        """Lower and upper bounds on every predictor's gain."""
+        gains = self._ratios(mix_loss, eta)
         gain, exponent = np.array(gains, float), eta * mix_loss
         # No ratio p_f / mix exceeds exp(exponent), which limits the terms that were rounded.
         positive = np.minimum(self.mass @ np.expm1(exponent), 1 + gain)
@@ -143,9 +164,17 @@ class GapSolver:
         return mixture
 
     def solve(
-        self, eta: float, *, tolerance: float = TOLERANCE, start: np.ndarray | None = None
+        self,
+        eta: float,
+        *,
+        tolerance: float = TOLERANCE,
+        start: np.ndarray | None = None,
+        share: bool = True,
     ) -> ConvexityGap:
-        """The gap at ``eta``. ``start`` may be the mixture of a nearby eta."""
+        """The gap at ``eta``. ``start`` may be the mixture of a nearby eta.
+
+        Without ``share``, copies of a column are not looked for.
+        """
         goal = tolerance * self.scale
         mixture = self._start(eta)
         if start is not None:
@@ -181,7 +210,7 @@ class GapSolver:
             members = np.sort(np.concatenate([kept, entering]))
         value = max(self.mass @ (self.behind - mix_loss), 0.0) if mixture[self.best] < 1 else 0.0
         status = Status.CONVERGED if bound <= goal else Status.NOT_CONVERGED
-        parts = (value, self._share_with_copies(mixture, tight), bound)
+        parts = (value, self._share_with_copies(mixture, tight) if share else mixture, bound)
         value, mixture, bound = (np.asarray(x, self.source.dtype) for x in parts)
         return ConvexityGap(value, mixture, bound, np.asarray(status, np.int32))
 

@@ -7,11 +7,11 @@ import numpy as np
 from jax import Array
 
 from mixjax._core.backend import detached
-from mixjax._core.call import enter, is_traced
+from mixjax._core.call import enter
 from mixjax._core.cells import cells_of, refusal
-from mixjax._core.compiling import kernel
+from mixjax._core.compiling import is_traced, kernel
 from mixjax._core.display import Readable
-from mixjax._core.excess import differentiable_excess, excess, locate, mean_and_tolerance
+from mixjax._core.excess import column_mean, differentiable_excess, excess, locate
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.sources import Source
@@ -55,8 +55,8 @@ def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin,
     ratio = fill(lost == 0, fill(rival, ratio, np.inf), 0)
     binding = xp.where(xp.any(size + lost > 0), argmin(ratio), best)
     # A streamed sum can miss a tie by a few roundings, so the deciding column is summed again.
-    exact, tolerance = mean_and_tolerance(
-        *detached((excess(source.column(binding), base, weights), weights))
+    exact, tolerance = column_mean(
+        *detached((excess(source.column(binding), base, weights), weights)), source.tuning
     )
     tied = rival[binding] & (exact <= tolerance)
     mean -= fill(tied & (xp.arange(len(mean), dtype=np.int32) == binding), detached(mean), 0)

@@ -14,6 +14,9 @@ TIE_ULPS = 8
 """A mean difference within this many ``eps * E|Z|`` of zero is a tie."""
 
 
+_LONG = 4096
+
+
 def eps(x: AnyArray) -> float:
     """Machine epsilon of ``x``'s dtype."""
     return float(np.finfo(x.dtype).eps)
@@ -38,6 +41,8 @@ def argmin(x: Array, axis: int = 0) -> Array:
     """``argmin`` as int32 in every precision mode."""
     if library(x) is np:
         return x.argmin(axis).astype(np.int32)
+    if x.ndim == 1 and len(x) > _LONG and x.dtype.kind == "f":  # two plain reductions are faster
+        return fill(~(x > x.min()), jnp.arange(len(x), dtype=np.int32), len(x) - 1).min()
     return lax.argmin(x, axis, np.int32)
 
 
@@ -53,13 +58,16 @@ def fingerprint(values: np.ndarray) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(values + 0.0).data).digest()
 
 
-def accurate_sum(x: Array) -> Array:
-    """The sum of finite numbers over axis 0, with an error far below ``eps * sum|x|`` in any order.
-
-    The parts that are multiples of one power of two add exactly; only the crumbs are rounded.
-    """
+def exact_and_crumbs(x: Array, size: Array) -> tuple[Array, Array]:
+    """Finite ``x`` in two parts. If ``size`` is ``sum|x|``, the first parts add without rounding."""
     xp, info = library(x), np.finfo(x.dtype)
-    size = xp.maximum(abs(x).sum(axis=0, keepdims=True) * (2 * eps(x)), info.tiny)
-    unit = (size.view(integer_like(x)) >> info.nmant << info.nmant).view(x.dtype)
+    bits = xp.maximum(size * (2 * eps(x)), info.tiny).view(integer_like(x))
+    unit = (bits >> info.nmant << info.nmant).view(x.dtype)
     coarse = xp.rint(x * (1 / unit)) * unit
-    return coarse.sum(axis=0) + (x - coarse).sum(axis=0)
+    return coarse, x - coarse
+
+
+def accurate_sum(x: Array) -> Array:
+    """The sum of finite numbers over axis 0, with an error far below ``eps * sum|x|`` in any order."""
+    coarse, crumbs = exact_and_crumbs(x, abs(x).sum(axis=0, keepdims=True))
+    return coarse.sum(axis=0) + crumbs.sum(axis=0)

@@ -38,7 +38,7 @@ class Rivals:
 
     def __init__(self, z: Array, weights: Array, tuning: Tuning) -> None:
         self.xp, self.table, self.weights = library(z), held(z, tuning), weights
-        self.mean, tolerance = mean_and_tolerance(z, weights)
+        self.mean, tolerance = mean_and_tolerance(self.table, weights)
         self.lead = -z.min(axis=0)
         self.largest = self.xp.maximum(self.lead, z.max(axis=0))
         self.level = (self.lead > 0) & (self.mean <= tolerance)

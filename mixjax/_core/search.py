@@ -13,7 +13,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._core.backend import loop, when
-from mixjax._core.excess import excess, mean_and_tolerance
+from mixjax._core.excess import column_mean, excess
 from mixjax._core.exponential import LOG2_E, rough_exp2m1
 from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
 from mixjax._core.roots import Rivals, column_eta
@@ -72,16 +72,16 @@ class Search:
     def _most_promising(self, failing: Array, mean: Array, value: Array, eta: Array) -> Array:
         """The failing column with the lowest root, by a secant of ``-ln(psi) / eta``."""
         xp = self.source.xp
-        guess = mean / (mean + xp.log1p(value) / eta)
+        guess = mean / (mean + value / xp.sqrt(1 + value) / eta)  # about ln(psi), for far less
         guess = xp.where((guess > 0) & (guess < 1), guess, 1 + 1 / (1 + value))
         return argmin(fill(failing, guess, np.inf))
 
-    def _settle(self, found: Found, index: Array) -> Found:
+    def _settle(self, found: Found, index: Array, column: Array) -> Found:
         """Solve one column alone and exactly."""
-        z = excess(self.source.column(index), self.base, self.weights)
+        z = excess(column, self.base, self.weights)
         counts = self.source.xp.asarray(True)
         if self.epsilon is not None:
-            mean, tolerance = mean_and_tolerance(z, self.weights)
+            mean, tolerance = column_mean(z, self.weights, self.source.tuning)
             counts = (mean >= self.epsilon - tolerance) | (mean < -tolerance)
         z = fill(counts, z if self.slack is None else z + self.slack, 0)
         eta = column_eta(z, self.weights, found.eta, self.source.tuning)
@@ -106,8 +106,11 @@ class Search:
             before, waiting = carry
             value = self._screen(chunk, before.eta)
             failing = waiting & (value > 0)
-            pick = indices[self._most_promising(failing, self.mean[indices], value, before.eta)]
-            found = when(failing.any(), lambda: self._settle(before, pick), before)
+            place = self._most_promising(failing, self.mean[indices], value, before.eta)
+            pick = indices[place]
+            found = when(
+                failing.any(), lambda: self._settle(before, pick, chunk.column(place)), before
+            )
             left = failing & (indices != pick)
             in_vain = left.any() & (found.eta > before.eta * (1 - resolution(found.eta.dtype)))
             return found, when(in_vain, lambda: left & self._truly_failing(chunk, found.eta), left)

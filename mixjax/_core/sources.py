@@ -22,6 +22,7 @@ from mixjax._core.types import AnyArray, Tree
 
 _ALIGNMENT = 64
 _SHORTEST_TILE = 16
+_WIDEST_CHUNK = 1024
 _SHORT_COLUMN = 32
 _CACHED_CELLS = 2**15
 
@@ -57,7 +58,10 @@ class Source(abc.ABC):
     @property
     def chunk_size(self) -> int:
         """How many columns to ask ``columns`` for."""
-        return min(self.shape[1], max(8, self.tuning.chunk // self.shape[0]))
+        height, width = self.shape
+        # Gathering a column of a narrow table reads most of it, so there each is asked for alone.
+        fewest = min(8, max(1, width // 8))
+        return min(width, _WIDEST_CHUNK, max(fewest, self.tuning.chunk // height))
 
     def column(self, index: Array) -> Array:
         """One column. Copies of a predictor give identical bits."""
@@ -87,7 +91,8 @@ class Source(abc.ABC):
 
     def part(self, indices: Array) -> "Source":
         """The columns at ``indices``, gathered."""
-        return Table(self.columns(indices), self.tuning)
+        gathered = self.column(indices[0])[:, None] if len(indices) == 1 else self.columns(indices)
+        return held(gathered, self.tuning)
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
         """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
@@ -101,7 +106,7 @@ class Source(abc.ABC):
         self, block: Array, terms: Terms, weights: Array, rows: tuple[Array, ...]
     ) -> tuple[Array, ...]:
         values = terms(block, *(row[:, None] for row in rows))
-        if self.tuning.tile is None or library(block) is np:
+        if self.tuning.tile is None or library(block) is np or block.shape[1] == 1:
             return tuple((weights[:, None] * value).sum(axis=0) for value in values)
         return tuple(matmul(weights, value) for value in values)
 
@@ -133,8 +138,9 @@ class Stored(Source):
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
         height, width = self.shape
-        count = max(1, (self.tuning.tile or height * width) // width)
-        if height < 2 * UNROLL * count:
+        tile = self.tuning.tile or height * width
+        count = min(max(1, tile // width), height // (2 * UNROLL))
+        if height * width <= 2 * tile or not count:
             return super().column_sums(terms, weights, *rows)
         return sum_tiles(self.rows, count, terms, (weights, *rows), axis=0)
 
@@ -157,6 +163,9 @@ class Table(Stored):
 
     def columns(self, indices: Array) -> Array:
         return jnp.take(self.values, indices, axis=1, mode="clip")
+
+    def column(self, index: Array) -> Array:
+        return lax.dynamic_index_in_dim(self.values, index, axis=1, keepdims=False)
 
     def block(self, start: Array) -> Array:
         return lax.dynamic_slice_in_dim(self.values, start, self.block_size, axis=1)
@@ -308,7 +317,8 @@ def held(block: Array, tuning: Tuning) -> Source:
     """A block as a source of its own. It is never split, so terms may hold a value per column."""
     if library(block) is np:
         return OnHost(np.asarray(block), dataclasses.replace(tuning, block=block.size))
-    return Table(block, dataclasses.replace(tuning, block=block.size))
+    tile = tuning.tile and tuning.tile // 4  # a block is too short to repay a large accumulator
+    return Table(block, dataclasses.replace(tuning, block=block.size, tile=tile))
 
 
 def _opaque(values: Tree) -> Tree:

@@ -5,13 +5,14 @@ from collections.abc import Callable
 import jax
 import numpy as np
 
+from mixjax._core import tuning
 from mixjax._core.affordable import affordable_rate
 from mixjax._core.call import enter
 from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
 from mixjax._core.gap import ConvexityGap, GapSolver
 from mixjax._core.margin import margin
 from mixjax._core.posterior import gibbs
-from mixjax._core.psi import log_psi, psi
+from mixjax._core.psi import psi
 from mixjax._core.sharding import active_mesh, describe_devices
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray
@@ -57,7 +58,7 @@ def _psi_curves(
     top = 2 * eta
     if not 0 < eta < np.inf:
         top = 1 / np.sqrt(np.median(spreads)) if len(spreads) else 1.0
-    heights = np.array(log_psi(subject.losses, top, weights=masses, reference=best), float)
+    heights = solver.heights(top)
     heights[int(critical.binding)] = np.inf
     rivals = [int(f) for f in np.argsort(-heights, kind="stable") if second_moment[f] > 0]
     shown, etas = rivals[:_CURVES] or [best], np.linspace(0, top, 81)
@@ -77,7 +78,7 @@ def _gap_curve(
     for eta in sorted({*etas, gap_eta}):
         gap = reported
         if eta != gap_eta:
-            gap = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=start)
+            gap = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=start, share=False)
         start = np.asarray(gap.mixture, float)
         curve.append(GapPoint(float(eta), float(gap.value), float(gap.error_bound)))
     return curve
@@ -90,6 +91,7 @@ def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Pred
     return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
 
 
+@tuning.only_once()
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
 ) -> AnalysisRecord:
@@ -103,7 +105,7 @@ def run_analysis(
     compared, bound = None, None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
         table, counts = np.asarray(losses), subject.row_masses
-        compared = compare_checked(table, counts, subject.dependence, alpha, settings.seed)
+        compared = compare_checked(table, counts, best, subject.dependence, alpha, settings.seed)
     begin("confidence bound")
     if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
@@ -125,9 +127,9 @@ def run_analysis(
     rate = None
     if subject.is_sample:
         value = float(affordable_rate(losses, masses))
-        rate = Rate(
-            value, dict(zip(names, gibbs(losses, value / 2, counts=masses).tolist(), strict=True))
-        )
+        behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
+        posterior = gibbs(behind[None], value / 2)
+        rate = Rate(value, dict(zip(names, posterior.tolist(), strict=True)))
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 

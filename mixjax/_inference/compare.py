@@ -18,6 +18,7 @@ from mixjax._core.inputs import Losses
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
 from mixjax._inference.differences import Dependence, Differences, dependence_of
+from mixjax._inference.maxima import largest_scores
 from mixjax._inference.sample import observed_best, read_sample
 from mixjax._inference.serial import is_autocorrelated
 
@@ -94,20 +95,22 @@ def _intervals(
     )
     scale = np.sqrt(pairs.covariance.max())
     simulate = size > 2 and count * level >= 80 and scale > 0
-    draws = _draws(pairs.covariance, count, rng) if simulate else None
     plausible, critical = np.zeros(size, bool), np.full(size, bonferroni)
+    if simulate:
+        inverses = np.full((len(candidates), size), np.nan, np.float32)
+        for row, b in zip(inverses, candidates, strict=True):
+            stderr = pairs.stderr(b)
+            np.divide(scale, stderr, out=row, where=stderr > 0, casting="same_kind")
+        largest = largest_scores(
+            _draws(pairs.covariance, count, rng), np.array(candidates), inverses
+        )
+        tails = np.minimum(level, ndtr(-np.quantile(largest, 1 - level, axis=1).astype(float)))
+        critical[candidates] = np.where(
+            tails > 0, np.minimum(bonferroni, -stdtrit(df, tails)), bonferroni
+        )
     low, high = np.full(size, np.inf), np.zeros(size)
     for b in candidates:
         stderr = pairs.stderr(b)
-        if draws is not None:
-            largest = np.full(count, -np.inf, np.float32)
-            for rivals in np.array_split(np.flatnonzero(stderr), -(-size * count // 2**17)):
-                scores = draws[rivals]
-                scores -= draws[b]
-                scores *= (scale / stderr[rivals, None]).astype(np.float32)
-                largest = np.maximum(largest, scores.max(axis=0, initial=-np.inf))
-            tail = min(level, ndtr(-float(np.quantile(largest, 1 - level))))
-            critical[b] = min(bonferroni, -stdtrit(df, tail)) if tail else bonferroni
         if np.all(mean[b] - mean <= critical[b] * stderr):
             plausible[b] = True
             low = np.minimum(low, mean - mean[b] - lower * stderr)
@@ -163,19 +166,20 @@ def compare(
             RuntimeWarning,
             stacklevel=2,
         )
-    return compare_checked(table, seen, dependence, alpha, seed, contents.names)
+    best = observed_best(table, seen)
+    return compare_checked(table, seen, best, dependence, alpha, seed, contents.names)
 
 
 def compare_checked(
     table: np.ndarray,
     counts: np.ndarray,
+    best: int,
     dependence: Dependence,
     alpha: float,
     seed: int,
     names: tuple[str, ...] | None = None,
 ) -> Comparison:
-    """``compare`` on input that has been checked."""
-    best = observed_best(table, counts)
+    """``compare`` on input that has been checked. ``best`` has the smallest mean loss."""
     pairs = Differences(table, counts, dependence, best)
     size = len(pairs.columns)
     if pairs.units < 2:

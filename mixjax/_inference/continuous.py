@@ -14,7 +14,7 @@ from jax import Array, lax
 from mixjax._core import checks, tuning
 from mixjax._core.call import enter
 from mixjax._core.display import Readable
-from mixjax._core.excess import excess, mean_and_tolerance, risks
+from mixjax._core.excess import column_mean, excess, risks
 from mixjax._core.grid import Grid
 from mixjax._core.numerics import argmin, eps, fill, matmul
 from mixjax._core.roots import column_eta, implicit
@@ -156,7 +156,7 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
     paths = (offsets / distances[:, None], jnp.log(distances) - closer)
     start = (paths, optimiser.init(paths), jnp.full((), np.inf, base.dtype), best)
     (_, _, record, holder), _ = lax.scan(step, start, length=steps)
-    mean, _ = mean_and_tolerance(excess(box.column(holder), base, weights), weights)
+    mean, _ = column_mean(excess(box.column(holder), base, weights), weights, tuning.current())
     return record, holder, mean < -16 * eps(base) * size
 
 

@@ -1,6 +1,5 @@
 """Mean differences from the observed best predictor, with their covariance."""
 
-import hashlib
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +11,7 @@ from mixjax._errors import InputError
 from mixjax._inference.serial import cosine_count, cosines
 
 _LARGEST = 1e140
-_CHUNK_CELLS = 2**23
+_CACHED_CELLS, _PRODUCT_CELLS = 2**16, 2**23
 
 
 class Dependence(NamedTuple):
@@ -51,16 +50,21 @@ def dependence_of(
 
 def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """For each column, the first one that is equal to it on ``rows``."""
-    digests = [hashlib.sha256() for _ in range(table.shape[1])]
-    for part in _chunks(rows, table.shape[1]):
-        for digest, column in zip(digests, np.ascontiguousarray(table[part].T + 0.0), strict=True):
-            digest.update(column)
-    first: dict[bytes, int] = {}
-    return np.array([first.setdefault(d.digest(), index) for index, d in enumerate(digests)])
+    groups = np.zeros(table.shape[1], int)
+    alike = np.arange(table.shape[1])
+    for part in _chunks(rows, table.shape[1]):  # the first chunk tells most columns apart
+        found: dict[tuple[int, bytes], int] = {}
+        cells = np.ascontiguousarray(table[np.ix_(part, alike)].T + 0.0)
+        for index, column in zip(alike, cells, strict=True):
+            groups[index] = found.setdefault((groups[index], column.tobytes()), index)
+        alike = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        if not len(alike):
+            break
+    return groups
 
 
-def _chunks(rows: np.ndarray, width: int) -> list[np.ndarray]:
-    return np.array_split(rows, min(len(rows), -(-len(rows) * width // _CHUNK_CELLS)))
+def _chunks(rows: np.ndarray, width: int, cells: int = _CACHED_CELLS) -> list[np.ndarray]:
+    return np.array_split(rows, min(len(rows), -(-len(rows) * width // cells)))
 
 
 class Differences:
@@ -77,7 +81,7 @@ class Differences:
         self.mean = np.zeros(table.shape[1])
         for part in _chunks(rows, table.shape[1]):
             z = np.subtract(table[part], table[part, best, None], dtype=float)
-            if np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
+            if max(z.max(), -z.min()) > _LARGEST and np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
                 raise InputError(
                     f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
                     "Rescale them, or write inf where a huge number stands for infinity."
@@ -95,12 +99,19 @@ class Differences:
         self.covariance = np.zeros((len(self.columns),) * 2)
         frequencies = self.degrees if dependence.serial else 0
         sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
-        for part in _chunks(np.arange(len(rows)), table.shape[1] + frequencies):
+        for part in _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS):
             at = rows[part]
-            z = np.subtract(table[at].take(self.columns, 1), table[at, best, None], dtype=float)
+            z = (
+                table[at]
+                if len(self.columns) == table.shape[1]
+                else table[np.ix_(at, self.columns)]
+            )
+            z = z.astype(float, copy=False)
+            z -= table[at, best, None]
             z -= self.mean[self.columns]
             if codes is None:
-                z *= np.sqrt(counts[at, None])
+                if np.any(counts[at] != 1):
+                    z *= np.sqrt(counts[at, None])
                 self.covariance += z.T @ z
             elif frequencies:
                 sums += cosines(codes[part], self.units) @ (z * counts[at, None])
@@ -111,10 +122,11 @@ class Differences:
         self.covariance *= (
             (1 if dependence.serial else self.units) / max(self.degrees, 1) / self.total**2
         )
+        self._variances = self.covariance.diagonal().copy()
 
     def stderr(self, index: int) -> np.ndarray:
         """The standard error of each distinct column's difference from the one at ``index``."""
-        diagonal, mean = np.diag(self.covariance), self.mean[self.columns]
+        diagonal, mean = self._variances, self.mean[self.columns]
         variance = diagonal + diagonal[index] - 2 * self.covariance[index]
         noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
         # A difference that never varied is no proof that it cannot. It gets the error that it would

@@ -45,11 +45,7 @@ def excess_bound(
         complexity = np.sum(spread if rule == "gibbs" else -np.log(prior_of_best))
     else:
         return None
-    # One rate per call, so that every estimator shares one compiled program.
-    logs = [
-        log_psi(population.losses, rate, weights=population.weights, reference=best)
-        for rate in rates
-    ]
+    logs = log_psi(population.losses, rates, weights=population.weights, reference=best)
     decay = -np.array(logs, float)[:, d > 0]
     usable = (decay > 0).all(axis=1)
     if not usable.any():

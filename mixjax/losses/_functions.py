@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixjax._core.call import is_traced
 from mixjax._core.checks import real_array, require
+from mixjax._core.compiling import is_traced
 from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError
 
