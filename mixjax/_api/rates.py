@@ -14,7 +14,7 @@ from mixjax._core.types import Numbers
 from mixjax._errors import InputError
 from mixjax._rates.experiment import summarise
 from mixjax._rates.plan import plan_experiment
-from mixjax._rates.point import measure_point
+from mixjax._rates.point import Known, measure_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.slopes import LAST_IS_WORST
 from mixjax._rates.specs import Choices, parse_estimators
@@ -111,7 +111,8 @@ def measure_rates(
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     with jax.set_mesh(None):  # the members are small, so only the replicates are split
         points, specs = plan_experiment([(label, family)], n, specs)
-        measured = [(point, measure_point(point, specs, simulation)) for point in points]
+        known: Known = {}
+        measured = [(point, measure_point(point, specs, simulation, known)) for point in points]
         result = summarise(measured, specs, simulation)
     for note in result.notes:
         if LAST_IS_WORST in note or any(note in rows.alarms for _, rows in measured):

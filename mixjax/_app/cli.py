@@ -1,6 +1,8 @@
 """The ``mixjax`` command. It imports nothing heavy until it knows what is wanted."""
 
 import argparse
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -56,6 +58,7 @@ def _dashboard(arguments: list[str]) -> None:
 
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
+    atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by a second
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

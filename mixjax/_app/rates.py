@@ -11,14 +11,13 @@ from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._rates.experiment import summarise
 from mixjax._rates.plan import plan_experiment
-from mixjax._rates.point import measure_point
+from mixjax._rates.point import Known, measure_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
 from mixjax._rates.targets import Family, Resolver, no_target
-from mixjax._records.rates import PointRows, RatesRecord
+from mixjax._records.rates import RatesRecord
 from mixjax._records.settings import Json
-from mixjax._store import codec
-from mixjax._store.folders import point_path
+from mixjax._store.points import read_point, write_point
 from mixjax._tables.read import read_table
 
 CONFIG = RatesConfig
@@ -82,18 +81,17 @@ def prepare(config: RatesConfig, runtime: Runtime) -> Work:
 
     def compute(folder: Path, progress: Progress) -> RatesRecord | None:
         measured = []
+        known: Known = {}
         for index, point in enumerate(points):
-            path = point_path(folder, index)
             progress.advance(0, f"{point.family}, n={point.n}")
-            if runtime.broadcast(path.exists()):
+            rows = read_point(folder, index) if runtime.is_main else None
+            if runtime.broadcast(rows is not None):
                 progress.advance(len(point.problems))
             else:
-                rows = measure_point(point, specs, simulation, progress.advance)
-                if runtime.is_main:
-                    path.parent.mkdir(exist_ok=True)
-                    codec.write(path, rows)
-            if runtime.is_main:
-                measured.append((point, codec.read(PointRows, path)))
+                rows = measure_point(point, specs, simulation, known, progress.advance)
+                rows = write_point(folder, index, rows) if runtime.is_main else None
+            if rows:
+                measured.append((point, rows))
         if not runtime.is_main:
             return None
         result = summarise(measured, specs, simulation)

@@ -7,71 +7,75 @@ to the root from any point above it.
 import math
 from collections.abc import Callable
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from jax.custom_batching import custom_vmap
 
+from mixjax._core import tuning
 from mixjax._core.backend import library, loop
 from mixjax._core.call import enter
 from mixjax._core.cells import Cells, cells_of
 from mixjax._core.compiling import kernel
 from mixjax._core.excess import excess
+from mixjax._core.exponential import LOG2_E, exp2m1
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import argmin, eps, fill
 from mixjax._core.posterior import shifted_totals
 from mixjax._core.sources import Source
-from mixjax._core.types import Numbers
+from mixjax._core.types import AnyArray, Numbers, PyTree
 
 _MAX_STEPS = 200
 _LARGEST_LOG_PSI = 10
 
+Pair = tuple[Array, Array]
 
-def _terms(z: Array, eta: Array, shift: Array) -> tuple[Array, Array]:
+
+def _terms(z: Array, eta: Array, shift: Array) -> Pair:
     """Their means are ``psi exp(-shift) - 1`` and its derivative."""
-    value = library(z).expm1(-eta * z - shift)
+    value = exp2m1(-(eta * z + shift) * LOG2_E)
     return value, -fill(z < np.inf, z, 0) * (value + 1)
 
 
 def _ceiling(z: Array, weights: Array, allowance: Array) -> Array:
-    """The smallest eta at which a single outcome uses up the whole allowance."""
-    return fill(z < 0, (allowance - library(weights).log(weights)) / -z, np.inf).min()
+    """The eta at which each outcome alone uses up the whole allowance."""
+    return fill(z < 0, (allowance - library(weights).log(weights)) / -z, np.inf)
 
 
-def _at_the_top(value: Array, slope: Array) -> tuple[Array, Array]:
-    """For the predictor with the largest value in each cell, both summed over the cells."""
-    top = value == value.max(axis=-1, keepdims=True)
-    return value.max(axis=-1).sum(), fill(top, slope, -np.inf).max(axis=-1).sum()
+def _at_the_top(value: Array, slope: Array) -> Pair:
+    """Both, for the predictor on the first axis that has the largest value."""
+    top = value.max(axis=0)
+    return top, fill(value == top[None], slope, -np.inf).max(axis=0)
 
 
-def _descend(
-    curve: Callable[[Array, Array], tuple[Array, Array]], top: Array, allowance: Array
-) -> Array:
+def _descend(curve: Callable[[Array, Array], Pair], top: Array, allowance: Array) -> Array:
     xp = library(top)
     shift = xp.maximum(allowance - _LARGEST_LOG_PSI, 0)  # a huge class would overflow psi
 
     def step(carry: tuple[Array, Array, int]) -> tuple[Array, Array, int]:
-        eta, _, count = carry
+        eta, moving, count = carry
         value, slope = curve(eta, shift)
         move = (xp.log1p(value) + (shift - allowance)) * (1 + value) / slope
-        return eta - move, move > math.sqrt(eps(eta)) * eta, count + 1
+        return eta - fill(moving, move, 0), moving & (move > math.sqrt(eps(eta)) * eta), count + 1
 
     start = (top, top < np.inf, 0)
-    eta, moving, _ = loop(xp, lambda c: c[1] & (c[2] < _MAX_STEPS), step, start)
+    eta, moving, _ = loop(xp, lambda c: c[1].any() & (c[2] < _MAX_STEPS), step, start)
     return fill(~moving, eta, np.nan)
 
 
 @kernel
-def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
+def _of_matrix(source: Source, counts: Array) -> Pair:
     weights, (totals, lowest) = counts / counts.sum(), shifted_totals(source, counts)
     base = source.column(argmin(totals))
     allowance = math.log(source.shape[1]) / counts.sum()
 
     def ceiling(block: Array) -> Array:
-        top = _ceiling(excess(block, base, weights), weights[:, None], allowance)
+        top = _ceiling(excess(block, base, weights), weights[:, None], allowance).min()
         return source.xp.full(block.shape[1], top)
 
-    def curve(eta: Array, shift: Array) -> tuple[Array, Array]:
-        def terms(block: Array, base: Array, w: Array) -> tuple[Array, Array]:
+    def curve(eta: Array, shift: Array) -> Pair:
+        def terms(block: Array, base: Array, w: Array) -> Pair:
             return _terms(excess(block, base, w), eta, shift)
 
         return _at_the_top(*source.column_sums(terms, weights, base, weights))
@@ -80,43 +84,87 @@ def _of_matrix(source: Source, counts: Array) -> tuple[Array, Array]:
     runner_up = argmin(fill(totals > totals.min(), totals, np.inf))
     z = excess(source.column(runner_up), base, weights)
 
-    def own_curve(eta: Array, shift: Array) -> tuple[Array, Array]:
+    def own_curve(eta: Array, shift: Array) -> Pair:
         value, slope = _terms(z, eta, shift)
         return (weights * value).sum(), (weights * slope).sum()
 
-    near = _descend(own_curve, _ceiling(z, weights, allowance), allowance)
-    start = source.xp.fmin(near, source.map_blocks(ceiling).min())
+    near = _descend(own_curve, _ceiling(z, weights, allowance).min(), allowance)
+    start = source.xp.fmin(near, source.map_blocks(ceiling).min())  # below it, no term overflows
     valid = (lowest > -np.inf).all() & (totals.min() < np.inf)
     return fill(valid, _descend(curve, start, allowance), np.nan), valid
 
 
-def _of_product(cells: Cells, counts: Array) -> Array:
-    """``psi_f - 1`` adds over cells, so the worst predictor takes the worst action in each."""
-    count, actions = cells.product._choices
-    allowance, groups = count * math.log(actions) / counts.sum(), []
-    for table, mass in zip(cells.tables(), cells.gathered(counts / counts.sum()), strict=True):
-        weights = jnp.asarray(mass)[..., None]
-        seen = fill(weights > 0, table, 0)
-        risks = jnp.sum(weights * (seen - seen.min(axis=2, keepdims=True)), axis=1)
-        base = jnp.take_along_axis(seen, argmin(risks, axis=1)[:, None, None], axis=2)
-        groups.append((seen - base, weights))
+def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
+    """Each cell's largest mean of ``_terms``, and its derivative."""
+    if not tuning.on_a_cpu():
+        return _at_the_top(*((weights * x).sum(axis=0) for x in _terms(z, eta[None], shift[None])))
 
-    def curve(eta: Array, shift: Array) -> tuple[Array, Array]:
-        parts = [
-            _at_the_top(*(jnp.sum(w * term, axis=1) for term in _terms(z, eta, shift)))
-            for z, w in groups
-        ]
-        value, slope = jnp.array(parts).sum(axis=0)
+    # A CPU runs these loops several times faster than XLA's reductions over short axes.
+    def add(sums: Pair, place: Pair) -> tuple[Pair, None]:
+        value, slope = _terms(place[0], eta, shift)
+        return (sums[0] + place[1] * value, sums[1] + place[1] * slope), None
+
+    def larger(top: Pair, action: Pair) -> tuple[Pair, None]:
+        wins = (action[0] > top[0]) | (action[0] == top[0]) & (action[1] > top[1])
+        return (jnp.where(wins, action[0], top[0]), jnp.where(wins, action[1], top[1])), None
+
+    zero = jnp.zeros_like(z[0])
+    means = lax.scan(add, (zero, zero), (z, weights))[0]
+    return lax.scan(larger, (zero[0] - np.inf, zero[0]), means)[0]
+
+
+@custom_vmap
+def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Array:
+    """``psi_f - 1`` adds over cells, so the worst predictor takes the worst action in each.
+
+    Tables are ``[place, action, cell, ...]``. The further axes are those of ``allowance``.
+    """
+    groups = []
+    for table, weights in zip(tables, masses, strict=True):
+        seen = fill(weights > 0, table, 0)
+        best = argmin((weights * (seen - seen.min(axis=1, keepdims=True))).sum(axis=0))
+        groups.append((seen - jnp.take_along_axis(seen, best[None, None], axis=1), weights))
+
+    def curve(eta: Array, shift: Array) -> Pair:
+        parts = [_worst_actions(z, w, eta[None, None], shift[None, None]) for z, w in groups]
+        value, slope = (jnp.concatenate(xs).sum(axis=0) for xs in zip(*parts, strict=True))
         return value, slope
 
-    top = jnp.array([_ceiling(z, w, allowance) for z, w in groups]).min()
+    tops = [_ceiling(z, w, allowance[None, None, None]) for z, w in groups]
+    top = jnp.concatenate([x.reshape(-1, *allowance.shape) for x in tops]).min(axis=0)
     return _descend(curve, top, allowance)
 
 
-def affordable_rate(losses: Losses, counts: Numbers | None) -> Array:
-    """eta_n of a sample's empirical distribution; inf if no rival ever beats its best predictor."""
+@_of_cells.def_vmap
+def _with_the_batch_last(
+    size: int, batched: list[PyTree], *arguments: PyTree
+) -> tuple[Array, bool]:
+    """A processor is fast only along the last axis, and a cell's own axes are short."""
+
+    def moved(x: Array, is_batched: bool) -> Array:
+        return jnp.moveaxis(x if is_batched else jnp.broadcast_to(x, (size, *x.shape)), 0, -1)
+
+    return jnp.moveaxis(_of_cells(*jax.tree.map(moved, list(arguments), batched)), -1, 0), True
+
+
+def _of_product(cells: Cells, counts: Array, log_size: AnyArray | None) -> Array:
+    count, actions = cells.product._choices
+    tables = [jnp.moveaxis(table, 0, -1) for table in cells.tables()]
+    masses = [jnp.asarray(mass).T[:, None] for mass in cells.gathered(counts / counts.sum())]
+    return _of_cells(
+        tables, masses, (count * math.log(actions) if log_size is None else log_size) / counts.sum()
+    )
+
+
+def affordable_rate(
+    losses: Losses, counts: Numbers | None, log_size: AnyArray | None = None
+) -> Array:
+    """eta_n of a sample's empirical distribution; inf if no rival ever beats its best predictor.
+
+    ``log_size`` is ln|F| for a product that is padded.
+    """
     with enter(losses, counts, products=True) as call:
         seen = call.masses("counts", counts, normalise=False)
         if cells := cells_of(call):
-            return call.deliver(_of_product(cells, jnp.asarray(seen)))
+            return call.deliver(_of_product(cells, jnp.asarray(seen), log_size))
         return call.run(_of_matrix, seen)

@@ -13,8 +13,8 @@ from mixjax._core.types import PyTree, Tree
 MAX_PROGRAMS = 96
 """Each holds a few hundred memory mappings, and Linux ends a process that has 65,530."""
 
-# LLVM's lighter optimisation halves the time to compile, and the code runs as fast.
-_FOR_A_CPU = (("xla_backend_optimization_level", 1), ("xla_cpu_prefer_vector_width", 512))
+_WIDE = (("xla_cpu_prefer_vector_width", 512),)  # where the processor has such vectors
+_LIGHT = (*_WIDE, ("xla_backend_optimization_level", 1))
 
 _ANYTHING = np.zeros(())
 Options = tuple[tuple[str, int], ...]
@@ -56,8 +56,11 @@ def _run(
 
 
 def host_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
-    """``jax.jit`` for a long program that is called from the host, with ``static`` keywords."""
-    return lambda *args, **keywords: _run(function, static, _FOR_A_CPU, args, keywords)
+    """``jax.jit`` for a long program that is called from the host, with ``static`` keywords.
+
+    On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs about as fast.
+    """
+    return lambda *args, **keywords: _run(function, static, _LIGHT, args, keywords)
 
 
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
@@ -70,6 +73,6 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
         nested = is_tracing() or is_traced(source, args, keywords)
-        return _run(function, static, () if nested else _FOR_A_CPU, (source, *args), keywords)
+        return _run(function, static, () if nested else _WIDE, (source, *args), keywords)
 
     return call

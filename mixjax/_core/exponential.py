@@ -3,6 +3,7 @@
 import functools
 import math
 
+import jax
 import numpy as np
 from jax import Array
 
@@ -49,12 +50,25 @@ def exp2_less(t: Array, less: Array) -> Array:
     return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], LN_2, less)
 
 
-def exp2m1(t: Array, curvature_only: Array) -> Array:
+def exp(x: Array) -> Array:
+    """``exp(x)``, as accurate as ``x`` is."""
+    return library(x).exp(x) if library(x) is np else _exp(x)
+
+
+@jax.custom_jvp
+def _exp(x: Array) -> Array:
+    return _polynomial(x * LOG2_E, _EXACT_DEGREE[x.dtype.itemsize], LN_2, 0.0)
+
+
+_exp.defjvps(lambda tangent, value, x: tangent * value)
+
+
+def exp2m1(t: Array, curvature_only: Array | np.bool_ = np.False_) -> Array:
     """``2**t - 1`` to rounding. Where ``curvature_only``, which needs ``|t| < 1/2``, less ``t ln 2``."""
     xp = library(t)
     if xp is np and not curvature_only.any():
         return xp.expm1(t * LN_2)
-    slope = (~curvature_only).astype(t.dtype) * LN_2
+    slope = (~curvature_only).astype(t.dtype) * t.dtype.type(LN_2)
     return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
 
 

@@ -11,6 +11,7 @@ from mixjax._core.backend import detached, library, when
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
 from mixjax._core.compiling import kernel
+from mixjax._core.exponential import exp
 from mixjax._core.inputs import Losses
 from mixjax._core.numerics import TIE_ULPS, accurate_sum, eps, fill, matmul, without_overflow
 from mixjax._core.sources import Source
@@ -19,6 +20,7 @@ from mixjax._core.types import Numbers
 # A plain sum of this many non-negative terms stays within the tolerance of a tie.
 _SAFE_TERMS = 32
 _FEW_ROWS = 4
+_INVISIBLE = 1e-9
 
 
 def _floor(lowest: Array) -> Array:
@@ -101,22 +103,56 @@ def _cost(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
     return fill(prior > 0, cost, np.inf)
 
 
-def _near_lowest(cost: Array, ulps: int) -> Array:
-    return cost <= cost.min() * (1 + ulps * eps(cost))
+def least_total(totals: Array, prior: Array) -> Array:
+    """Among the predictors that have prior mass. Masking a long row would copy it."""
+    totals, prior = detached((totals, prior))
+
+    def masked() -> Array:
+        return fill(prior > 0, totals, np.inf).min()
+
+    return (
+        masked() if len(totals) <= _SAFE_TERMS else when((prior <= 0).any(), masked, totals.min())
+    )
 
 
-def weigh(totals: Array, rate: Array, prior: Array, kind: str) -> Array:
-    """Probabilities of ``kind`` "erm", "gibbs" or "two_part", from non-negative total losses."""
+def _near_lowest(cost: Array, lowest: Array, ulps: int) -> Array:
+    return cost <= lowest * (1 + ulps * eps(cost))
+
+
+def weigh(totals: Array, least: Array, rate: Array, prior: Array, kind: str) -> Array:
+    """Probabilities of ``kind`` "erm", "gibbs" or "two_part", from non-negative total losses.
+
+    ``least`` is their ``least_total``.
+    """
     xp, cost = library(totals, rate, prior), _cost(*detached((totals, rate, prior)), kind)
-    mass = fill(_near_lowest(cost, TIE_ULPS), prior, 0)
+    mass = fill(_near_lowest(cost, cost.min() if kind == "two_part" else least, TIE_ULPS), prior, 0)
     if kind == "gibbs":
         finite = totals < np.inf
         # The leader's mass is its prior, so the sum can neither overflow nor vanish.
-        exponent = -fill(rate < np.inf, rate, 1) * fill(finite, totals - cost.min(), 0)
-        tempered = prior * xp.exp(without_overflow(exponent))
+        exponent = -fill(rate < np.inf, rate, 1) * fill(finite, totals - least, 0)
+        tempered = prior * exp(without_overflow(exponent))
         # At rate 0 the data count for nothing, infinite losses included.
         mass = xp.where(rate == np.inf, mass, fill(finite | (rate == 0), tempered, 0))
     return mass * (1 / mass.sum())
+
+
+def _with_ties_settled(
+    source: Source, counts: Array, floor: Array, totals: Array, rate: Array, prior: Array, kind: str
+) -> Array:
+    """A long sum rounds by the order of its terms. Where that could choose the leader, sum again."""
+    rough, fixed = detached((totals, (source, counts, floor)))
+
+    def settled() -> Array:
+        cost = _cost(rough, *detached((rate, prior)), kind)
+        is_close = _near_lowest(cost, cost.min(), len(counts)).sum() > 1
+        exact = when(is_close, lambda: _summed_again(*fixed, rough), rough)
+        return totals + fill(rough < np.inf, exact - rough, 0)
+
+    if kind != "gibbs":
+        return settled()
+    # Gibbs chooses no leader, unless its rate is so high that rounding shows in the weights.
+    rounding = rate * rough.min() * (len(counts) * eps(rough))
+    return when(~((rounding < _INVISIBLE) & (prior > 0).all()), settled, totals)
 
 
 @functools.partial(kernel, static=("kind",))
@@ -126,14 +162,11 @@ def posterior_kernel(
     """``weigh`` on a matrix and counts, with the input's validity."""
     totals, lowest = shifted_totals(source, counts)
     if len(counts) > _SAFE_TERMS:
-        # A long sum rounds by the order of its terms. Where that could choose the leader, sum again.
-        rough, fixed = detached((totals, (source, counts, _floor(lowest))))
-        close = _near_lowest(_cost(rough, *detached((rate, prior)), kind), len(counts))
-        exact = when(close.sum() > 1, lambda: _summed_again(*fixed, rough), rough)
-        totals += fill(rough < np.inf, exact - rough, 0)
-    valid = (lowest > -np.inf).all() & ((prior > 0) & (totals < np.inf)).any()
+        totals = _with_ties_settled(source, counts, _floor(lowest), totals, rate, prior, kind)
+    least = least_total(totals, prior)
+    valid = (lowest > -np.inf).all() & (least < np.inf)
     valid &= (rate >= 0) & (counts >= 0).all()
-    return fill(valid, weigh(totals, rate, prior, kind), np.nan), valid
+    return fill(valid, weigh(totals, least, rate, prior, kind), np.nan), valid
 
 
 _KERNELS = {

@@ -211,6 +211,9 @@ class Borrowed(Stored):
         starts = self.offset + self.size[1] * jnp.arange(self.size[0], dtype=np.int32)
         return jnp.take(self.flat, starts[:, None] + indices[None, :], mode="clip")
 
+    def block(self, start: Array) -> Array:
+        return lax.dynamic_slice_in_dim(self.rows(0, self.size[0]), start, self.block_size, axis=1)
+
     def rows(self, start: Array | int, count: int) -> Array:
         width = self.size[1]
         cells = lax.dynamic_slice_in_dim(self.flat, self.offset + start * width, count * width)

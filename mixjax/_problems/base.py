@@ -1,7 +1,7 @@
 """All that the Monte Carlo loop asks of a problem: to draw a sample, and to score an output."""
 
 import abc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
@@ -53,6 +53,8 @@ class Population(abc.ABC):
     """As it was stated, or else the extremes of the losses."""
     log_size: float | None = None
     eta_local: float | None = None
+    drawn_cells: int = 1
+    """How many numbers the host draws for one replicate."""
 
     @property
     def eta_star(self) -> float | None:
@@ -74,6 +76,10 @@ class Population(abc.ABC):
 
     @abc.abstractmethod
     def scorer(self, needs: Needs, prior: PyTree, loss_range: tuple[float, float]) -> Scorer: ...
+
+    def at(self, n: int) -> "Population | None":
+        """The same at another n, if that takes no work."""
+        return None
 
     def evaluation_error(self, by_block: np.ndarray | None) -> float | None:
         """How far a mean score may be from the true risk, however many replicates it has."""
@@ -114,6 +120,11 @@ class AnyProblem(Readable, abc.ABC):
     @abc.abstractmethod
     def _is_same_as(self, other: "AnyProblem") -> bool:
         """Whether ``other`` visibly has the same loss, class and distribution."""
+
+    @property
+    def _identity(self) -> Hashable:
+        """While both exist, two problems with the same identity have the same population."""
+        return self
 
     def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
         """Refuse, before any simulation, what cannot be run."""

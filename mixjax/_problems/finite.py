@@ -1,9 +1,6 @@
-"""Drawing from the rows of a loss matrix, and scoring weights on its columns.
+"""Drawing from the rows of a loss matrix, and scoring weights on its columns."""
 
-Counts are drawn by NumPy on the host. That is exact at any n, several times faster than JAX's
-sampler, and the same on every device.
-"""
-
+import copy
 import functools
 import math
 from collections.abc import Iterator, Sequence
@@ -17,6 +14,7 @@ from jax import Array
 
 from mixjax._core import checks, tuning
 from mixjax._core.call import enter, in_precision
+from mixjax._core.compiling import kernel
 from mixjax._core.critical import CriticalEta, critical_eta
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Matrix
@@ -27,10 +25,12 @@ from mixjax._core.sources import static
 from mixjax._core.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import Needs, Population
+from mixjax._problems.counts import multinomial_batches
+from mixjax._problems.padding import padded
 from mixjax._problems.sample import Estimate, Predictions, Sample
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
 
-_extremes = jax.jit(lambda source: source.map_blocks(lambda block: (block.min(0), block.max(0))))
+_extremes = kernel(lambda source: source.map_blocks(lambda block: (block.min(0), block.max(0))))
 
 
 class Drawn(NamedTuple):
@@ -62,13 +62,21 @@ class FiniteScorer:
     prior: AnyArray
     excess_risk: AnyArray
     averaging: Averaging | None
+    places: AnyArray | None
+    """For a padded product, where its outcomes are among the drawn counts."""
+    log_size: AnyArray
     loss_range: tuple[float, float] = static()
+    outcomes: int = static()
     ordered: bool = static()
+    has_infinite_risks: bool = static()
 
     def sample(self, drawn: PyTree) -> Sample:
         rows = drawn.rows if self.ordered else None
         predictions = self.averaging.predictions if self.averaging else None
-        return Sample(drawn.counts, rows, self.loss_range, None, predictions, self.losses)
+        counts = drawn.counts[slice(self.outcomes) if self.places is None else self.places]
+        return Sample(
+            counts, rows, self.loss_range, None, predictions, self.losses, _log_size=self.log_size
+        )
 
     def score(self, output: PyTree, sample: Sample) -> Score:
         estimate = output if isinstance(output, Estimate) else Estimate(output)
@@ -86,7 +94,9 @@ class FiniteScorer:
             return Score(value, {**faults, Fault.LOSS: jnp.isnan(value)})
         finite = self.excess_risk < np.inf
         value = jnp.sum(p * fill(finite, self.excess_risk, 0))
-        return Score(fill(jnp.sum(p * (~finite).astype(p.dtype)) <= 0, value, np.inf), faults)
+        if self.has_infinite_risks:
+            value = fill(jnp.all(finite | (p <= 0)), value, np.inf)
+        return Score(value, faults)
 
 
 class FinitePopulation(Population):
@@ -102,6 +112,8 @@ class FinitePopulation(Population):
             self.stream, self.dtype = call.source.shape[0], call.source.dtype
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
         self.weights = weights / weights.sum()
+        self.padded = padded(self.losses) if isinstance(self.losses, Product) else None
+        self.drawn_cells = self.padded.drawn if self.padded else len(weights)
         moments = margin(self.losses, weights=self.weights)
         self.excess_risk, self.best = np.asarray(moments.excess_risk), np.asarray(moments.best)
         *cells, actions = self.excess_risk.shape
@@ -123,7 +135,7 @@ class FinitePopulation(Population):
         return float(extremes.min()), float(extremes.max())
 
     def cells(self, needs: Needs) -> int:
-        rows, width = len(self.weights), self.excess_risk.shape[-1]
+        rows, width = self.drawn_cells, self.excess_risk.shape[-1]
         if isinstance(self.losses, Product):
             width *= rows
         elif needs.reads_every_cell:
@@ -133,15 +145,23 @@ class FinitePopulation(Population):
     def draw(
         self, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool
     ) -> Iterator[Drawn]:
-        counts_rng, order_rng = (np.random.default_rng(seed) for seed in seeds)
-        # The sampler gives the last outcome whatever is left, so that must be one with weight.
-        order = np.argsort(self.weights, kind="stable")
-        back, outcomes = np.argsort(order), np.arange(len(order), dtype=np.int32)
-        while True:
-            counts, rows = counts_rng.multinomial(self.n, self.weights[order], size)[:, back], None
+        order_rng, outcomes = (
+            np.random.default_rng(seeds[1]),
+            np.arange(self.stream, dtype=np.int32),
+        )
+        integer = np.dtype(f"int{8 * self.dtype.itemsize}")
+        for counts in multinomial_batches(self.n, self.weights, size, seeds[0], integer):
+            rows = None
             if ordered:
                 rows = np.stack([order_rng.permutation(outcomes.repeat(c)) for c in counts])
-            yield Drawn(counts.astype(f"int{8 * self.dtype.itemsize}"), rows)
+            if self.padded:
+                counts = np.pad(counts, [(0, 0), (0, self.padded.drawn - self.stream)])
+            yield Drawn(counts, rows)
+
+    def at(self, n: int) -> "FinitePopulation":
+        same = copy.copy(self)
+        same.n = n
+        return same
 
     def prior(self, name: str, given: Numbers | None) -> np.ndarray:
         return checks.prior(name, given, self.excess_risk.shape)
@@ -162,5 +182,24 @@ class FinitePopulation(Population):
         if needs.rule and isinstance(losses, np.ndarray):  # faster with no row offsets to remove
             floor = losses.min(axis=1, keepdims=True)
             losses = losses - np.where(floor < np.inf, floor, 0)
-        known = (prior.astype(self.dtype), self.excess_risk, self._averaging())
-        return FiniteScorer(losses, *known, loss_range, needs.ordered)
+        prior, excess, places, outcomes = (
+            prior.astype(self.dtype),
+            self.excess_risk,
+            None,
+            self.stream,
+        )
+        if needs.rule and not needs.ordered and (larger := self.padded):
+            losses, places, outcomes = larger.product, larger.rows, len(larger.rows)
+            prior, excess = larger.per_cell(prior, 1 / prior.shape[1]), larger.per_cell(excess, 0)
+        return FiniteScorer(
+            losses,
+            prior,
+            excess,
+            self._averaging(),
+            places,
+            np.asarray(self.log_size, self.dtype),
+            loss_range,
+            outcomes,
+            needs.ordered,
+            has_infinite_risks=bool(excess.max() == np.inf),
+        )

@@ -1,6 +1,6 @@
 """A problem whose outcomes can be listed."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
@@ -136,6 +136,11 @@ class Problem(AnyProblem, HoldsLosses):
 
     def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
         return FinitePopulation(self._checked, self._predictions, n, dtype)
+
+    @property
+    def _identity(self) -> Hashable:
+        weights = None if self._checked.weights is None else self._checked.weights.tobytes()
+        return id(self.losses), id(self._predictions), weights, self.loss_range
 
     def _is_same_as(self, other: AnyProblem) -> bool:
         if not isinstance(other, Problem):

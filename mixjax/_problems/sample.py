@@ -50,6 +50,8 @@ class Sample(Readable):
     """On a problem made by ``from_predictions``: its ``loss``, ``y`` and ``values``."""
     _losses: Matrix | None = field(default=None, repr=False)
     _smoothness: Smoothness = field(default="smooth", repr=False, metadata={"static": True})
+    _log_size: AnyArray | None = field(default=None, repr=False)
+    """ln|F|, which a padded product does not show."""
 
     @property
     def totals(self) -> Array | None:

@@ -71,8 +71,11 @@ def _factorisations(jaxpr: Jaxpr) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def batch_kernel(function: Function, mesh: Mesh | None) -> Callable[..., Outcome]:
-    """Scores one estimator on a batch of samples, split over the mesh if there is one."""
+def batch_kernel(function: Function, mesh: Mesh | None, steps: int = 1) -> Callable[..., Outcome]:
+    """Scores one estimator on a batch of samples, split over the mesh if there is one.
+
+    It takes the batch in ``steps`` equal parts, which share their memory and their work on the table.
+    """
     replicate = jax.jit(functools.partial(_replicate, function))
     is_built_in = str(getattr(getattr(function, "func", function), "__module__", "")).startswith(
         "mixjax.estimators"
@@ -82,12 +85,16 @@ def batch_kernel(function: Function, mesh: Mesh | None) -> Callable[..., Outcome
         one = jax.tree.map(lambda x: x[0], (drawn, indices))
         # On a CPU, each batched LAPACK call holds a thread while it waits for others. Two that
         # start together can hang jaxlib 0.10 for good, so such estimators take turns.
-        if (
+        in_turn = (
             not is_built_in
             and tuning.on_a_cpu()
             and _factorisations(replicate.trace(*one, shared).jaxpr.jaxpr) > 1
-        ):
-            outcome = jax.lax.map(lambda pair: replicate(*pair, shared), (drawn, indices))
+        )
+        if in_turn or steps > 1:
+            size = None if in_turn else len(indices) // steps
+            outcome = jax.lax.map(
+                lambda pair: replicate(*pair, shared), (drawn, indices), batch_size=size
+            )
         else:
             outcome = jax.vmap(replicate, (0, 0, None))(drawn, indices, shared)
         return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)

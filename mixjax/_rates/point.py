@@ -1,8 +1,8 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
-import functools
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +23,9 @@ from mixjax._records.rates import (
     Statistic,
 )
 from mixjax.estimators._bounds import excess_bound
+
+Known = dict[Hashable, Population]
+"""A problem that recurs at the next n keeps its eta* and excess risks."""
 
 # For the names in an estimator's info that raise an alarm: the value that does, and what it means.
 _ALARMS = {
@@ -46,13 +49,20 @@ class _Setting:
 class _Member:
     """One problem of a point, ready to simulate."""
 
-    def __init__(self, point: Point, index: int, simulation: Simulation) -> None:
+    def __init__(self, point: Point, index: int, simulation: Simulation, known: Known) -> None:
         self.point, self.index, self.simulation = point, index, simulation
         self.problem = point.problems[index]
-        self.population_of = functools.cache(
-            lambda problem: problem._population(point.n, simulation.seed, simulation.dtype)
-        )
-        self.population: Population = self.population_of(self.problem)
+        self.known, self.populations = known, Known()
+        self.population = self.population_of(self.problem)
+
+    def population_of(self, problem: AnyProblem) -> Population:
+        key = problem._identity
+        if key not in self.populations:
+            n, earlier = self.point.n, self.known.get(key)
+            self.populations[key] = (earlier and earlier.at(n)) or problem._population(
+                n, self.simulation.seed, self.simulation.dtype
+            )
+        return self.populations[key]
 
     def setting(self, spec: EstimatorSpec) -> _Setting:
         problem, rate = spec.problem_for(self.problem), math.inf
@@ -68,7 +78,7 @@ class _Member:
         family_range: tuple[float, float],
         stage: int,
         advance: Callable[[float], object] = lambda share: None,
-    ) -> list[Replicates]:
+    ) -> Callable[[], list[Replicates]]:
         """Each stage has its own draws."""
         calls = []
         for s in settings:
@@ -143,17 +153,28 @@ def measure_point(
     point: Point,
     specs: Sequence[EstimatorSpec],
     simulation: Simulation,
+    known: Known,
     advance: Callable[[float], object] = lambda members: None,
 ) -> PointRows:
-    """Simulate one point. ``advance`` hears how many more members are done."""
-    members = [_Member(point, index, simulation) for index in range(len(point.problems))]
+    """Simulate one point. ``advance`` hears how many more members are done.
+
+    ``known`` holds the last point's populations, and is left with this one's.
+    """
+    members = [_Member(point, index, simulation, known) for index in range(len(point.problems))]
     lows, highs = zip(*(member.population.loss_range for member in members), strict=True)
     family_range = min(lows), max(highs)
     survey: list[MemberRow] = []
     affected: dict[tuple[str, str], int] = {}
-    for member in members:
+
+    def start(member: _Member) -> tuple[_Member, list[_Setting], Callable[[], list[Replicates]]]:
         settings = [member.setting(spec) for spec in specs]
-        last = dict(zip(specs, member.simulate(settings, family_range, 0, advance), strict=True))
+        return member, settings, member.simulate(settings, family_range, 0, advance)
+
+    # The host prepares each member while the device works on the one before.
+    for started, _ in itertools.pairwise(itertools.chain(map(start, members), [None])):
+        assert started
+        member, settings, results = started
+        last = dict(zip(specs, results(), strict=True))
         for setting in settings:
             found = last[setting.spec]
             for statistic in simulation.statistics:
@@ -171,7 +192,7 @@ def measure_point(
         member = members[max(rows, key=lambda row: row["excess"])["member"]]
         setting, found, bound = member.setting(spec), last[spec], None
         if len(members) > 1:  # the largest of several noisy values is biased upwards
-            (found,) = member.simulate([setting], family_range, 1)
+            (found,) = member.simulate([setting], family_range, 1)()
         if statistic == "mean":
             bound = excess_bound(
                 spec.rule, setting.population, setting.rate, setting.prior, point.n
@@ -184,4 +205,6 @@ def measure_point(
         for (estimator, name), count in sorted(affected.items())
         if count
     ]
+    known.clear()
+    known.update(pair for member in members for pair in member.populations.items())
     return PointRows(worst, survey, info, alarms)

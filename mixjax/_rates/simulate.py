@@ -3,12 +3,12 @@
 The host draws one batch of samples while the device works on the one before.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
@@ -27,6 +27,9 @@ from mixjax.estimators._estimator import Function
 
 MAX_REPLICATES = 10**7
 
+_DRAWN_CELLS = 2**22
+"""In one batch, so that the device has work long before the host has drawn everything."""
+_MOST_STEPS = 16
 _ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
 
@@ -85,9 +88,7 @@ class _Collector:
 
     def add(self, indices: np.ndarray, outcome: Outcome) -> None:
         indices = indices[indices < self.replicates]  # the last batch is padded
-        excess, fault, info, by_block = jax.tree.map(
-            lambda x: np.asarray(x)[: len(indices)], outcome
-        )
+        excess, fault, info, by_block = jax.tree.map(lambda x: x[: len(indices)], outcome)
         if fault.any():
             raise Fault(fault[fault > 0].min()).error(self.name, self.n)
         self.excess[indices] = excess
@@ -109,27 +110,36 @@ def simulate(
     ordered: bool,
     stream: Sequence[int],
     advance: Callable[[float], object] = lambda share: None,
-) -> list[Replicates]:
-    """All estimators see the same samples. ``advance`` gets each batch's share of the work."""
+) -> Callable[[], list[Replicates]]:
+    """Start on samples that all estimators share, and return a function that waits for the results.
+
+    The last batch is still running then. ``advance`` gets each batch's share of the work.
+    """
     mesh, replicates = simulation.mesh, simulation.replicates
     devices = mesh.size if mesh else 1
-    room = devices * tuning.current().replicates // max(call.cells for call in calls)
-    rounds = -(-replicates // max(1, room))
-    size = devices * -(-replicates // (rounds * devices))
+    share = -(-replicates // devices)
+    at_once = min(share, max(1, tuning.current().replicates // max(call.cells for call in calls)))
+    rounds = -(-share // max(1, min(_MOST_STEPS * at_once, _DRAWN_CELLS // population.drawn_cells)))
+    steps = -(-share // (rounds * at_once))
+    at_once = -(-share // (rounds * steps))
+    size = devices * steps * at_once
     rounds = -(-replicates // size)
     *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
     key = key_seed.generate_state(1)[0]
     collectors = [_Collector(call.name, n, replicates) for call in calls]
 
     def put(values: Tree, spec: P) -> Tree:
-        return jax.tree.map(lambda x: place(x, mesh, spec) if mesh else jnp.asarray(x), values)
+        if mesh:
+            return jax.tree.map(lambda x: place(x, mesh, spec), values)
+        # A program copies its arguments faster than this would, but again at every call.
+        return jax.device_put(values) if rounds > 1 or not tuning.on_a_cpu() else values
 
     def start(call: EstimatorCall, *arguments: PyTree) -> Outcome:
         with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            return batch_kernel(call.function, mesh)(*arguments)
+            return batch_kernel(call.function, mesh, steps)(*arguments)
 
     def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
-        for collector, outcome in zip(collectors, outcomes, strict=True):
+        for collector, outcome in zip(collectors, jax.device_get(outcomes), strict=True):
             collector.add(indices, outcome)
         advance(1 / rounds)
 
@@ -144,5 +154,10 @@ def simulate(
             )
             if len(running) > 1:
                 collect(*running.pop(0))
+
+    @functools.cache
+    def results() -> list[Replicates]:
         collect(*running.pop())
-    return [Replicates(c.excess, c.info, c.by_block) for c in collectors]
+        return [Replicates(c.excess, c.info, c.by_block) for c in collectors]
+
+    return results

@@ -26,7 +26,9 @@ def parse_statistics(given: object) -> tuple[Statistic, ...]:
 
 
 def quantiles(values: np.ndarray) -> Quantiles:
-    low, median, high = np.quantile(values, [0.05, 0.5, 0.95], method="inverted_cdf").tolist()
+    """The smallest values with at least these shares at or below them."""
+    ranks = [-(-len(values) * twentieths // 20) - 1 for twentieths in (1, 10, 19)]
+    low, median, high = np.sort(values)[ranks].tolist()
     return {"q05": low, "q50": median, "q95": high}
 
 

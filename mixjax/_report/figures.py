@@ -10,6 +10,8 @@ import matplotlib.figure
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 from numpy.typing import ArrayLike
 
@@ -30,6 +32,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
     "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
 }
+_DPI = 200
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
@@ -41,6 +44,8 @@ _SETTINGS: dict[Any, Any] = {
     "axes.spines.right": False,
     "pdf.fonttype": 42,
     "text.usetex": False,
+    "figure.autolayout": False,
+    "figure.constrained_layout.use": False,
 }
 
 
@@ -128,7 +133,7 @@ def _draw_panel(axes: Axes, panel: Panel) -> list[tuple[Artist, str]]:
         axes.set_ylim(len(panel.rows) - 0.5, -0.5)
     if panel.ylim:
         axes.set_ylim(panel.ylim)
-    axes.set_title(_short(panel.title), parse_math=False)
+    axes.set_title(_short(panel.title), parse_math=False, y=1)
     axes.set_xlabel(panel.xlabel, parse_math=False)
     axes.set_ylabel(panel.ylabel, parse_math=False)
     axes.grid(alpha=0.2, lw=0.6)
@@ -162,7 +167,8 @@ def render(figure: Figure) -> dict[str, bytes]:
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Data has no positive values")
         size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + (0.4 if figure.share_legend else 0))
-        canvas = matplotlib.figure.Figure(size, layout="constrained")
+        canvas = matplotlib.figure.Figure(size, dpi=_DPI, layout="constrained")
+        FigureCanvasAgg(canvas)
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
         shared = {}
         for axes, panel in zip(grid, figure.panels, strict=False):
@@ -173,15 +179,18 @@ def render(figure: Figure) -> dict[str, bytes]:
         for axes in grid[:count]:  # shared axes have their final range only now
             _finish_axis(axes, "x")
             _finish_axis(axes, "y")
+            axes.minorticks_off()  # they would take a third of the time to draw
         if figure.share_legend:
             across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
             _legend(canvas, list(shared.values()), across)
         for axes in grid[count:]:
             axes.remove()
+        # Saving would draw each figure once more, only to lay it out.
+        ConstrainedLayoutEngine().execute(canvas)
+        canvas.set_layout_engine(None)
         files = {}
         for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
             buffer = io.BytesIO()
-            canvas.savefig(buffer, format=kind, dpi=200, metadata=metadata)
-            canvas.set_layout_engine("none")
+            canvas.savefig(buffer, format=kind, dpi=_DPI, metadata=metadata)
             files[kind] = buffer.getvalue()
     return files

@@ -13,6 +13,7 @@ from mixjax._records.settings import Json, plain
 RESULT = "result.json"
 CLAIM = "run.json"
 MANIFEST = "sweep.json"
+POINTS = "points"
 FAILURES = "failures"
 
 

@@ -12,9 +12,7 @@ import mixjax
 from mixjax._errors import InputError
 from mixjax._records.settings import flattened, plain_dict
 from mixjax._store.codec import read
-from mixjax._store.files import CLAIM, MANIFEST, RESULT, write_json
-
-_POINTS = "points"
+from mixjax._store.files import CLAIM, MANIFEST, POINTS, RESULT, write_json
 
 
 def fresh_name(command: str) -> str:
@@ -28,7 +26,7 @@ def _require_same(path: Path, identity: Mapping[str, object]) -> None:
     other = folder / ({CLAIM, MANIFEST} - {path.name}).pop()
     if other.exists() or (not path.exists() and (folder / RESULT).exists()):
         raise InputError(f"{folder} holds another kind of run. {remedy}.")
-    if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{_POINTS}/*.json"))):
+    if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{POINTS}/*.json"))):
         old, new = flattened(read(dict, path)), flattened(identity)
         if old.get("mixjax") != new["mixjax"]:
             raise InputError(
@@ -66,7 +64,3 @@ def claim(path: Path, identity: Mapping[str, object]) -> Iterator[None]:
         yield
     finally:
         lock.release()
-
-
-def point_path(folder: Path, index: int) -> Path:
-    return folder / _POINTS / f"{index}.json"

@@ -37,7 +37,11 @@ def progressive_mixture(
 
     def observe(carry: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], None]:
         totals = carry[0] + table[row]
-        return (totals, carry[1] + posterior.weigh(totals, learning_rate, prior, "gibbs")), None
+        least = posterior.least_total(totals, prior)
+        return (
+            totals,
+            carry[1] + posterior.weigh(totals, least, learning_rate, prior, "gibbs"),
+        ), None
 
     (_, summed), _ = lax.scan(observe, (jnp.zeros_like(prior), prior), rows)
     return Estimate(summed / summed.sum(), combine=combine)

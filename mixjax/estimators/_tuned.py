@@ -31,7 +31,9 @@ def adaptive_gibbs(
     psi is that of the sample, so nothing about the distribution is needed. Where no rival ever beats
     the sample's best predictor, the rate is infinite and this is ERM. ``info`` has the rate.
     """
-    return _at_rate(losses, sample, affordable_rate(losses, sample.counts) / 2, prior)
+    # A wrapper may pass on another class than the problem's.
+    log_size = sample._log_size if losses is sample._losses else None
+    return _at_rate(losses, sample, affordable_rate(losses, sample.counts, log_size) / 2, prior)
 
 
 @built_in("matrix", "predictions", "product", ordered=True)

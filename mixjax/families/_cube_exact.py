@@ -13,6 +13,11 @@ from scipy import special
 RULES = ("erm", "gibbs", "two_part", "ignore_data")
 
 
+@functools.lru_cache(maxsize=16)
+def _turns(size: int) -> np.ndarray:
+    return special.expm1(2j * np.pi * np.fft.rfftfreq(size))
+
+
 @functools.lru_cache(maxsize=256)
 def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n: int) -> float:
     """The mean probability that an estimator gives to the wrong label of one point."""
@@ -28,9 +33,9 @@ def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n
     up, down = up * math.exp(-tilt - log_norm), down * math.exp(tilt - log_norm)
     size = 2 ** math.ceil(math.log2(20 * math.sqrt(n * (up + down)) + 80))
     lead = round(n * (up - down)) + np.arange(-size // 2, size // 2)
-    angle = 2j * np.pi * np.fft.fftfreq(size)
-    step = special.log1p(up * special.expm1(angle) + down * special.expm1(-angle))
-    law = np.fft.fft(np.exp(n * step.real + 1j * n * step.imag)).real[lead % size] / size
+    turn = _turns(size)
+    step = special.log1p(up * turn + down * turn.conj())
+    law = np.fft.hfft(np.exp(n * step.real + 1j * n * step.imag), size)[lead % size] / size
     possible = (lead >= 0) | (h < 1)
     law, lead = law[possible], lead[possible]
     score = lead if erm else rate * lead + log_odds

@@ -58,7 +58,7 @@ def loop(n: int) -> np.ndarray:
     call = EstimatorCall("gibbs", gibbs.function, RATE, scorer, population.cells(gibbs._needs))
     return simulate(
         population, [call], Simulation(REPLICATES, 0, None, None), n=n, ordered=False, stream=[]
-    )[0].excess
+    )()[0].excess
 
 
 def ours(n: int, replicates: int = REPLICATES) -> dict:

@@ -1,0 +1,33 @@
+"""The finished points of a rate experiment, from which it resumes."""
+
+import sys
+from pathlib import Path
+
+from mixjax._errors import InputError
+from mixjax._records.rates import PointRows
+from mixjax._store import codec
+from mixjax._store.files import POINTS
+
+
+def _path(folder: Path, index: int) -> Path:
+    return folder / POINTS / f"{index}.json"
+
+
+def read_point(folder: Path, index: int) -> PointRows | None:
+    """None if it must be computed: it has not been, or its file is damaged."""
+    path = _path(folder, index)
+    if not path.exists():
+        return None
+    try:
+        return codec.read(PointRows, path)
+    except InputError:
+        print(f"Warning: {path} is damaged, so that point is computed again.", file=sys.stderr)
+        return None
+
+
+def write_point(folder: Path, index: int, rows: PointRows) -> PointRows:
+    """Returns the rows as they were stored, so that a resumed run has the same bits."""
+    path = _path(folder, index)
+    path.parent.mkdir(exist_ok=True)
+    codec.write(path, rows)
+    return codec.read(PointRows, path)
