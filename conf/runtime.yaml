@@ -10,17 +10,17 @@ distributed:
   process_id: null
 
 wandb:
-  mode: offline          # offline | online | disabled
-  project: mixjax
-  entity: null
-  group: null            # the sweep's folder by default
-  tags: []
+  mode: ${oc.env:WANDB_MODE,offline}  # offline | online | disabled
+  project: ${oc.env:WANDB_PROJECT,mixjax}
+  entity: null                        # or else WANDB_ENTITY
+  group: ${oc.env:WANDB_RUN_GROUP,null}  # or else the sweep's folder
+  tags: null                          # or else WANDB_TAGS
 
 hydra:
   run:
-    dir: outputs/${oc.env:MIXJAX_RUN_NAME}
+    dir: outputs/${run_name:}
   sweep:
-    dir: multirun/${oc.env:MIXJAX_RUN_NAME}
+    dir: multirun/${run_name:}
   # Hydra must write nothing into a folder before mixjax has checked that it may.
   output_subdir: null
   hydra_logging:

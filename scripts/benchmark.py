@@ -2,7 +2,8 @@
 
     python scripts/benchmark.py [SECTION ...]
 
-It needs the `bench` extra. It exits with 1 if an answer differs or a target is missed.
+shapes, critical, grid, gap and monte_carlo need only JAX; the `bench` extra adds a Numba peer.
+It exits with 1 if an answer differs or a target is missed.
 """
 
 import argparse

@@ -1,14 +1,30 @@
 #!/usr/bin/env bash
-# Run the GPU tests and the benchmark. `--peak GB/s` gives the card's rated memory bandwidth.
+# Run the GPU tests and the kernels' benchmarks with the JAX that is there. Nothing is installed.
+# Set PYTHON to choose the interpreter. `--peak GB/s` gives the card's rated memory bandwidth.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-if ! nvidia-smi --list-gpus 2>/dev/null | grep -q GPU; then
+if ! nvidia-smi --list-gpus 2>/dev/null | grep GPU >/dev/null; then
   echo "Skipped: nvidia-smi finds no GPU on this machine."
   exit 0
 fi
 nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv
-scripts/setup.sh "dev,bench,${MIXJAX_CUDA:-cuda}"
+
 # With this, JAX fails if it cannot use the card, instead of falling back to the CPU.
-export JAX_PLATFORMS=cuda,cpu XLA_PYTHON_CLIENT_PREALLOCATE=false
-.venv/bin/python -m pytest --quiet tests/core tests/rates tests/inference
-.venv/bin/python scripts/benchmark.py "$@"
+export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} XLA_PYTHON_CLIENT_PREALLOCATE=false
+export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
+for python in ${PYTHON:-python3 python .venv/bin/python} ""; do
+  if [ -z "$python" ]; then
+    echo "No Python here has a JAX that starts the GPU. Set PYTHON, or: scripts/setup.sh cuda" >&2
+    exit 2
+  fi
+  if "$python" -c 'import jax; print("JAX", jax.__version__, jax.devices())'; then break; fi
+done
+
+status=0
+if "$python" -c 'import mpmath, pytest' 2>/dev/null; then
+  "$python" -m pytest --quiet -m gpu tests/core/test_devices.py || status=1
+else
+  echo "The GPU tests need pytest and mpmath, and are skipped. The benchmarks check their own answers."
+fi
+"$python" scripts/benchmark.py shapes critical grid gap monte_carlo "$@" || status=1
+exit $status

@@ -11,8 +11,9 @@ hydra:
     max_num_timeout: 20
     signal_delay_s: 60
     cpus_per_task: 2
-    gpus_per_node: 1
+    gpus_per_node: 1  # left out if gres or gpus_per_task asks for GPUs
   job:
     env_set:
       XLA_PYTHON_CLIENT_PREALLOCATE: "false"
-      XLA_PYTHON_CLIENT_MEM_FRACTION: "0.9"  # the card is this job's alone
+      # The card is this job's alone.
+      XLA_CLIENT_MEM_FRACTION: ${oc.env:XLA_CLIENT_MEM_FRACTION,${oc.env:XLA_PYTHON_CLIENT_MEM_FRACTION,"0.9"}}

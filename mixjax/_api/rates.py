@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import jax
 
 from mixjax._api.result import Reportable
+from mixjax._core.precision import full_products, precision
 from mixjax._core.sharding import active_mesh
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
@@ -109,11 +110,13 @@ def measure_rates(
             "family must be a function of n. For one problem, pass lambda n: [problem]."
         )
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
-    with jax.set_mesh(None):  # the members are small, so only the replicates are split
+    # The members are small, so only the replicates are split.
+    with jax.set_mesh(None), full_products():
         points, specs = plan_experiment([(label, family)], n, specs)
         known: Known = {}
         measured = [(point, measure_point(point, specs, simulation, known)) for point in points]
-        result = summarise(measured, specs, simulation)
+        with precision(any(p.dtype == "float64" for p in known.values())):  # to record the device
+            result = summarise(measured, specs, simulation)
     for note in result.notes:
         if LAST_IS_WORST in note or any(note in rows.alarms for _, rows in measured):
             warnings.warn(note, RuntimeWarning, stacklevel=2)

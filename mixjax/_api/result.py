@@ -41,4 +41,4 @@ class Reportable:
             )
         folder.mkdir(parents=True, exist_ok=True)
         write_result(folder, cast("Result", self))
-        return publish(cast("Result", self), folder)[1]
+        return publish(cast("Result", self), folder)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from mixjax._app.config import parse
 from mixjax._app.errors import Failure
-from mixjax._app.report import announce
+from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
 from mixjax._app.work import Progress, Work
+from mixjax._core.precision import full_products
 from mixjax._records.paper import PaperRecord
 from mixjax._records.run import Job
 from mixjax._records.settings import PLUMBING, plain_dict
@@ -17,16 +18,17 @@ from mixjax._report.publish import publish
 from mixjax._store.files import CLAIM
 from mixjax._store.folders import claim
 from mixjax._store.results import read_result, write_result
-from mixjax._tracking.tracker import Tracker, require_usable, track
+from mixjax._tracking.tracker import Tracker, track, usable_mode
 
 
+@full_products()
 def run_job(
     command: str, settings: Mapping[str, object], folder: Path, sweep: Path | None, job: Job | None
 ) -> None:
     """``sweep`` and ``job`` are None for a single run."""
     module = importlib.import_module(f"mixjax._app.{command}")
     config, stored = parse(module.CONFIG, settings), plain_dict(settings)
-    require_usable(config.wandb.mode)
+    usable_mode(config.wandb.mode)
     runtime = configure(config)
     work: Work = module.prepare(config, runtime)
     if not runtime.is_main:
@@ -36,7 +38,9 @@ def run_job(
     name = " ".join(job.overrides) if job and job.overrides else folder.name
     with (
         claim(folder / CLAIM, {"command": command, "config": identity, **work.inputs}),
-        track(config.wandb, stored, command=command, folder=sweep or folder, name=name) as tracker,
+        track(
+            config.wandb, stored, command=command, folder=folder, sweep=sweep, name=name
+        ) as tracker,
     ):
         progress = Progress(work.steps, tracker, visible=True)
         with progress.bar:
@@ -46,9 +50,9 @@ def run_job(
         device["precision"] = runtime.dtype.name
         write_result(folder, dataclasses.replace(result, config=stored, device=device, job=job))
         result = read_result(folder)  # a report shows nothing that was not stored
-        document, page = publish(result, folder)
+        page = publish(result, folder, show=None if sweep else print_verdict)
         tracker.log_result(result, folder)
         if not sweep:
-            announce(document, page)
+            print_places(page)
         if isinstance(result, PaperRecord) and not result.passed:
             raise Failure(f"Some statements failed their checks. See {page}")

@@ -17,6 +17,7 @@ from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_
 from mixjax._rates.targets import Family, Resolver, no_target
 from mixjax._records.rates import RatesRecord
 from mixjax._records.settings import Json
+from mixjax._report.document import named
 from mixjax._store.points import read_point, write_point
 from mixjax._tables.read import read_table
 
@@ -60,7 +61,7 @@ def _table_family(config: RatesConfig, runtime: Runtime) -> tuple[Family, list[s
     table = read_table(config.table["path"], **config.table_keys)
     problem = Problem(table)
     in_precision(table.losses, runtime.dtype)  # refuse an overflow before the folder is claimed
-    return lambda n: [problem], list(table.notes)
+    return lambda n: [problem], [f"Taken as predictors: {named(table.names, 20)}.", *table.notes]
 
 
 def prepare(config: RatesConfig, runtime: Runtime) -> Work:

@@ -21,19 +21,24 @@ from mixjax._store.sweeps import Absent, gather
 from mixjax._tracking.tracker import sync_command
 
 
-def announce(document: Document, page: Path) -> None:
-    print(f"{as_text(document)}\n\nReport: {page}")
+def print_verdict(document: Document) -> None:
+    print(as_text(document), end="\n\n", flush=True)
+
+
+def print_places(page: Path) -> None:
+    print(f"Report: {page}")
     if command := sync_command(page.parent):
         print(f"To upload to wandb: {command}")
 
 
-def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> tuple[Document, Path]:
+def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:
     experiments = [run for run in runs if isinstance(run, RatesRecord)]
     pooled = pool(experiments) if experiments else {}
     for name, frame in pooled.items():
         write_csv(out / f"pooled_{name}.csv", as_rows(frame))
     document = combined_document(runs, pooled, absent)
-    return document, write_page(out, document, {})
+    print_verdict(document)
+    return write_page(out, document, {})
 
 
 def report(folders: Sequence[Path], out: Path | None) -> list[Absent]:
@@ -48,9 +53,9 @@ def report(folders: Sequence[Path], out: Path | None) -> list[Absent]:
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
         if only and only in results:
-            announce(*publish(results[only], out))
+            print_places(publish(results[only], out, show=print_verdict))
         else:
-            announce(*_publish_combined(out, list(results.values()), absent))
+            print_places(_publish_combined(out, list(results.values()), absent))
     for job in absent:
         print(printable(f"{job.state.capitalize()}: {job.job}: {job.reason}"), file=sys.stderr)
     return absent

@@ -8,9 +8,11 @@ from pathlib import Path
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.extend.backend import clear_backends
 from jax.sharding import Mesh
 
-from mixjax._app.config import CommonConfig, DistributedConfig
+from mixjax._app.config import CommonConfig
+from mixjax._app.hosts import join_hosts
 from mixjax._core.sharding import AXIS
 from mixjax._errors import InputError
 
@@ -45,40 +47,39 @@ def _use_cache(setting: str | None) -> None:
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
 
-def _join_hosts(options: DistributedConfig) -> None:
-    address, count, rank = options.coordinator, options.processes, options.process_id
-    if address in (None, "auto") and count is None and rank is None:
-        if address and not jax.distributed.is_initialized():
-            jax.distributed.initialize()
-        return
-    if not (isinstance(count, int) and rank in range(count) and ":" in str(address)):
+def _choose_platforms(device: str) -> None:
+    """With ``device=cpu`` JAX must not start a GPU, which takes its memory from other jobs."""
+    before = jax.config.values["jax_platforms"]
+    wanted = "cpu" if device == "cpu" else os.environ.get("JAX_PLATFORMS")
+    jax.config.update("jax_platforms", wanted)
+    if before == "cpu" != wanted:  # an earlier job of this sweep ran on the CPU alone
+        jax.config.update("jax_default_device", None)
+        clear_backends()
+    if os.environ.get("XLA_CLIENT_MEM_FRACTION"):  # JAX refuses its old name beside it
+        os.environ.pop("XLA_PYTHON_CLIENT_MEM_FRACTION", None)
+
+
+def _devices(backend: str | None) -> list[jax.Device]:
+    try:
+        return jax.devices(backend)
+    except (RuntimeError, AssertionError) as error:
         raise InputError(
-            "Give distributed.coordinator=HOST:PORT, distributed.processes=N and "
-            "distributed.process_id from 0 to N-1 together, or distributed.coordinator=auto alone."
-        )
-    if not jax.distributed.is_initialized():
-        jax.distributed.initialize(
-            address,
-            count,
-            rank,
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=address,
-        )
+            f"device={backend or 'auto'} is not available here. JAX says: {str(error).rstrip('.')}. Install "
+            "mixjax with its cuda or tpu extra on a machine that has one, or use device=cpu; and check "
+            "JAX_PLATFORMS if it is set."
+        ) from error
 
 
 def configure(config: CommonConfig) -> Runtime:
     """Apply ``device``, ``precision``, ``compilation_cache`` and ``distributed``."""
     device, precision = config.device, config.precision
     _use_cache(config.compilation_cache)
-    _join_hosts(config.distributed)
+    _choose_platforms(device)
+    join_hosts(config.distributed, uses_gpus=device in ("auto", "gpu"))
     backend = None if device == "auto" else device
-    try:
-        devices = jax.devices(backend)
-    except (RuntimeError, AssertionError) as error:
-        raise InputError(
-            f"device={device} is not available here. Install mixjax with its cuda or tpu extra on a "
-            "machine that has one, or use device=cpu; and check JAX_PLATFORMS if it is set."
-        ) from error
+    devices = _devices(backend)
+    if precision == "float64" and devices[0].platform == "tpu":
+        raise InputError("A TPU cannot run precision=float64. Use float32, or device=cpu.")
     if precision == "auto":
         precision = "float32" if devices[0].platform == "tpu" else "float64"
     jax.config.update("jax_enable_x64", precision == "float64")

@@ -24,7 +24,10 @@ def library(*arrays: AnyArray) -> ModuleType:
 
 
 def loop(
-    xp: ModuleType, going: Callable[[Tree], Array], step: Callable[[Tree], Tree], state: Tree
+    xp: ModuleType,
+    going: Callable[[Tree], Array | np.bool_],
+    step: Callable[[Tree], Tree],
+    state: Tree,
 ) -> Tree:
     """``lax.while_loop``."""
     if xp is jnp:

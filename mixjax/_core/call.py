@@ -17,6 +17,7 @@ from mixjax._core import checks, tuning
 from mixjax._core.compiling import is_traced, is_tracing
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Losses, Matrix, unpack
+from mixjax._core.precision import precision, require_supported, wants_float64
 from mixjax._core.product import Product
 from mixjax._core.sharding import Sharded, active_mesh
 from mixjax._core.sources import Borrowed, Computed, OnHost, Source, Table
@@ -28,24 +29,6 @@ MAX_CELLS = 2**28
 
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
-
-
-def wants_float64(*values: PyTree) -> bool:
-    """Whether host arrays ask for float64: some are float64, or none is a float or on a device."""
-    leaves = [x for x in jax.tree.leaves(values) if hasattr(x, "dtype")]
-    if any(
-        not isinstance(x, jax.Array) and x.dtype.itemsize >= 8 and x.dtype.kind == "f"
-        for x in leaves
-    ):
-        return True
-    return not any(
-        isinstance(x, jax.Array) or jnp.issubdtype(x.dtype, jnp.floating) for x in leaves
-    )
-
-
-def precision(float64: bool) -> contextlib.AbstractContextManager:
-    """Enable float64 for a block, or leave the caller's setting alone."""
-    return jax.enable_x64() if float64 else contextlib.nullcontext()
 
 
 def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
@@ -270,9 +253,13 @@ def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Ca
         if isinstance(losses, Grid):
             column = _trace_column(losses).out_avals[0]
             dtype = _compute_dtype(column.dtype)
-            source: Source = Computed(losses, column.shape[0], dtype, tuning.current())
+            plan = dataclasses.replace(tuning.current(), is_nested=traced)
+            source: Source = Computed(losses, column.shape[0], dtype, plan)
         else:
             source = _table(losses, plain_call=not traced and mesh is None)
+        if not isinstance(source, OnHost):
+            where = mesh.devices.flat[0].platform if isinstance(mesh, Mesh) else tuning.platform()
+            require_supported(source.dtype, where)
         if isinstance(mesh, Mesh):
             stack.enter_context(jax.set_mesh(mesh))
         on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)

@@ -72,7 +72,7 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
             with np.errstate(all="ignore"):  # kernels mask what overflows
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
-        nested = is_tracing() or is_traced(source, args, keywords)
+        nested = source.tuning.is_nested or is_tracing() or is_traced(source, args, keywords)
         return _run(function, static, () if nested else _WIDE, (source, *args), keywords)
 
     return call

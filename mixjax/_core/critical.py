@@ -56,7 +56,7 @@ def _solve(
     reference: Array | None,
     epsilon: Array | None,
     slack: Array | None,
-) -> tuple[Found, Array, Array, Array]:
+) -> tuple[Found, Array, Array | np.bool_, Array]:
     """The smallest root, the best column, whether the reference is beaten, and validity."""
     xp = source.xp
     guess, risk, valid = first_guess(source, weights, reference)
@@ -190,7 +190,7 @@ def etas_kernel(
 
     def solve(block: Array) -> Array:
         z = fill(valid, excess(block, base, weights), 0)  # bad input is not worth solving
-        roots = Rivals(*detached((z, weights)), source.tuning).roots(z.dtype.type(np.inf))
+        roots = Rivals(*detached((z, weights)), source.tuning).roots()
         return implicit(fill(valid, roots, np.nan), block - base[:, None], weights)
 
     is_rival = source.xp.arange(source.shape[1], dtype=np.int32) != best

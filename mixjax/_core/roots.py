@@ -83,10 +83,10 @@ class Rivals:
         following = xp.where(state.going, following, eta)
         return _Bracket(following, eta, height, low, high, going, state.steps + 1)
 
-    def roots(self, ceiling: Array) -> Array:
-        """``min(eta_f, ceiling)``. A root near the largest float rounds to infinity."""
+    def roots(self) -> Array:
+        """Each eta_f. A root near the largest float rounds to infinity."""
         xp, info = self.xp, np.finfo(self.lead.dtype)
-        top = xp.minimum(ceiling, info.max / 2)
+        top = info.max / 2
         certain = (1 - math.log(info.tiny)) / self.lead  # there one outcome of any weight will do
         (square,) = self.table.column_sums(lambda z: (z * z,), self.weights)
         normal = 2 * self.mean / square
@@ -95,12 +95,12 @@ class Rivals:
         zero, crosses = xp.zeros_like(start), (self.lead > 0) & ~self.level
         first = _Bracket(start, zero, -self.mean, zero, high, crosses, 0)
         eta = loop(xp, lambda state: state.going.any(), self._step, first).eta
-        return fill(~self.level, xp.where(crosses & (eta < top), eta, ceiling), 0)
+        return fill(~self.level, fill(crosses & (eta < top), eta, np.inf), 0)
 
 
-def column_eta(z: Array, weights: Array, ceiling: Array, tuning: Tuning) -> Array:
+def column_eta(z: Array, weights: Array, tuning: Tuning) -> Array:
     """``Rivals.roots`` for one column."""
-    return Rivals(z[:, None], weights, tuning).roots(ceiling)[0]
+    return Rivals(z[:, None], weights, tuning).roots()[0]
 
 
 def implicit(eta: Array, z: Array, weights: Array) -> Array:

@@ -84,8 +84,8 @@ class Search:
             mean, tolerance = column_mean(z, self.weights, self.source.tuning)
             counts = (mean >= self.epsilon - tolerance) | (mean < -tolerance)
         z = fill(counts, z if self.slack is None else z + self.slack, 0)
-        eta = column_eta(z, self.weights, found.eta, self.source.tuning)
-        return Found(eta, self.source.xp.where(eta < found.eta, index, found.binding))
+        xp, eta = self.source.xp, column_eta(z, self.weights, self.source.tuning)
+        return Found(xp.minimum(eta, found.eta), xp.where(eta < found.eta, index, found.binding))
 
     def _truly_failing(self, chunk: Source, eta: Array) -> Array:
         """The exact test, for roots so small that the screen's rounding exceeds its resolution."""

@@ -31,8 +31,10 @@ def active_mesh(*arrays: AnyArray) -> Mesh | None:
     return None
 
 
-def describe_devices(mesh: Mesh | None) -> Device:
+def describe_devices(mesh: Mesh | None, on_host: bool = False) -> Device:
     """What a result records about the hardware that it ran on."""
+    if on_host:
+        return {"platform": "cpu", "kind": "cpu", "count": 1}
     (device,) = [mesh.devices.flat[0]] if mesh else jax.device_put(0).devices()
     return {
         "platform": device.platform,

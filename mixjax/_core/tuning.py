@@ -26,6 +26,8 @@ class Tuning:
     """Up to this many cells, NumPy solves a table in the host's memory, and nothing is compiled."""
     once: int = 0
     """The same for a table that each kernel meets once, where compiling could never pay."""
+    is_nested: bool = False
+    """Set for a call under a trace that its arguments do not show, as through a closure."""
 
 
 CPU = Tuning(
@@ -58,10 +60,14 @@ def suits_numpy(cells: int) -> bool:
     return cells <= (current().once if _is_once.get() else current().small)
 
 
-def on_a_cpu() -> bool:
-    """Whether that is where JAX will place new work."""
+def platform() -> str:
+    """Where JAX will place new work."""
     device = jax.default_device.value or jax.default_backend()
-    return getattr(device, "platform", device) == "cpu"
+    return getattr(device, "platform", device)
+
+
+def on_a_cpu() -> bool:
+    return platform() == "cpu"
 
 
 def current() -> Tuning:

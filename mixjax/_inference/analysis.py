@@ -114,6 +114,7 @@ def run_analysis(
     moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
     with enter(losses) as call:
         rows, width = call.source.shape
+        device = describe_devices(active_mesh(), on_host=call.source.xp is np)
         solver = GapSolver(call.source, call.weights(masses))
         begin("psi curves")
         curves = _psi_curves(subject, critical, moments.second_moment, solver)
@@ -174,5 +175,5 @@ def run_analysis(
         config=plain_dict(
             {**config, "gap": {"eta": settings.gap_eta}, "loss_range": subject.loss_range}
         ),
-        device={**describe_devices(active_mesh()), "precision": call.source.dtype.name},
+        device={**device, "precision": call.source.dtype.name},
     )

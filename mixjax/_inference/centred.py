@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 
 from mixjax._core import tuning
-from mixjax._core.call import precision
 from mixjax._core.numerics import matmul
+from mixjax._core.precision import precision
 from mixjax._errors import InputError
 
 _WIDTH, _MOST_PASSES, _SETTLED = 16, 12, 2e-3

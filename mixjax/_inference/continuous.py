@@ -131,9 +131,7 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
 
     def log_eta(path: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         z = excess(box.column(rival(path)), base, weights)
-        root = column_eta(
-            lax.stop_gradient(z), weights, jnp.full((), np.inf, z.dtype), tuning.current()
-        )
+        root = column_eta(lax.stop_gradient(z), weights, tuning.current())
         eta = implicit(root, z, weights)
         return jnp.log(eta), (eta, spread(rival(path)) <= nearest)
 

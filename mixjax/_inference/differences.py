@@ -55,7 +55,7 @@ def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     for part in _chunks(rows, table.shape[1]):  # the first chunk tells most columns apart
         found: dict[tuple[int, bytes], int] = {}
         cells = np.ascontiguousarray(table[np.ix_(part, alike)].T + 0.0)
-        for index, column in zip(alike, cells, strict=True):
+        for index, column in zip(alike.tolist(), cells, strict=True):
             groups[index] = found.setdefault((groups[index], column.tobytes()), index)
         alike = np.flatnonzero(np.bincount(groups)[groups] > 1)
         if not len(alike):

@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._core.call import precision
 from mixjax._core.numerics import fill
+from mixjax._core.precision import precision
 from mixjax._core.sources import static
 from mixjax._core.types import PyTree
 from mixjax._errors import InputError

@@ -9,9 +9,9 @@ import numpy as np
 
 from mixjax import losses as loss_functions
 from mixjax._core import checks
-from mixjax._core.call import precision
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, HoldsLosses, Losses, unpack
+from mixjax._core.precision import precision
 from mixjax._core.product import Product
 from mixjax._core.types import AnyArray, Numbers
 from mixjax._errors import InputError

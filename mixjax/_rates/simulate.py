@@ -14,7 +14,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import checks, tuning
-from mixjax._core.call import precision
+from mixjax._core.precision import precision, require_supported
 from mixjax._core.sharding import AXIS, place
 from mixjax._core.types import PyTree, Tree
 from mixjax._problems.base import Population, Scorer
@@ -117,6 +117,8 @@ def simulate(
     """
     mesh, replicates = simulation.mesh, simulation.replicates
     devices = mesh.size if mesh else 1
+    if mesh:
+        require_supported(population.dtype, mesh.devices.flat[0].platform)
     share = -(-replicates // devices)
     at_once = min(share, max(1, tuning.current().replicates // max(call.cells for call in calls)))
     rounds = -(-share // max(1, min(_MOST_STEPS * at_once, _DRAWN_CELLS // population.drawn_cells)))

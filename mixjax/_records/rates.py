@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from typing_extensions import TypedDict
-
+from mixjax._records.rows import TypedDict
 from mixjax._records.run import Run
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]

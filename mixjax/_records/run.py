@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NotRequired
 
-from typing_extensions import TypedDict
-
 import mixjax
+from mixjax._records.rows import TypedDict
 from mixjax._records.settings import PLUMBING, Json, Settings, flattened
 
 FORMAT = 2

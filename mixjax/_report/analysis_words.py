@@ -51,7 +51,8 @@ def reading(result: AnalysisRecord) -> list[str]:
         clusters = f" in {counted(facts.clusters, 'cluster')}" if facts.clusters else ""
         sample = "a series in time" if result.serial else "a random sample"
         rows = f"The rows are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
-    return [f"{facts.source}: {size}. {cells} {rows}", *facts.notes]
+    taken = f"Taken as predictors: {named([p.name for p in result.predictors], 20)}."
+    return [f"{facts.source}: {size}. {cells} {rows}", taken, *facts.notes]
 
 
 def which(result: AnalysisRecord) -> Answer:

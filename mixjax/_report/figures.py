@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from mixjax._errors import InputError
 from mixjax._report.document import Figure, Panel, Series
-from mixjax._report.terminal import printable
+from mixjax._report.lettering import Lettering
 
 # Okabe and Ito's palette, which survives colour blindness and greyscale.
 COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"]
@@ -49,9 +49,14 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
-def _short(text: str, most: int = 48) -> str:
-    text = printable(text)
-    return text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+def lettering_of(figure: Figure) -> Lettering:
+    in_legend = 110 if figure.share_legend else 48
+    texts = []
+    for panel in figure.panels:
+        labels = [series.label for series in panel.series] + [mark[2] for mark in panel.marks]
+        texts += [(label, in_legend) for label in labels] + [(row, 36) for row in panel.rows or []]
+        texts += [(panel.title, 48), (panel.xlabel, 110), (panel.ylabel, 110)]
+    return Lettering(texts)
 
 
 def _finite(values: ArrayLike, positive: bool) -> np.ndarray:
@@ -96,21 +101,24 @@ def _finish_axis(axes: Axes, name: str) -> None:
 
 
 def _legend(
-    owner: Axes | matplotlib.figure.Figure, entries: list[tuple[Artist, str]], columns: int = 1
+    owner: Axes | matplotlib.figure.Figure,
+    entries: list[tuple[Artist, str]],
+    letters: Lettering,
+    columns: int = 1,
 ) -> None:
     if entries:
         handles, labels = zip(*entries, strict=True)
+        texts = [letters.shown[label] for label in labels]
         if isinstance(owner, Axes):
-            legend = owner.legend(handles, [_short(x) for x in labels], fontsize="small")
+            legend = owner.legend(handles, texts, fontsize="small")
         else:
-            texts = [_short(x, 110) for x in labels]
             legend = owner.legend(handles, texts, loc="outside lower center", ncols=columns)
         legend.set_zorder(0.9)  # under the data, where there is no free corner
         for text in legend.get_texts():
-            text.set_parse_math(False)
+            text.set(**letters.style)
 
 
-def _draw_panel(axes: Axes, panel: Panel) -> list[tuple[Artist, str]]:
+def _draw_panel(axes: Axes, panel: Panel, letters: Lettering) -> list[tuple[Artist, str]]:
     """Draw all but the legend, and return its entries."""
     entries: list[tuple[Artist, str]] = [
         (_draw_series(axes, panel, series), series.label) for series in panel.series
@@ -128,14 +136,14 @@ def _draw_panel(axes: Axes, panel: Panel) -> list[tuple[Artist, str]]:
         axes.autoscale_view()  # or a mark just inside the range would sit on its edge
     if panel.rows is not None:
         axes.set_yticks(
-            range(len(panel.rows)), [_short(r, 36) for r in panel.rows], parse_math=False
+            range(len(panel.rows)), [letters.shown[r] for r in panel.rows], **letters.style
         )
         axes.set_ylim(len(panel.rows) - 0.5, -0.5)
     if panel.ylim:
         axes.set_ylim(panel.ylim)
-    axes.set_title(_short(panel.title), parse_math=False, y=1)
-    axes.set_xlabel(panel.xlabel, parse_math=False)
-    axes.set_ylabel(panel.ylabel, parse_math=False)
+    axes.set_title(letters.shown[panel.title], y=1, **letters.style)
+    axes.set_xlabel(letters.shown[panel.xlabel], **letters.style)
+    axes.set_ylabel(letters.shown[panel.ylabel], **letters.style)
     axes.grid(alpha=0.2, lw=0.6)
     return [(handle, label) for handle, label in entries if label]
 
@@ -149,8 +157,11 @@ def plot(panels: Mapping[str, Panel], kind: str, axes: Axes | None) -> Axes:
         from matplotlib import pyplot
 
         _, axes = pyplot.subplots(layout="constrained")
-    entries = _draw_panel(axes, panels[kind])
-    _legend(axes, entries)
+    letters = lettering_of(Figure(kind, "", [panels[kind]]))
+    if letters.key:
+        warnings.warn(f"Some names are too long, or no font has them: {letters.key}", stacklevel=3)
+    entries = _draw_panel(axes, panels[kind], letters)
+    _legend(axes, entries, letters)
     if is_own and len(entries) > 4 and (legend := axes.get_legend()):  # no corner has room for it
         legend.set(loc="center left", bbox_to_anchor=(1, 0.5))
     _finish_axis(axes, "x")
@@ -165,24 +176,27 @@ def render(figure: Figure) -> dict[str, bytes]:
     rows = -(-count // columns)
     height = max(3.3 * rows, 1 + 0.2 * len(figure.panels[0].rows or []))
     with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Data has no positive values")
+        warnings.filterwarnings("ignore", "Data has no positive values")
+        letters = lettering_of(figure)
+        if letters.fallbacks:  # type 42 cannot hold every kind of font
+            matplotlib.rcParams["pdf.fonttype"] = 3
         size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + (0.4 if figure.share_legend else 0))
         canvas = matplotlib.figure.Figure(size, dpi=_DPI, layout="constrained")
         FigureCanvasAgg(canvas)
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
         shared = {}
         for axes, panel in zip(grid, figure.panels, strict=False):
-            entries = _draw_panel(axes, panel)
+            entries = _draw_panel(axes, panel, letters)
             shared.update({entry[1]: entry for entry in entries})
             if not figure.share_legend:
-                _legend(axes, entries)
+                _legend(axes, entries, letters)
         for axes in grid[:count]:  # shared axes have their final range only now
             _finish_axis(axes, "x")
             _finish_axis(axes, "y")
             axes.minorticks_off()  # they would take a third of the time to draw
         if figure.share_legend:
             across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
-            _legend(canvas, list(shared.values()), across)
+            _legend(canvas, list(shared.values()), letters, across)
         for axes in grid[count:]:
             axes.remove()
         # Saving would draw each figure once more, only to lay it out.

@@ -17,11 +17,12 @@ _TEMPLATES = jinja2.Environment(
 
 def write_page(folder: Path, document: Document, settings: Mapping[str, object]) -> Path:
     """Write the figures and ``report.html``, and return its path."""
-    from mixjax._report.figures import render
+    from mixjax._report.figures import lettering_of, render
 
     images = {}
     for figure in (f for section in document.sections for f in section.figures):
         files = render(figure)
+        figure.caption = f"{figure.caption} {lettering_of(figure).key}".strip()
         for kind, content in files.items():
             write_atomically(folder / f"{figure.name}.{kind}", content)
         images[figure.name] = base64.b64encode(files["png"]).decode()

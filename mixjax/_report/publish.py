@@ -1,5 +1,6 @@
 """From a result to its report."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from mixjax._records.analysis import AnalysisRecord
@@ -54,8 +55,10 @@ def _settings_used(result: Result) -> dict[str, object]:
     }
 
 
-def publish(result: Result, folder: Path) -> tuple[Document, Path]:
-    """Write a result's figures and page into ``folder``."""
+def publish(result: Result, folder: Path, show: Callable[[Document], None] | None = None) -> Path:
+    """Write a result's figures and page into ``folder``. ``show`` gets the words before any drawing."""
     document = document_for(result)
+    if show:
+        show(document)
     settings = {**_settings_used(result), "versions": result.versions, "hardware": result.device}
-    return document, write_page(folder, document, settings)
+    return write_page(folder, document, settings)

@@ -4,7 +4,8 @@ import csv
 import io
 import json
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from mixjax._errors import InputError
@@ -46,14 +47,18 @@ def read_json(path: Path) -> Json:
 
 def inert(cell: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    is_formula = isinstance(cell, str) and cell.lstrip(" ")[:1] in set("=+-@\t\r")
+    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@\t\r]", cell)
     return f"'{cell}" if is_formula else cell
+
+
+def _line(cells: Iterable[object]) -> str:
+    # The writer quotes a cell that holds any character of its terminator. A spreadsheet may split at each.
+    text, splitting = io.StringIO(), ";\t\r\n"
+    csv.writer(text, lineterminator=splitting).writerow(map(inert, cells))
+    return text.getvalue().removesuffix(splitting) + "\n"
 
 
 def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
     """Write ``rows`` under a header, unless there are none."""
     if rows:
-        text = io.StringIO()
-        lines: list[list[object]] = [list(rows[0]), *(list(row.values()) for row in rows)]
-        csv.writer(text, lineterminator="\n").writerows(map(inert, line) for line in lines)
-        write_atomically(path, text.getvalue())
+        write_atomically(path, _line(rows[0]) + "".join(_line(row.values()) for row in rows))

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-import filelock
-
 import mixjax
 from mixjax._errors import InputError
 from mixjax._records.settings import flattened, plain_dict
 from mixjax._store.codec import read
 from mixjax._store.files import CLAIM, MANIFEST, POINTS, RESULT, write_json
+from mixjax._store.locks import locked
 
 
 def fresh_name(command: str) -> str:
@@ -27,7 +26,14 @@ def _require_same(path: Path, identity: Mapping[str, object]) -> None:
     if other.exists() or (not path.exists() and (folder / RESULT).exists()):
         raise InputError(f"{folder} holds another kind of run. {remedy}.")
     if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{POINTS}/*.json"))):
-        old, new = flattened(read(dict, path)), flattened(identity)
+        old, new = {}, flattened(identity)
+        with contextlib.suppress(InputError):
+            old = flattened(read(dict, path))
+        if "mixjax" not in old:
+            raise InputError(
+                f"{path} is damaged, so nothing says what the results beside it belong to. {remedy}, "
+                "or restore that file."
+            )
         if old.get("mixjax") != new["mixjax"]:
             raise InputError(
                 f"{folder} holds a run of mixjax {old.get('mixjax')}, which only that release can resume. "
@@ -44,23 +50,11 @@ def _require_same(path: Path, identity: Mapping[str, object]) -> None:
 
 @contextlib.contextmanager
 def claim(path: Path, identity: Mapping[str, object]) -> Iterator[None]:
-    """Hold the folder of ``path`` for this process, and record there what it is for.
-
-    The operating system drops the lock when a process dies, so a killed run blocks nobody.
-    """
+    """Hold the folder of ``path`` for this process, and record there what it is for."""
     identity = plain_dict({"mixjax": mixjax.__version__, **identity})
     _require_same(path, identity)
     path.parent.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(path.with_name(".lock"))
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        raise InputError(
-            f"{path.parent} is in use by another live process. Wait for it, or use a new folder."
-        ) from None
-    try:
+    with locked(path.parent):
         _require_same(path, identity)  # another process may have come and gone since
         write_json(path, identity)
         yield
-    finally:
-        lock.release()

@@ -16,7 +16,8 @@ def _members(result: Unchecked, path: Path) -> list[Unchecked]:
         result["notes"].append(f"{path.name} is missing, so only the worst members are known.")
         return []
     texts = ("family", "estimator")
-    names = {inert(row[key]): row[key] for row in result["rates"] for key in texts}
+    given = [row[key] for row in result["rates"] for key in texts]
+    names = {written: name for name in given for written in (name, inert(name))}
     with path.open(encoding="utf-8", newline="") as file:
         return [
             {key: names[cell] if key in texts else cell or None for key, cell in row.items()}

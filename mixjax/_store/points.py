@@ -1,5 +1,6 @@
 """The finished points of a rate experiment, from which it resumes."""
 
+import contextlib
 import sys
 from pathlib import Path
 
@@ -18,11 +19,12 @@ def read_point(folder: Path, index: int) -> PointRows | None:
     path = _path(folder, index)
     if not path.exists():
         return None
-    try:
-        return codec.read(PointRows, path)
-    except InputError:
-        print(f"Warning: {path} is damaged, so that point is computed again.", file=sys.stderr)
-        return None
+    with contextlib.suppress(InputError):
+        rows = codec.read(PointRows, path)
+        if rows.rates and rows.members:
+            return rows
+    print(f"Warning: {path} is damaged, so that point is computed again.", file=sys.stderr)
+    return None
 
 
 def write_point(folder: Path, index: int, rows: PointRows) -> PointRows:

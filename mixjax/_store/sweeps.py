@@ -33,17 +33,16 @@ def failure_path(sweep: Path, number: int) -> Path:
 
 
 def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) -> list[Absent]:
-    """Also removes from ``results`` what a job that has since failed left behind."""
-    finished = {r.job.number: f for f, r in results.items() if r.job and sweep in f.parents}
+    """A finished result counts, whatever became of another attempt at the same job."""
+    finished = {r.job.number for folder, r in results.items() if r.job and sweep in folder.parents}
     jobs = dict(enumerate(codec.read(Manifest, sweep / MANIFEST).jobs))
     failures = {int(path.stem): path for path in (sweep / FAILURES).glob("[0-9]*.txt")}
     absent = []
-    for number in sorted({*jobs, *failures}):
+    for number in sorted({*jobs, *failures} - finished):
         job = " ".join([f"{prefix}job {number}", *jobs.get(number, [])])
         if number in failures:
             absent.append(Absent(job, "failed", failures[number].read_text(encoding="utf-8")))
-            results.pop(finished.get(number, sweep), None)
-        elif number not in finished:
+        else:
             absent.append(Absent(job, "missing", "It was stopped, or has not finished or started."))
     return absent
 

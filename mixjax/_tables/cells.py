@@ -14,6 +14,19 @@ from mixjax._errors import InputError
 
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?")
+UNCOMPUTED = "#FORMULA?"
+"""Stands for a workbook's formula that has no stored value."""
+SUMMARY = re.compile(
+    r"(grand |sub-?)?(totals?|sum|mean|average|avg|overall|median|all"
+    r"|std\.? ?(dev|err|error)?|stdev|standard (deviation|error)|variance)\W*",
+    re.I,
+)
+_ERROR = re.compile(r"#[A-Z/0_]+[!?]|#N/A")
+# A number with a unit, separators or an error bar, or a spreadsheet's error value.
+_DECORATED = re.compile(
+    r"[-+(<>$€£]*[\d ,']*\.?[\d ,']*\d\s*([%$€£)*]+|(±|\+/?-|\\pm).*)?|[\d.]+,\d+|#.*[!?]"
+    r"|[-+]?\d*[.,]\d+%?\s*[(\[][^a-zA-Z]*[)\]]\**"
+)
 _TRUTH = {"true": "1", "false": "0"}
 _COMMA = r"[-+]?[0-9]*,[0-9]+(?:[eE][-+]?[0-9]+)?"
 _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
@@ -38,6 +51,20 @@ def is_number(cell: str) -> bool:
     """Whether a cell of text is a number, with either decimal mark."""
     cell = cell.lower().replace("\N{MINUS SIGN}", "-")
     return cell in _TRUTH or bool(re.fullmatch(NUMBER, cell.replace(",", ".")))
+
+
+def is_decorated(cell: str) -> bool:
+    """Whether a cell that is no number was meant as one."""
+    return len(cell) < 100 and bool(_DECORATED.fullmatch(cell))
+
+
+def without_point_zero(label: str) -> str:
+    """A whole number as it was before a column of floats held it."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
+
+
+def is_error(cell: str) -> bool:
+    return bool(_ERROR.fullmatch(cell))
 
 
 def as_text(column: pd.Series) -> pd.Series:
@@ -107,13 +134,33 @@ class Frame:
         cell = as_text(self.columns[position]).iloc[row]
         if cell == self.names[position]:
             remedy = "That repeats the header, as when files are joined. Delete the row."
+        elif cell == UNCOMPUTED:
+            raise InputError(
+                f"{self.where(row, position)} is a formula with no stored value. Open the workbook in "
+                "a spreadsheet and save it, or write the values themselves."
+            )
+        elif is_error(cell):
+            remedy = "That is a spreadsheet's error. Correct its formula, or delete the row."
         elif re.fullmatch(r"[-+]?[0-9.,]*[0-9]", cell):
             remedy = "Set table.decimal=comma or point, and remove any thousands separators."
+        elif is_decorated(cell):
+            remedy = "Keep the number alone, with no unit or error bar."
+        elif SUMMARY.fullmatch(cell):
+            remedy = "That row looks like a summary of the others. Delete it."
+        elif row == 0 and not text[1:].any() and not self._has_number(0):
+            remedy = (
+                "The row has none, so it looks like units or a second header. Delete it, or if it is "
+                "the header, set table.header_row."
+            )
         else:
             remedy = "Correct it, or list the column in table.id if it holds labels."
             if row < 3:
                 remedy += " If this row is the header, set table.header_row."
         raise InputError(f"{self.where(row, position)}: {cell[:60]!r} is not a number. {remedy}")
+
+    def _has_number(self, row: int) -> bool:
+        """Beyond the first column, where an index may be."""
+        return any(is_number(str(column.iloc[row]).strip()) for column in self.columns[1:])
 
     def labels(self, position: int) -> np.ndarray:
         """A column that must have a label in every row. "NA" is a label like any other."""
@@ -151,3 +198,5 @@ class Matrix:
     predictions: np.ndarray | None = None
     """What the loss was applied to, ``[example, predictor]`` or ``[example, predictor, class]``."""
     kind: str = "loss"
+    ids: list[np.ndarray] = field(default_factory=list)
+    """In a long table, the labels of each example."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixjax import losses
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, Matrix, as_text, listing
+from mixjax._tables.cells import Frame, Matrix, as_text, listing, without_point_zero
 from mixjax._tables.convert import ON_PROBABILITIES, read_extras, require
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors
@@ -14,16 +14,12 @@ from mixjax._tables.selection import require_predictors
 _SEPARATORS = "[ _.:/-]"
 
 
-def _canonical(label: str) -> str:
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
-
-
 def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
     """For each model, the position of its column for each class. Empty if the table has none."""
     if options.loss not in ON_PROBABILITIES or options.target is None:
         return {}
     labels = {
-        _canonical(cell)
+        without_point_zero(cell)
         for cell in as_text(frame.columns[frame.position("target", options.target)])
     } - {""}
     free = {name: k for k, name in enumerate(frame.names) if name not in options.named}
@@ -46,7 +42,7 @@ def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
     for name, position in free.items():
         fitting = [m for m in owners if re.match(re.escape(m) + _SEPARATORS, name)]
         if model := max(fitting, key=len, default=None):
-            models.setdefault(model, {})[_canonical(name[len(model) + 1 :])] = position
+            models.setdefault(model, {})[without_point_zero(name[len(model) + 1 :])] = position
     if len(labels) == 2 and models:  # model_0 and model_1 may just as well be two models
         totals = sum(
             frame.parse(position).values for position in next(iter(models.values())).values()
@@ -70,7 +66,7 @@ def read_classes(frame: Frame, options: Options, models: dict[str, dict[str, int
                 "Give every model the same."
             )
     at, names = frame.position("target", str(options.target)), list(models)
-    y = np.array([classes.index(_canonical(label)) for label in frame.labels(at)])
+    y = np.array([classes.index(without_point_zero(label)) for label in frame.labels(at)])
     values = np.array(
         [[frame.numbers(columns[c]) for c in classes] for columns in models.values()]
     ).transpose(2, 0, 1)

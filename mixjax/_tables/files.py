@@ -1,13 +1,16 @@
 """Opening each file format."""
 
+import contextlib
 import csv
 import itertools
 import json
 import math
+import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TextIO
 
 import numpy as np
 import pandas as pd
@@ -17,31 +20,49 @@ from mixjax._errors import InputError
 from mixjax._tables.cells import Frame, require_size
 from mixjax._tables.header import PEEK, frame_from_cells
 from mixjax._tables.options import Options
+from mixjax._tables.shapes import refuse_statistics
+from mixjax._tables.workbook import read_sheet
 
 MAX_TEXT_BYTES = 2**30
 MAX_XLSX_BYTES = 2**26
 
+_PART = re.compile(r"part[-.]\d.*\.parquet")
 
-def _separator(lines: list[str]) -> str:
-    """The character that splits the most rows alike. A comma comes last, as it may be decimal."""
 
-    def agreement(sep: str) -> int:
-        lengths = Counter(len(row) for row in csv.reader(lines, delimiter=sep) if len(row) > 1)
-        return max(lengths.values(), default=0)
+@contextlib.contextmanager
+def _cells_of_any_length() -> Iterator[None]:
+    limit = csv.field_size_limit(MAX_TEXT_BYTES)
+    try:
+        yield
+    finally:
+        csv.field_size_limit(limit)
+
+
+def _separator(file: TextIO, count: int) -> str:
+    """The character that splits the first rows most alike. A comma comes last, as it may be decimal."""
+
+    def agreement(sep: str) -> float:
+        file.seek(0)
+        rows = [row for row in itertools.islice(csv.reader(file, delimiter=sep), count) if row]
+        lengths = Counter(len(row) for row in rows if len(row) > 1)
+        return max(lengths.values(), default=0) / max(len(rows), 1)
 
     return max("\t;|,", key=agreement)
 
 
+@_cells_of_any_length()
 def _delimited(path: Path, options: Options) -> Frame:
     # The csv module keeps each row's length, which pandas hides, and is twice as fast on wide text.
     with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
-        lines = list(itertools.islice(file, PEEK + (options.header_row or 0)))
-        if any("\0" in line for line in lines):
+        if "\0" in file.read(4096):
             raise UnicodeError
-        sep = options.sep or _separator(lines)
+        sep = options.sep or _separator(file, PEEK + (options.header_row or 0))
+        file.seek(0)
+        if options.finds_predictors:  # Stan's comments are no rows of a table
+            refuse_statistics(next((line for line in file if line[0] != "#"), "").split(",")[:1])
+            file.seek(0)
         # Without strict, an unclosed quote would swallow every later row in silence.
-        text = itertools.chain(lines, file)
-        rows = list(csv.reader(text, delimiter=sep, skipinitialspace=True, strict=True))
+        rows = list(csv.reader(file, delimiter=sep, skipinitialspace=True, strict=True))
     lengths = [len(row) for row in rows]
     require_size(len(rows), width := max(lengths, default=0))
     cells = np.full((len(rows), width), "", object, order="F")
@@ -58,15 +79,14 @@ def _delimited(path: Path, options: Options) -> Frame:
 
 
 def _workbook(path: Path, options: Options) -> Frame:
-    sheets = pd.read_excel(
-        path, engine="openpyxl", sheet_name=None, header=None, dtype=object, keep_default_na=False
-    )
-    # An empty sheet, or one column of remarks, is no rival to a table.
-    filled = [name for name, sheet in sheets.items() if min(sheet.shape) > 1] or list(sheets)
-    name = filled[0] if options.sheet is None and len(filled) == 1 else str(options.sheet)
-    if name not in sheets:
-        raise InputError(f"The workbook has the sheets {filled}. Name one with table.sheet.")
-    return frame_from_cells(sheets[name].astype("str").to_numpy(object, na_value=""), options)
+    return frame_from_cells(read_sheet(path, options.sheet), options)
+
+
+def _readable(column: pd.Series) -> pd.Series:
+    """Bytes, such as a hash or a picture, are a label like any other."""
+    if pd.api.types.infer_dtype(column) == "bytes":
+        column = column.map(lambda cell: cell.decode(errors="backslashreplace"), na_action="ignore")
+    return column.reset_index(drop=True)
 
 
 def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
@@ -78,8 +98,8 @@ def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
         " ".join(map(str, name)).strip() if isinstance(name, tuple) else str(name).strip()
         for name in data.columns
     ]
-    columns = [column.reset_index(drop=True) for _, column in data.items()]
-    index = pd.Series(data.index.to_flat_index(), name=data.index.name)
+    columns = [_readable(column) for _, column in data.items()]
+    index = _readable(pd.Series(data.index.to_flat_index(), name=data.index.name))
     return Frame(names, columns, np.arange(1, len(data) + 1), index=index)
 
 
@@ -131,16 +151,22 @@ FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | No
 
 def is_table_folder(path: Path) -> bool:
     """Spark and Dask write one Parquet table as a folder of parts."""
-    return path.suffix.lower() in (".parquet", ".pq") and path.is_dir()
+    if not path.is_dir():
+        return False
+    names = [entry.name for entry in path.iterdir() if not entry.name.startswith(("_", "."))]
+    return path.suffix.lower() in (".parquet", ".pq") or bool(
+        names and all(map(_PART.fullmatch, names))
+    )
 
 
 def open_file(path: Path, options: Options) -> Frame | np.ndarray:
     """A ``Frame``, or the array of a ``.npy`` file."""
     if not (path.is_file() or is_table_folder(path)):
         raise InputError(f"There is no file at {path}. Check the path.")
-    if path.suffix.lower() not in FORMATS:
+    suffix = ".parquet" if path.is_dir() else path.suffix.lower()
+    if suffix not in FORMATS:
         raise InputError(f"{path.name} has an unknown format. Save it as {', '.join(FORMATS)}.")
-    reader, limit = FORMATS[path.suffix.lower()]
+    reader, limit = FORMATS[suffix]
     if limit and path.stat().st_size > limit:
         raise InputError(
             f"{path.name} is over the limit of {limit // 2**20:,} MiB for its format. "

@@ -1,12 +1,13 @@
 """Finding the header in a sheet of text cells."""
 
+import itertools
 import re
 
 import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import MISSING, Frame, decimal_mark, is_number
+from mixjax._tables.cells import MISSING, Frame, decimal_mark, is_decorated, is_number
 from mixjax._tables.options import Options
 
 PEEK = 50
@@ -18,6 +19,15 @@ PREDICTOR_NAME = re.compile(r"(model|predictor|method|system|algorithm)s?([ _]?n
 
 def _filled(row: list[str]) -> int:
     return sum(cell.lower() not in MISSING for cell in row)
+
+
+def _fullness(row: list[str]) -> float:
+    """A header that leaves only its index unnamed beats a full row with repeats, such as units."""
+    return (
+        _filled(row)
+        + 0.5 * (row[0] == "" and all(row[1:]))
+        - 0.75 * (len(set(row)) < len(row) and all(row))
+    )
 
 
 def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
@@ -37,8 +47,12 @@ def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
 def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) -> int:
     widest = max(map(_filled, rows))
     dense = [2 * _filled(row) > widest and any(map(is_number, row)) for row in rows]
+    # Under a header, a row of errors or of cells like 71(1.2) is data too, to be refused as such.
+    for k, (above, row) in enumerate(itertools.pairwise(rows), 1):
+        is_under_header = _filled(above) >= max(_filled(row) - 1, min(2, widest))
+        dense[k] |= is_under_header and is_decorated(row[-1])
     first = dense.index(True) if any(dense) else len(rows)
-    fullest = max(range(first), key=lambda k: _filled(rows[k]), default=None)
+    fullest = max(range(first), key=lambda k: _fullness(rows[k]), default=None)
     if fullest is not None:
         row = rows[fullest]
         if 2 * _filled(row) > widest or not row[0] or named & set(row) or first == len(rows):

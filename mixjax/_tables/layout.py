@@ -21,6 +21,7 @@ from mixjax._tables.missing import settle_missing
 from mixjax._tables.options import Options
 from mixjax._tables.selection import keep_rows
 from mixjax._tables.several import files_of, stack
+from mixjax._tables.shapes import refuse_statistics
 from mixjax._tables.tools import from_mapping, from_search, is_search
 from mixjax._tables.wide import positional_name, read_array, read_wide, transposed
 
@@ -48,6 +49,8 @@ def _from_array(values: np.ndarray, options: Options) -> Matrix:
 def _from_frame(frame: Frame, options: Options) -> Matrix:
     if not len(frame.row_numbers) or not frame.names:
         raise InputError(_NO_ROWS)
+    if options.finds_predictors:
+        refuse_statistics([name for name in frame.names if name not in options.named])
     if options.transpose:
         frame = transposed(keep_rows(frame, options), options)
         options = dataclasses.replace(

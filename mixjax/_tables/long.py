@@ -7,7 +7,15 @@ import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables import suspects
-from mixjax._tables.cells import MISSING, Frame, Matrix, as_text, listing, require_size
+from mixjax._tables.cells import (
+    MISSING,
+    Frame,
+    Matrix,
+    as_text,
+    listing,
+    require_size,
+    without_point_zero,
+)
 from mixjax._tables.convert import Converter, read_extras
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors
@@ -34,6 +42,37 @@ def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray
             f"Rows {frame.row_numbers[firsts[row]]} and {frame.row_numbers[row]} are one example but "
             f"differ in {name!r}. Correct it, or add the column that tells them apart to table.id."
         )
+
+
+def _remedies(frame: Frame, options: Options, first_id: int, a: int, b: int) -> str:
+    """For two rows that give one cell."""
+    pairs = {n: as_text(c.iloc[[a, b]]) for n, c in zip(frame.names, frame.columns, strict=True)}
+    telling = [
+        (frame.columns[k].astype("str").nunique(), name, pair.iloc[0])
+        for k, (name, pair) in enumerate(pairs.items())
+        if name not in options.named and pair.nunique() == 2
+    ]
+    _, column, value = min(telling, default=(0, "COLUMN", "VALUE"))
+    return (
+        f"Keep one with table.where={{{column}:{value[:40]}}}, or average them with table.repeats=mean. Or "
+        f"add {column} to table.id, with table.cluster={frame.names[first_id]} unless they are independent."
+    )
+
+
+def _spelling(label: str) -> str:
+    return without_point_zero(label).casefold()
+
+
+def _refuse_two_spellings(what: str, labels: list[tuple[str, ...]], present: np.ndarray) -> None:
+    """Labels that differ only in case or in a ".0", where each has the cells that the other lacks."""
+    seen: dict[tuple[str, ...], int] = {}
+    for k in np.flatnonzero(~present.all(axis=1)).tolist():
+        other = seen.setdefault(tuple(map(_spelling, labels[k])), k)
+        if other != k and not np.any(present[k] & present[other]):
+            raise InputError(
+                f"The {what} {', '.join(labels[other])!r} is also spelled {', '.join(labels[k])!r}, so "
+                "their rows do not match. Use one spelling."
+            )
 
 
 def read_long(frame: Frame, options: Options) -> Matrix:
@@ -64,12 +103,21 @@ def read_long(frame: Frame, options: Options) -> Matrix:
         a, b = np.flatnonzero(cells == repeats.argmax())[:2]
         raise InputError(
             f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
-            f"on the example {', '.join(examples[rows[a]])}. Keep one with table.where={{COLUMN:VALUE}}, "
-            "average them with table.repeats=mean, or if they are separate examples, add the column "
-            "that tells them apart to table.id."
+            f"on the example {', '.join(examples[rows[a]])}. {_remedies(frame, options, ids[0], a, b)}"
+        )
+    shared = len(ids) > 1 and len(set(keys[0])) < len(examples)
+    if shared and options.cluster is None:
+        first = frame.names[ids[0]]
+        frame.notes.append(
+            f"The {len(examples):,} examples share {len(set(keys[0])):,} values of {first!r}. If those "
+            f"with one value depend on each other, set table.cluster={first}."
         )
     if repeats.max() > 1:
         frame.notes.append(f"Averaged repeated losses in {np.count_nonzero(repeats > 1):,} cells.")
+    present = repeats.reshape(-1, len(names)) > 0
+    if not present.all():
+        _refuse_two_spellings("id", list(examples), present)
+        _refuse_two_spellings("predictor", [(name,) for name in names], present.T)
     extras = read_extras(frame, options, ids)
     if options.target is not None:
         _per_example(frame, options.target, converter.target[:, 0], firsts[rows])
@@ -81,6 +129,7 @@ def read_long(frame: Frame, options: Options) -> Matrix:
     suspects.refuse_totals(matrix, [key[firsts] for key in keys], numbers)
     extras = {key: column[firsts] for key, column in extras.items()}
     result = Matrix(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
+    result.ids = [key[firsts] for key in keys]
     if converter.scored and repeats.max() == 1:  # the mean of several losses is no one prediction's
         y, predictions = converter.scored
         result.extras["target"] = y[firsts]

@@ -21,6 +21,11 @@ def settle_missing(matrix: Matrix, policy: str) -> Matrix:
         found.append(
             f"Missing (empty or NaN) cells per predictor: {each}. The first is at {first}."
         )
+    for k in ranked[:3] if matrix.ids else []:
+        lacking = zip(*(labels[absent[:, k]] for labels in matrix.ids), strict=True)
+        found.append(
+            f"{matrix.names[k]!r} lacks {listing([repr(', '.join(x)) for x in lacking], 4)}."
+        )
     if matrix.unplaced:
         found.append(f"Rows with no predictor and no value: {matrix.unplaced:,}.")
     by_rows = f"{rows.sum():,} of {len(rows):,} examples"

@@ -4,10 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
-from typing_extensions import TypedDict
-
 from mixjax import losses
 from mixjax._errors import InputError
+from mixjax._records.rows import TypedDict
 
 KINDS = ("loss", "score", "log_likelihood", "likelihood")
 _CHOICES = {
@@ -155,6 +154,11 @@ class Options:
     def named(self) -> set[str]:
         """Every column that some key names."""
         return {*self.roles.values(), *(self.id or []), *map(str, self.where)}
+
+    @property
+    def finds_predictors(self) -> bool:
+        """Whether it is left to mixjax to say which columns are predictors."""
+        return self.guess and not (self.columns or self.predictor or self.value)
 
     @property
     def guess(self) -> bool:

@@ -1,41 +1,68 @@
 """One row per example and one column per predictor."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables import suspects
-from mixjax._tables.cells import Frame, Matrix, Parsed, as_text, listing
+from mixjax._tables.cells import SUMMARY, Frame, Matrix, Parsed, as_text, is_decorated, listing
+from mixjax._tables.columns import MEASURE, OR_ALL, is_counter, screen
 from mixjax._tables.convert import Converter, from_kind, read_extras
 from mixjax._tables.header import ID_NAME, PREDICTOR_NAME
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors
+from mixjax._tables.shapes import check_not_long
 
-# A number with a unit, separators or an error bar, or a spreadsheet's error value.
-_DECORATED = re.compile(r"[-+(<>$€£]*[\d ,']*\.?[\d ,']*\d\s*([%$€£)*]+|±.*)?|[\d.]+,\d+|#.*[!?]")
-_OR_ALL = "If it is a predictor, set table.id=[] to say that no column is an id."
+_MOST_NUMBERED = 8
+
+
+def _is_text(frame: Frame, position: int, parsed: Parsed) -> bool:
+    """Whether a column holds words, and not numbers of which some are faulty."""
+    if not parsed.text.any():
+        return False
+    cells = as_text(frame.columns[position])[parsed.text]
+    numbers, allowed = (
+        np.count_nonzero(~np.isnan(parsed.values)),
+        len(cells) if position == 0 else 0,
+    )
+    return bool(numbers <= allowed) and not is_decorated(cells.iloc[0])
+
+
+def _check_shape(frame: Frame, ids: list[int], parsed: dict[int, Parsed]) -> None:
+    """``parsed`` has the columns that no key names."""
+    texts = [k for k, column in parsed.items() if _is_text(frame, k, column)]
+    values = [k for k in parsed if k not in texts]
+    # Small whole numbers may be losses, and then meet in every combination by chance.
+    numbered = [
+        k
+        for k in values[:_MOST_NUMBERED]
+        if suspects.is_whole(parsed[k].values)
+        and not MEASURE.fullmatch(frame.names[k])
+        and (ID_NAME.fullmatch(frame.names[k]) or len(np.unique(parsed[k].values)) > 2)
+    ]
+    if not (ids or texts or any(ID_NAME.fullmatch(frame.names[k]) for k in numbered)):
+        return
+    keys = {frame.names[k]: frame.columns[k] for k in [*ids, *texts, *numbered]}
+    free = [frame.names[k] for k in texts or numbered]
+    if note := check_not_long(keys, free, [frame.names[k] for k in values]):
+        frame.notes.append(note)
 
 
 def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, blank: bool) -> bool:
     """Whether a column that no key names holds labels. Raises where that is unclear."""
     name, (values, text) = frame.names[position], parsed
-    numbers = np.count_nonzero(~np.isnan(values))
     if text.any():
-        cells = as_text(frame.columns[position])[text]
-        numbers_allowed = len(cells) if position == 0 else 0
-        if _DECORATED.fullmatch(cells.iloc[0]) or numbers > numbers_allowed:
-            return False
-        if options.guess and PREDICTOR_NAME.fullmatch(name):
+        if options.guess and PREDICTOR_NAME.fullmatch(name) and _is_text(frame, position, parsed):
             long = f"table.predictor={name} table.value=COLUMN table.id=[COLUMN]"
             raise InputError(
                 f"Column {name!r} seems to name the predictors. For one row per predictor, set "
                 f"table.transpose=true. For one row per value, set {long}."
             )
-        return True
+        return _is_text(frame, position, parsed)
     if not options.guess:
         return False
+    if is_counter(name, values):
+        return True
     index = blank and position == 0
     distinct = (
         (index or ID_NAME.fullmatch(name))
@@ -47,12 +74,12 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
     if key := suspects.likely_role(name):
         raise InputError(
             f"Column {name!r} does not look like a predictor. Set {key}={name}, or "
-            f"table.id=[{name}] to leave it out. {_OR_ALL}"
+            f"table.id=[{name}] to leave it out. {OR_ALL}"
         )
     counting = index and suspects.is_whole(values) and values.max() > 1
     if counting or ID_NAME.fullmatch(name) or suspects.is_running(values):
         raise InputError(
-            f"Column {name!r} looks like a running id. Set table.id=[{name}]. {_OR_ALL}"
+            f"Column {name!r} looks like a running id. Set table.id=[{name}]. {OR_ALL}"
         )
     return False
 
@@ -64,23 +91,28 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
     taken = {*ids, *(frame.position(key, name) for key, name in options.roles.items())}
     taken |= {frame.position("where", str(name)) for name in options.where}
     require_predictors(options, [name for k, name in enumerate(frame.names) if k not in taken])
-    predictors, columns, guessed, unwanted = [], [], [], []
-    for position in sorted(set(range(len(frame.names))) - taken):
-        if options.columns and frame.names[position] not in options.columns:
-            unwanted.append(position)
-            continue
-        parsed = converter.parse(position)
-        if not options.columns and _is_label(frame, position, parsed, options, position in blank):
-            guessed.append(position)
-        else:
-            predictors.append(position)
-            columns.append(frame.numbers(position, parsed))
+    free = sorted(set(range(len(frame.names))) - taken)
+    unwanted = [k for k in free if options.columns and frame.names[k] not in options.columns]
+    parsed = {k: converter.parse(k) for k in sorted({*free} - {*unwanted})}
+    if options.finds_predictors:
+        _check_shape(frame, ids, parsed)
+    guessed = [
+        k
+        for k in parsed
+        if not options.columns and _is_label(frame, k, parsed[k], options, k in blank)
+    ]
+    columns = {frame.names[k]: frame.numbers(k, parsed[k]) for k in parsed if k not in guessed}
+    if options.finds_predictors and columns:
+        edges, notes = screen(columns, has_target=options.target is not None)
+        columns = {name: column for name, column in columns.items() if name not in edges}
+        frame.notes += notes
+    predictors = [k for k in parsed if frame.names[k] in columns]
     if not predictors:
         raise InputError(
             f"No column holds numbers; the columns are {listing([repr(n) for n in frame.names])}. "
             "Check table.sep and table.header_row."
         )
-    values = np.ascontiguousarray(np.array(columns).T)
+    values = np.ascontiguousarray(np.array(list(columns.values())).T)
     labels = [frame.columns[k] for k in ids + guessed + unwanted]
     if frame.index is not None:
         labels.append(frame.index)
@@ -89,11 +121,11 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
             values, [as_text(c).to_numpy(object) for c in labels], frame.row_numbers
         )
     names = [frame.names[k] for k in predictors]
-    suspect = options.guess and not options.columns and suspects.SUMMARY.fullmatch(names[-1])
+    suspect = options.guess and not options.columns and SUMMARY.fullmatch(names[-1])
     if suspect and (kind := suspects.summarises(values[:, -1], values[:, :-1].T)):
         raise InputError(
             f"Column {names[-1]!r} is the {kind} of the others. Leave it out with "
-            f"table.id=[{names[-1]}]. {_OR_ALL}"
+            f"table.id=[{names[-1]}]. {OR_ALL}"
         )
     if guessed:
         shown = listing([repr(frame.names[k]) for k in guessed])
@@ -127,7 +159,7 @@ def read_array(values: np.ndarray, options: Options) -> Matrix:
     for position in (0, -1):
         if options.guess and suspects.is_running(values[:, position]):
             name = names[position]
-            raise InputError(f"{name} looks like a running id. Set table.id=[{name}]. {_OR_ALL}")
+            raise InputError(f"{name} looks like a running id. Set table.id=[{name}]. {OR_ALL}")
     suspects.refuse_totals(values, [], numbers)
     losses = from_kind(values, options.kind, lambda r, c: f"Row {r}, column {names[c]!r}")
     return Matrix(losses, names, numbers, {}, [_by_position(names)])

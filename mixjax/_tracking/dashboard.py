@@ -15,39 +15,61 @@ def build_workspace(entity: str, project: str) -> "Workspace":
     import wandb_workspaces.reports.v2 as panels
     import wandb_workspaces.workspaces as workspaces
 
-    def against_n(title: str, metric: str) -> panels.LinePlot:
+    def curves(title: str, metric: str, x: str = "n", log_y: bool = True) -> panels.LinePlot:
         return panels.LinePlot(
             title=title,
-            x="n",
-            metric_regex=f"^{metric}/",
+            x=x,
+            metric_regex=f"^{metric}",
             log_x=True,
-            log_y=True,
+            log_y=log_y,
             max_runs_to_show=50,
         )
 
-    rates: list[PanelTypes] = [
-        against_n("Excess risk by regime", "excess"),
-        against_n("With its 95% interval", "(low|excess|high)"),
-        against_n("Exact excess risk", "exact"),
-        against_n("Upper bound", "bound"),
-        against_n("eta* of the worst member", "eta_star"),
-        against_n("What the estimators reported: medians", "info_q50"),
-        panels.ScatterPlot(
-            title="ERM: slope against theory",
-            x=panels.SummaryMetric("theory/erm"),
-            y=panels.SummaryMetric("slope/erm"),
-        ),
-        panels.LinePlot(title="Every slope against theory", x="fit/theory", y=["fit/slope"]),
-        panels.MediaBrowser(title="Figures", media_keys=["figures/excess_risk", "figures/ratio"]),
-        panels.LinePlot(title="Progress", y=["progress"]),
-    ]
-    tables: list[PanelTypes] = [
-        panels.LinePlot(title="psi of the closest rivals", x="eta", metric_regex="^psi/"),
-        panels.MediaBrowser(title="Figures", media_keys=["figures/intervals", "figures/gap"]),
-    ]
+    def scatter(title: str, x: str, y: str) -> panels.ScatterPlot:
+        """One point per run."""
+        return panels.ScatterPlot(title=title, x=panels.SummaryMetric(x), y=panels.SummaryMetric(y))
+
+    def figures(*names: str) -> panels.MediaBrowser:
+        return panels.MediaBrowser(
+            title="Figures", media_keys=[f"figures/{name}" for name in names]
+        )
+
+    listed: dict[str, list[PanelTypes]] = {
+        "Rates": [
+            curves("Excess risk by regime", "excess/"),
+            curves("With its 95% interval", "(low|excess|high)/"),
+            curves("Exact excess risk", "exact/"),
+            curves("Upper bound", "bound/"),
+            curves("eta* of the worst member", "eta_star/"),
+            curves("What the estimators reported: medians", "info_q50/"),
+            scatter("The slope furthest from theory", "furthest/theory", "furthest/slope"),
+            panels.LinePlot(title="Every slope against theory", x="fit/theory", y=["fit/slope"]),
+            figures("excess_risk", "ratio"),
+            panels.LinePlot(title="Progress", y=["progress"]),
+        ],
+        "Class size": [curves("Excess risk against ln |F|", "excess/", x="log_size")],
+        "Aggregation": [
+            curves("Excess risk, which an average can make negative", "excess/", log_y=False),
+            curves("Quantiles of the excess risk", "excess/[^/]+@q"),
+        ],
+        "Sampled problems": [
+            curves("eta_local", "eta_local/"),
+            curves("The error of the sample that stands in for the risk", "evaluation_error/"),
+        ],
+        "Analyses": [
+            panels.LinePlot(title="psi of the closest rivals", x="eta", metric_regex="^psi/"),
+            scatter("The affordable rate against eta*", "critical_eta", "rate"),
+            scatter(
+                "The gain from averaging, and its lower limit", "ensemble/gain", "ensemble/low"
+            ),
+            figures("intervals", "gap"),
+        ],
+        "Tempering": [
+            scatter("The advised power against eta", "temper/eta", "temper/advised_power")
+        ],
+    }
     sections = [
-        workspaces.Section(name=name, panels=listed, is_open=True)
-        for name, listed in (("Rates", rates), ("Analyses", tables))
+        workspaces.Section(name=name, panels=shown, is_open=True) for name, shown in listed.items()
     ]
     return workspaces.Workspace(entity=entity, project=project, name="mixjax", sections=sections)
 

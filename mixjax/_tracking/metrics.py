@@ -32,7 +32,10 @@ def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) 
             [str(v) if k == "statistic" else v for k, v in row.items()]
             for row in rows[: wandb.Table.MAX_ROWS]
         ]
-        run.log({name: wandb.Table(columns=list(rows[0]), data=data)})
+        table = wandb.Table(columns=list(rows[0]), data=data)
+        if run.offline:  # or wandb makes it an artifact, which lies in this machine's home folder
+            table.bind_to_run(run, name, run.step)
+        run.log({name: table})
 
 
 def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
@@ -63,6 +66,9 @@ def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
         run.summary[f"slope/{name}"] = slope["slope"]
         if slope["theory"] is not None:
             run.summary[f"theory/{name}"] = slope["theory"]
+    if pairs := [(s["theory"], s["slope"]) for s in result.slopes if s["theory"] is not None]:
+        theory, fitted = max(pairs, key=lambda pair: abs(pair[1] - pair[0]))
+        run.summary.update({"furthest/theory": theory, "furthest/slope": fitted})
     _log_table(run, "slopes", result.slopes)
     run.define_metric("fit/slope", step_metric="fit/theory")
     for theory, fitted in sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"]):

@@ -2,9 +2,11 @@
 
 import contextlib
 import os
+import secrets
 import shlex
 import sys
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -16,57 +18,84 @@ if TYPE_CHECKING:
 
     from mixjax._store.results import Result
 
+Mode = Literal["offline", "online", "disabled"]
+
+_MODES: dict[str, Mode] = {
+    **dict.fromkeys(("offline", "dryrun", ""), "offline"),
+    **dict.fromkeys(("online", "run"), "online"),
+    "disabled": "disabled",
+}
+_UNFINISHED = ".wandb-run"
+"""In a job's folder until its result is logged: the id of the run to continue."""
+_PATIENCE_SECONDS = 5
+
 
 @dataclass(frozen=True)
 class WandbConfig:
-    mode: Literal["offline", "online", "disabled"]
+    mode: str
     project: str | None
     entity: str | None
     group: str | None
     tags: list[str] | str | None
 
 
-def require_usable(mode: object) -> None:
-    """Refuse an online mode that would stop to ask for a key."""
+def usable_mode(given: object) -> Mode:
+    """The mode under any of wandb's names. An online one must not stop to ask for a key."""
+    mode = _MODES.get(str(given).lower())
+    if mode is None:
+        raise InputError(
+            f"wandb.mode, or WANDB_MODE, is {given!r}. Give offline, online or disabled."
+        )
     if mode == "online":
         require_login("wandb.mode=online", "Or keep wandb.mode=offline and use `wandb sync` later.")
+    return mode
 
 
 def require_login(purpose: str, alternative: str = "") -> None:
     os.environ.setdefault("WANDB_SILENT", "true")
+    os.environ["WANDB_MODE"] = "online"  # offline, wandb does not look for credentials
     import wandb
 
     if not wandb.login(prompt=False, verify=False):
         raise InputError(
-            f"{purpose} needs credentials. Run `wandb login` or set WANDB_API_KEY, and leave "
-            f"WANDB_MODE unset. {alternative}".strip()
+            f"{purpose} needs credentials. Run `wandb login` or set WANDB_API_KEY. {alternative}".strip()
         )
 
 
-@contextlib.contextmanager
-def _harmless() -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # wandb raises many kinds, and the run folder is what counts
-        print(f"Warning: wandb failed ({error}). The run folder is unaffected.", file=sys.stderr)
-
-
 class Tracker:
-    """A job's wandb run, or nothing if wandb is disabled or has failed."""
+    """A job's wandb run, opened when first needed, so that a quick job never waits for wandb."""
 
-    run: "Run | None" = None
+    def __init__(self, opener: "Callable[[], Run] | None" = None) -> None:
+        self._opener, self._started = opener, time.monotonic()
+        self._run: Run | None = None
+        self.has_failed = False
+
+    def attempt(self, action: "Callable[[Run], object]") -> None:
+        try:
+            if opener := self._opener:
+                self._opener = None
+                self._run = opener()
+            if self._run:
+                action(self._run)
+        except Exception as error:  # wandb raises many kinds, and the run folder is what counts
+            if not self.has_failed:
+                message = f"Warning: wandb failed ({error}). The run folder is unaffected."
+                print(message, file=sys.stderr)
+            self.has_failed = True
 
     def progress(self, share: float) -> None:
-        if self.run:
-            with _harmless():
-                self.run.log({"progress": share})
+        if self._run or time.monotonic() - self._started > _PATIENCE_SECONDS:
+            self.attempt(lambda run: run.log({"progress": share}))
 
     def log_result(self, result: "Result", folder: Path) -> None:
-        if self.run:
-            with _harmless():
-                from mixjax._tracking.metrics import log_result
+        def log(run: "Run") -> None:
+            from mixjax._tracking.metrics import log_result
 
-                log_result(self.run, result, folder)
+            run.log({"progress": 1.0})
+            log_result(run, result, folder)
+            (folder / _UNFINISHED).unlink(missing_ok=True)
+
+        self.attempt(log)
 
 
 def sync_command(folder: Path) -> str | None:
@@ -76,36 +105,53 @@ def sync_command(folder: Path) -> str | None:
     return f"wandb sync {shlex.quote(str(folder / 'wandb'))}/offline-run-*"
 
 
+def _run_id(folder: Path) -> str:
+    path = folder / _UNFINISHED
+    if not (path.exists() and path.read_text().isalnum()):
+        path.write_text(secrets.token_hex(6))
+    return path.read_text()
+
+
 @contextlib.contextmanager
 def track(
-    options: WandbConfig, config: Mapping[str, object], *, command: str, folder: Path, name: str
+    options: WandbConfig,
+    config: Mapping[str, object],
+    *,
+    command: str,
+    folder: Path,
+    sweep: Path | None,
+    name: str,
 ) -> Iterator[Tracker]:
-    """Open a run whose files go under ``folder``, and close it whatever happens."""
-    tracker = Tracker()
-    if options.mode != "disabled":
-        with _harmless():
-            if options.mode == "offline":
-                os.environ["WANDB_ERROR_REPORTING"] = "false"
-            import wandb
+    """A run whose files go under the job's sweep or else its folder. It is closed whatever happens."""
+    mode, home, env = _MODES[options.mode.lower()], sweep or folder, os.environ
 
-            tracker.run = wandb.init(
-                mode=options.mode,
-                project=options.project,
-                entity=options.entity,
-                group=options.group or folder.name,
-                tags=[options.tags] if isinstance(options.tags, str) else options.tags,
-                name=name,
-                job_type=command,
-                dir=folder,
-                config=dict(config),
-                reinit="create_new",
-                settings=wandb.Settings(silent=True, console="off", disable_git=True),
-            )
-    exit_code = 1
+    def open_run() -> "Run":
+        if mode == "offline":
+            env["WANDB_ERROR_REPORTING"] = "false"
+        import wandb
+
+        is_resumed = (folder / _UNFINISHED).exists() and "WANDB_RESUME" not in env
+        return wandb.init(
+            mode=mode,
+            project=options.project or "mixjax",
+            entity=options.entity,
+            group=options.group or home.name,
+            tags=[options.tags] if isinstance(options.tags, str) else options.tags,
+            name=env.get("WANDB_NAME") or name,
+            job_type=env.get("WANDB_JOB_TYPE") or command,
+            id=env.get("WANDB_RUN_ID") or _run_id(folder),
+            resume="allow" if is_resumed else None,
+            dir=home,
+            config=dict(config),
+            reinit="create_new",
+            settings=wandb.Settings(silent=True, console="off", disable_git=True),
+        )
+
+    tracker, exit_code = Tracker(None if mode == "disabled" else open_run), 1
+    if mode == "online":  # somebody may be watching
+        tracker.attempt(lambda run: run.log({"progress": 0.0}))
     try:
         yield tracker
         exit_code = 0
     finally:
-        if tracker.run:
-            with _harmless():
-                tracker.run.finish(exit_code=exit_code)
+        tracker.attempt(lambda run: run.finish(exit_code=exit_code))

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
+from mixjax._core.precision import precision
 from mixjax._core.types import Numbers
 from mixjax._errors import InputError
 
@@ -31,7 +32,7 @@ def _curvature(
     jacobian = jax.jit(jax.vmap(lambda p: (losses(p), jax.jacfwd(losses)(p))))
 
     def curvature(points: np.ndarray) -> np.ndarray:
-        with jax.enable_x64():
+        with precision(float64=True):
             values, slopes = jax.device_get(jacobian(points))
         # For a proper loss the Hessian of the Bayes risk is the loss's Jacobian, within the simplex.
         # The columns of `basis` span the simplex and whiten the entropy's Hessian, diag(1 / p).

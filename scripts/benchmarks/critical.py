@@ -1,16 +1,16 @@
 """``critical_eta`` on 4,096 x 8,192 tables."""
 
+import importlib.util
+
 import jax
 import jax.numpy as jnp
-import numba
 import numpy as np
 from scipy.optimize import brentq
 
 import mixjax
-from benchmarks.harness import Verdict, clock, ms, one_read, regression_grid, show
+from benchmarks.harness import TOP, Verdict, clock, ms, one_read, regression_grid, show
 
 ROWS, COLUMNS = 4096, 8192
-TOP = 16.0  # the peers are told a bracket; mixjax needs none
 
 
 def make_tables() -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -54,48 +54,22 @@ def per_column_brentq(columns: np.ndarray, weights: np.ndarray) -> float:
     return smallest
 
 
-@numba.njit(fastmath=True)
-def _above(column: np.ndarray, base: np.ndarray, weights: np.ndarray, eta: float) -> bool:
-    total = 0.0
-    for row in range(len(weights)):
-        total += weights[row] * np.expm1(-eta * (column[row] - base[row]))
-    return total > 0
-
-
-@numba.njit(parallel=True)
-def running_minimum(columns: np.ndarray, weights: np.ndarray, orders: np.ndarray) -> float:
-    """Each thread keeps a minimum over its share of the columns, in shuffled order."""
-    base, etas = columns[np.argmin(columns @ weights)], np.full(len(orders), TOP)
-    for thread in numba.prange(len(orders)):
-        for index in orders[thread]:
-            if _above(columns[index], base, weights, etas[thread] * (1 - 2.0**-36)):
-                low = 0.0
-                for _ in range(45):
-                    middle = (low + etas[thread]) / 2
-                    if _above(columns[index], base, weights, middle):
-                        etas[thread] = middle
-                    else:
-                        low = middle
-    return etas.min()
-
-
 def _against_peers(
     verdict: Verdict, name: str, losses: np.ndarray, weights: np.ndarray
 ) -> list[str]:
     on_device, columns = jax.device_put((losses, weights)), np.ascontiguousarray(losses.T)
-    orders = (
-        np.random.default_rng(0)
-        .permutation(COLUMNS)
-        .reshape(np.gcd(numba.get_num_threads(), 64), -1)
-    )
     read = one_read(losses, weights)
     ours = clock(lambda: mixjax.critical_eta(on_device[0], weights=weights).eta)
     from_numpy = clock(lambda: mixjax.critical_eta(losses, weights=weights).eta)
     peers = {
         "plain bisection": (clock(lambda: plain_bisection(*on_device), 1), 30),
         "brentq": (clock(lambda: per_column_brentq(columns, weights), 0), 1),
-        "Numba": (clock(lambda: running_minimum(columns, weights, orders), 5), 2),
     }
+    if importlib.util.find_spec("numba"):
+        from benchmarks.compiled_loop import running_minimum, shuffled_shares
+
+        orders = shuffled_shares(COLUMNS)
+        peers["Numba"] = (clock(lambda: running_minimum(columns, weights, orders), 5), 2)
     verdict.expect(from_numpy.value == ours.value, f"{name}: NumPy and JAX input agree")
     verdict.expect(ours.seconds <= 12 * read, f"{name}: at most 12 reads")
     for peer, (timing, floor) in peers.items():
@@ -116,6 +90,7 @@ def _against_peers(
         f"{ours.seconds / read:.1f}",
         f"{share:.0%}",
         *cells,
+        *["not installed"] * ("Numba" not in peers),
     ]
 
 

@@ -13,6 +13,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+TOP = 16.0
+"""The peers are told that the root is below this; mixjax needs no bracket."""
+
 
 class Row(NamedTuple):
     """One piece of work beside its peer. A goal above the floor means that more is better."""
@@ -101,7 +104,8 @@ def in_child(*arguments: str) -> Child:
 def one_read(losses: np.ndarray, weights: np.ndarray) -> float:
     """The seconds of ``weights @ losses`` on JAX's device. On a CPU, NumPy may be the faster."""
     on_device, product = jax.device_put((weights, losses)), jax.jit(jnp.matmul)
-    return min(clock(lambda: weights @ losses).seconds, clock(lambda: product(*on_device)).seconds)
+    seconds = clock(lambda: product(*on_device)).seconds
+    return min(seconds, clock(lambda: weights @ losses).seconds)
 
 
 def regression_grid() -> tuple[np.ndarray, np.ndarray]:

@@ -3,11 +3,13 @@
 import functools
 import sys
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
 import mixjax
-from benchmarks.harness import Verdict, clock, in_child, ms, show
+from benchmarks.harness import Row, Verdict, clock, in_child, ms, show
 from mixjax._problems.base import Population
 from mixjax._rates.simulate import EstimatorCall, Simulation, simulate
 
@@ -69,6 +71,16 @@ def ours(n: int, replicates: int = REPLICATES) -> dict:
     ).rates[0]
 
 
+def _against_the_product() -> Row:
+    counts = np.random.default_rng(2).poisson(400, (REPLICATES, ROWS)).astype(float)
+    on_device, product = jax.device_put((counts, LOSSES)), jax.jit(jnp.matmul)
+    alone, in_numpy = clock(lambda: product(*on_device)), clock(lambda: counts @ LOSSES)
+    seconds = clock(lambda: ours(10**5)).seconds
+    peer = f"its jitted product, {ms(alone.seconds)} (NumPy's: {ms(in_numpy.seconds)})"
+    work = "`measure_rates`, 2,000 replicates of 256 x 4,096"
+    return Row(work, seconds, peer, seconds / alone.seconds, "times", 1.8, 1.2)
+
+
 def run(verdict: Verdict) -> None:
     rows, times = [], []
     for n in (10**3, 10**5, 10**8):
@@ -91,6 +103,7 @@ def run(verdict: Verdict) -> None:
         ["n", "the loop", "`measure_rates`", "vectorised NumPy", "in-place NumPy", "Python loop"],
         rows,
     )
+    verdict.judge("Monte Carlo against its product", [_against_the_product()])
     peaks = {r: in_child("-m", "benchmarks.monte_carlo", str(r)).gib for r in (2000, 200_000)}
     verdict.expect(peaks[200_000] < 1.2 * peaks[2000], "Monte Carlo's memory is flat in replicates")
     show(

@@ -6,9 +6,32 @@ import re
 import shlex
 from pathlib import Path
 
+from mixjax._errors import InputError
+
 _TAKES_VALUE = {"--cfg", "-c", "--package", "-p", "--info", "-i"}
 _TAKES_VALUE |= {"--config-path", "-cp", "--config-name", "-cn", "--config-dir", "-cd"}
+_FLAGS = {*_TAKES_VALUE, "--help", "--hydra-help", "--version", "--resolve", "--run", "--multirun"}
+_FLAGS |= {"--shell-completion", "--experimental-rerun"}
 _OVERRIDE = re.compile(r"~[\w.@]+(/\w+)*$|(\+*|~)[A-Za-z_][\w.@-]*=|\+*hydra/[\w/]+=")
+
+
+def refuse_dashes(arguments: list[str]) -> None:
+    """``--seed=1`` is how argparse and wandb's sweep agents write a key."""
+    for word in arguments:
+        flag, _, value = word.partition("=")
+        if re.match(r"--[\w+]", flag) and not any(known.startswith(flag) for known in _FLAGS):
+            raise InputError(
+                f"Write {flag[2:]}={value or 'VALUE'}, with no dashes. For a wandb sweep, put "
+                "${args_no_hyphens} in its command."
+            )
+
+
+def with_present_names(arguments: list[str]) -> list[str]:
+    """JAX renamed a variable that ``launcher=slurm_gpu`` sets."""
+    old, new = (
+        f"hydra.job.env_set.XLA_{name}_MEM_FRACTION=" for name in ("PYTHON_CLIENT", "CLIENT")
+    )
+    return [word.replace(old, new) if word.startswith(old) else word for word in arguments]
 
 
 def split_files(arguments: list[str]) -> tuple[list[str], list[str]]:

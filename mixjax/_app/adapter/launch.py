@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import shlex
 import sys
 from pathlib import Path
 
@@ -11,8 +12,15 @@ from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
 import mixjax
-from mixjax._app.adapter import preflight
-from mixjax._app.adapter.arguments import config_dirs, overrides_first, resume_command, split_files
+from mixjax._app.adapter import preflight, slurm
+from mixjax._app.adapter.arguments import (
+    config_dirs,
+    overrides_first,
+    refuse_dashes,
+    resume_command,
+    split_files,
+    with_present_names,
+)
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.errors import Failure
 from mixjax._errors import InputError
@@ -44,27 +52,40 @@ def _store_options(user_folders: list[Path]) -> None:
                 store.store(file.stem, OmegaConf.load(file), group=group, package=package)
 
 
-def _wait_for_submitted_jobs(sweep: Path) -> None:
-    """Hydra's submitit launcher gives up at the first job that dies, while others still run."""
-    import submitit
-
-    for pickled in sorted((sweep / ".submitit").glob("*/*_submitted.pkl")):
-        name = pickled.parent.name
-        if pickled.with_name(f"{name}_submission.sh").exists() or "_" in name:
-            submitit.SlurmJob(sweep / ".submitit" / "%j", name).wait()
-
-
-def _finish_sweep(sweep: Path, error: Exception | None) -> None:
+def _finish_sweep(state: preflight.LaunchState, sweep: Path, error: Exception | None) -> None:
     """Report on a sweep, and raise if a job has no result. Hydra skips its own hook after errors."""
+    from_submitit = type(error).__module__.startswith("submitit")
+    if from_submitit and state.on_slurm and not state.slurm_jobs():
+        reasons = [line for line in str(error).splitlines() if line.startswith("sbatch:")]
+        raise InputError(
+            f"Slurm refused the jobs ({' '.join(reasons) or error}). Check the hydra.launcher.* keys; "
+            "`sinfo` lists the partitions."
+        ) from error
+    slurm.wait_for(state.slurm_jobs() if from_submitit else set())
     from mixjax._app.report import report
     from mixjax._report.document import counted
 
-    if error and type(error).__module__.startswith("submitit"):
-        _wait_for_submitted_jobs(sweep)
     absent = report([sweep], None)
-    if any(job.state == "failed" for job in absent) or (absent and not error):
+    if absent and (from_submitit or not error or any(job.state == "failed" for job in absent)):
         kind = InputError if isinstance(error, InputError) else Failure
-        raise kind(f"{counted(len(absent), 'job')} of the sweep did not finish; see above.")
+        logs = f" The jobs' logs are in {state.submitit}." if from_submitit else ""
+        raise kind(f"{counted(len(absent), 'job')} of the sweep did not finish; see above.{logs}")
+
+
+def _after_interrupt(state: preflight.LaunchState, folder: Path, words: list[str]) -> str:
+    jobs, lines = state.slurm_jobs(), ["Interrupted. Finished work is saved."]
+    running = slurm.in_queue(jobs)
+    if running or running is None:
+        lines += [
+            f"The Slurm jobs {'still run' if running else 'may still run'}. To see their results:",
+            f"  {shlex.join(['mixjax', 'report', str(folder)])}",
+            "To cancel them:",
+            f"  scancel {' '.join(running or sorted(jobs))}",
+            "Resuming is refused until they have ended.",
+        ]
+    return "\n".join(
+        ["", *lines, "To resume:", f"  {resume_command(words, folder, state.is_sweep)}"]
+    )
 
 
 def _run_hydra(command: str, files: list[str]) -> None:
@@ -82,27 +103,27 @@ def _run_hydra(command: str, files: list[str]) -> None:
 
 
 def launch(command: str, arguments: list[str]) -> None:
+    refuse_dashes(arguments)
     files, rest = split_files(arguments) if command in ("analyze", "temper") else ([], arguments)
     _store_options(config_dirs(rest))
-    os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
+    name = os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
+    # Hydra hands its resolvers to every worker, whereas Slurm may withhold the environment.
+    OmegaConf.register_new_resolver("run_name", lambda: name, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
-    sys.argv = [f"mixjax {command}", *overrides_first(rest)]
+    sys.argv = [f"mixjax {command}", *overrides_first(with_present_names(rest))]
     with preflight.launching(command, files) as state:
         try:
             _run_hydra(command, files)
         except KeyboardInterrupt:
             if state.folder:
-                again = resume_command([command, *arguments], state.folder, state.is_sweep)
-                print(
-                    f"\nInterrupted. Finished work is saved. To resume:\n  {again}", file=sys.stderr
-                )
+                print(_after_interrupt(state, state.folder, [command, *arguments]), file=sys.stderr)
             raise
         except Exception as error:
             if state.folder and state.is_sweep:
-                _finish_sweep(state.folder, error)
+                _finish_sweep(state, state.folder, error)
             elif state.folder and state.made_folder:
                 with contextlib.suppress(OSError):
                     state.folder.rmdir()  # only if the run was refused before it wrote anything
             raise
         if state.folder and state.is_sweep:
-            _finish_sweep(state.folder, None)
+            _finish_sweep(state, state.folder, None)

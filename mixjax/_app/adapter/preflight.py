@@ -12,6 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
+from mixjax._app.adapter import slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
 from mixjax._app.errors import writing_to
 from mixjax._errors import InputError, unknown_key
@@ -19,7 +20,7 @@ from mixjax._records.settings import PLUMBING, flattened
 from mixjax._store.files import FAILURES, MANIFEST
 from mixjax._store.folders import claim
 from mixjax._store.sweeps import Manifest
-from mixjax._tracking.tracker import require_usable
+from mixjax._tracking.tracker import usable_mode
 
 MAX_JOBS = 10_000
 
@@ -37,6 +38,14 @@ class LaunchState:
     made_folder: bool = False
     is_sweep: bool = False
     locks: contextlib.ExitStack = field(default_factory=contextlib.ExitStack)
+    on_slurm: bool = False
+    submitit: Path | None = None
+    """Where submitit keeps a folder for each job."""
+    earlier_jobs: set[str] = field(default_factory=set)
+
+    def slurm_jobs(self) -> set[str]:
+        """Those that this launch has submitted."""
+        return slurm.submitted(self.submitit) - self.earlier_jobs if self.submitit else set()
 
 
 _states: list[LaunchState] = []
@@ -132,8 +141,15 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
                 f"The job `{' '.join(job)}` chooses its own launcher, which Hydra ignores in anything "
                 "that is swept. Choose it on the command line, as in `-m launcher=slurm_cpu`."
             )
-        require_usable(composed.wandb.mode)
+        usable_mode(composed.wandb.mode)
+        slurm.require_one_writer(composed)
     folder = Path(config.hydra.sweep.dir).absolute()
+    slurm.require_none_running(folder / ".submitit", folder)
+    if place := config.hydra.launcher.get("submitit_folder"):
+        state.submitit, state.on_slurm = Path(place).absolute().parent, slurm.is_slurm(config)
+        state.earlier_jobs = slurm.submitted(state.submitit)
+    if state.on_slurm:
+        slurm.complete_request(config)
     listed = [
         [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
     ]

@@ -9,11 +9,13 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from mixjax._app.adapter.errors import Carried, config_errors
+from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.errors import Failure, describe, writing_to
 from mixjax._app.job import run_job
 from mixjax._errors import InputError
 from mixjax._records.run import Job
 from mixjax._store.files import write_atomically
+from mixjax._store.locks import InUse
 from mixjax._store.sweeps import failure_path
 
 
@@ -41,15 +43,17 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
     try:
         with writing_to(sweep or folder):
-            run_job(command, _settings(composed, files, cwd), folder, sweep, job)
+            settings = _settings(composed, files, cwd)
+            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None
         message, code = describe(error)
         print(f"Job {hydra.job.num} failed: {message}", file=sys.stderr)
         reason = str(error) if isinstance(error, InputError | Failure) else repr(error)
-        with contextlib.suppress(OSError):
-            failure_path(sweep, hydra.job.num).parent.mkdir(exist_ok=True)
-            write_atomically(failure_path(sweep, hydra.job.num), reason)
+        if not isinstance(error, InUse):  # that is no failure of the process which has the job
+            with contextlib.suppress(OSError):
+                failure_path(sweep, hydra.job.num).parent.mkdir(exist_ok=True)
+                write_atomically(failure_path(sweep, hydra.job.num), reason)
         # These two survive the trip back from any launcher's worker.
         raise (InputError if code == 2 else Failure)(reason) from None
