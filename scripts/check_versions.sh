@@ -6,7 +6,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 case ${1:-} in
   newest) version=3.13 resolution=highest
-    tests=(tests/core/test_{critical,curves,gap}.py mixjax/_core mixjax/_api/rates.py -k "not as_grid and not alignment") ;;
+    tests=(tests/core mixjax/_core mixjax/_api/rates.py) ;;
   lowest) version=3.11 resolution=lowest-direct tests=(tests/core/test_curves.py tests/tables tests/app) ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac

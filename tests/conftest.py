@@ -21,11 +21,16 @@ def without_x64():
         yield
 
 
+@pytest.fixture
+def compiled(monkeypatch):
+    """A small table gets the program that a large one would, and is not solved in NumPy."""
+    monkeypatch.setattr(tuning, "suits_numpy", lambda cells: False)
+
+
 @pytest.fixture(params=["numpy", "compiled"])
-def both_backends(request, monkeypatch):
-    """A small table is solved in NumPy, and then by the program that a large one would get."""
+def both_backends(request):
     if request.param == "compiled":
-        monkeypatch.setattr(tuning, "suits_numpy", lambda cells: False)
+        request.getfixturevalue("compiled")
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,7 +1,12 @@
 """Simulated tables and posteriors whose right answers are known. The studies use them too."""
 
+from types import SimpleNamespace
+
+import jax
 import numpy as np
 from scipy import signal, special
+
+import mixjax
 
 
 def forecast_losses(rng, horizon, rows=500, spreads=(1, 1, 1, 1)):
@@ -68,3 +73,13 @@ def glm_posterior(rng, model, x, y, power=1.0, draws=2000, memory=0.0):
         z, ratio = np.where(accepted[:, None], proposed, z), np.where(accepted, new, ratio)
         path.append(z)
     return at(np.stack(path[burn:], axis=1).reshape(draws, -1))[:2]
+
+
+def normal_mean(n):
+    """A sampled family with no closed form for its risk."""
+    return mixjax.SampledProblem(
+        lambda key, n: jax.random.normal(key, (n,)),
+        loss=lambda theta, y: (y - theta) ** 2 / 2,
+        prior=SimpleNamespace(sample=jax.random.normal, log_prob=lambda theta: -(theta**2) / 2),
+        best=0.0,
+    )

@@ -28,6 +28,7 @@ from mixjax._core.types import AnyArray, Numbers, PyTree
 
 _MAX_STEPS = 200
 _LARGEST_LOG_PSI = 10
+_FEW_PLACES = 4
 
 Pair = tuple[Array, Array]
 
@@ -94,6 +95,10 @@ def _of_matrix(source: Source, counts: Array) -> Pair:
     return fill(valid, _descend(curve, start, allowance), np.nan), valid
 
 
+def _over_places(x: Array) -> Array:
+    return sum(x[1:], x[0]) if len(x) <= _FEW_PLACES else x.sum(axis=0)
+
+
 def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
     """Each cell's largest mean of ``_terms``, and its derivative."""
     if not tuning.on_a_cpu():
@@ -122,7 +127,7 @@ def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Arr
     groups = []
     for table, weights in zip(tables, masses, strict=True):
         seen = fill(weights > 0, table, 0)
-        best = argmin((weights * (seen - seen.min(axis=1, keepdims=True))).sum(axis=0))
+        best = argmin(_over_places(weights * (seen - seen.min(axis=1, keepdims=True))))
         groups.append((seen - jnp.take_along_axis(seen, best[None, None], axis=1), weights))
 
     def curve(eta: Array, shift: Array) -> Pair:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -14,7 +15,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._core import checks, tuning
-from mixjax._core.compiling import is_traced, is_tracing
+from mixjax._core.compiling import is_traced, is_tracing, kernel
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Losses, Matrix, unpack
 from mixjax._core.precision import precision, require_supported, wants_float64
@@ -29,6 +30,9 @@ MAX_CELLS = 2**28
 
 _BORROW_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
+
+
+_whole = kernel(lambda source: source.map_blocks(lambda block: block))
 
 
 def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
@@ -170,7 +174,7 @@ class Call:
                 f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} cells and the "
                 f"limit is {MAX_CELLS:,}. Use fewer predictors or outcomes."
             )
-        return self.source.map_blocks(lambda block: block)
+        return _whole(self.source)
 
     def reference(self, index: Numbers | None) -> AnyArray | None:
         """A predictor's index, or None. Kernels mark a traced index out of range as invalid."""
@@ -188,16 +192,16 @@ class Call:
 
     def run(
         self,
-        kernel: Callable[..., tuple[Tree, Array]],
+        function: Callable[..., tuple[Tree, Array]],
         weights: AnyArray,
         **options: AnyArray | None,
     ) -> Tree:
-        """Run ``kernel(source, weights, **options)``, which returns its result and its validity."""
+        """Run the kernel ``function(source, weights, **options)``, which returns its result and its validity."""
         if self.traced:
-            return _without_sharding_types(lambda s, w, o: kernel(s, w, **o)[0])(
+            return _without_sharding_types(lambda s, w, o: function(s, w, **o)[0])(
                 self.source, weights, options
             )
-        result, valid = kernel(self.source, weights, **options)
+        result, valid = function(self.source, weights, **options)
         if not valid:
             raise checks.explain_losses(self.source, weights, options.get("reference"))
         return self.deliver(result)
@@ -255,6 +259,8 @@ def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Ca
             dtype = _compute_dtype(column.dtype)
             plan = dataclasses.replace(tuning.current(), is_nested=traced)
             source: Source = Computed(losses, column.shape[0], dtype, plan)
+            if not traced and mesh is None and tuning.suits_numpy(math.prod(source.shape)):
+                source = OnHost.of(np.asarray(_whole(source)), dtype, plan)
         else:
             source = _table(losses, plain_call=not traced and mesh is None)
         if not isinstance(source, OnHost):

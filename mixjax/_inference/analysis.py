@@ -7,6 +7,7 @@ import numpy as np
 
 from mixjax._core import tuning
 from mixjax._core.affordable import affordable_rate
+from mixjax._core.background import in_background
 from mixjax._core.call import enter
 from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
 from mixjax._core.gap import ConvexityGap, GapSolver
@@ -32,14 +33,14 @@ from mixjax._records.analysis import (
 from mixjax._records.settings import plain_dict
 
 STEPS = (
-    "eta*",
-    "comparison",
-    "confidence bound",
     "margin",
+    "eta*",
+    "rate",
+    "confidence bound",
     "psi curves",
     "mixture",
     "gap curve",
-    "rate",
+    "comparison",
     "ensemble",
 )
 
@@ -97,21 +98,29 @@ def run_analysis(
 ) -> AnalysisRecord:
     """Calls ``begin`` with each of ``STEPS``."""
     losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
+    begin("margin")
+    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
+    best, comparing = int(moments.best), None
+    if subject.is_sample and len(names) <= MAX_PREDICTORS:
+        # This is NumPy's work, and it fills the time that JAX spends compiling for the rest.
+        sample = (np.asarray(losses), subject.row_masses, best, subject.dependence)
+        comparing = in_background(lambda: compare_checked(*sample, alpha, settings.seed))
+
     begin("eta*")
     critical = jax.device_get(critical_eta(losses, weights=masses))
     best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
 
-    begin("comparison")
-    compared, bound = None, None
-    if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        table, counts = np.asarray(losses), subject.row_masses
-        compared = compare_checked(table, counts, best, subject.dependence, alpha, settings.seed)
+    begin("rate")
+    rate = None
+    if subject.is_sample:
+        value = float(affordable_rate(losses, masses))
+        behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
+        rate = Rate(value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True)))
     begin("confidence bound")
+    bound = None
     if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
 
-    begin("margin")
-    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
     with enter(losses) as call:
         rows, width = call.source.shape
         device = describe_devices(active_mesh(), on_host=call.source.xp is np)
@@ -124,13 +133,8 @@ def run_analysis(
         begin("gap curve")
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
 
-    begin("rate")
-    rate = None
-    if subject.is_sample:
-        value = float(affordable_rate(losses, masses))
-        behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
-        posterior = gibbs(behind[None], value / 2)
-        rate = Rate(value, dict(zip(names, posterior.tolist(), strict=True)))
+    begin("comparison")
+    compared = comparing() if comparing else None
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 

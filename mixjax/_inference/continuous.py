@@ -13,6 +13,7 @@ from jax import Array, lax
 
 from mixjax._core import checks, tuning
 from mixjax._core.call import enter
+from mixjax._core.compiling import kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import column_mean, excess, risks
 from mixjax._core.grid import Grid
@@ -213,7 +214,7 @@ def continuous_eta(
         if weights is None:
             warnings.warn(_ABOUT_THESE_ROWS, stacklevel=2)
         dtype, masses = call.source.dtype, call.weights(weights)
-        call.run(jax.jit(risks), masses)
+        call.run(kernel(risks), masses)
         box = _Box(
             jnp.asarray(low, dtype), jnp.asarray(high, dtype), data, jnp.asarray(masses), column_fn
         )

@@ -44,7 +44,7 @@ def usable_mode(given: object) -> Mode:
     mode = _MODES.get(str(given).lower())
     if mode is None:
         raise InputError(
-            f"wandb.mode, or WANDB_MODE, is {given!r}. Give offline, online or disabled."
+            f"wandb.mode is {given!r}. Give offline, online or disabled, there or in WANDB_MODE."
         )
     if mode == "online":
         require_login("wandb.mode=online", "Or keep wandb.mode=offline and use `wandb sync` later.")

@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 import mixjax
 from mixjax import Status
-from mixjax._core import tuning
+from mixjax._core import search, tuning
 from tests.truth import as_grid, exact_etas, random_problem, shared
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -17,10 +17,9 @@ PRECISIONS = pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (n
 TINY_TILES = tuning.Tuning(tile=256, block=1024, grid_block=1024, chunk=512, replicates=64)
 
 
-@pytest.mark.parametrize("wrap", [np.asarray, as_grid])
-def test_hard_cases(wrap):
+def test_hard_cases(both_backends):
     for case in json.loads(shared("cases.json").read_text()):
-        losses = wrap(np.array(case["losses"], float))
+        losses = np.array(case["losses"], float)
         result = mixjax.critical_eta(losses, weights=case["weights"], **case["options"])
         assert result.eta == pytest.approx(float(case["eta"]), rel=case["rtol"], abs=0), case[
             "name"
@@ -88,7 +87,7 @@ def test_every_stage_of_the_search(plan, monkeypatch):
 
 
 @pytest.mark.parametrize("outcomes", [128, 139])
-def test_a_tall_grid_is_summed_in_tiles(outcomes):
+def test_a_tall_grid_is_summed_in_tiles(outcomes, compiled):
     rng = np.random.default_rng(outcomes)
     losses = rng.normal(size=(outcomes, 45)) + rng.uniform(0, 1, 45)
     weights = np.append(0, rng.dirichlet(np.ones(outcomes - 1)))
@@ -160,7 +159,7 @@ def regression(theta, data):
 
 
 @pytest.mark.parametrize("block_size", [None, 7])
-def test_copies_in_a_matrix_product_are_no_tie(block_size):
+def test_copies_in_a_matrix_product_are_no_tie(block_size, both_backends):
     rng = np.random.default_rng(1)
     x, params = rng.normal(size=(200, 9)), rng.normal(size=(45, 9))
     params[[3, 6, 20, 44]] = params[3]
@@ -181,3 +180,33 @@ def test_precision_follows_the_input(without_x64):
     assert mixjax.critical_eta(COIN.astype(bool), weights=[3, 1]).eta == result.eta
     assert mixjax.critical_eta(jnp.asarray(COIN), weights=[3, 1]).eta.dtype == jnp.float32
     assert jnp.zeros(1).dtype == jnp.float32
+
+
+@pytest.mark.parametrize("h", [2.0**-14, 2.0**-30])
+def test_many_tiny_equal_roots_are_solved_to_full_precision_and_not_one_by_one(h, monkeypatch):
+    """All classifiers on 8 points, as in Example 3, and one whose root is a shade lower."""
+    wrong = np.arange(256) >> np.arange(8)[:, None] & 1
+    losses, weights = np.vstack([wrong, 1 - wrong]).astype(float), np.repeat([1 + h, 1 - h], 8)
+    losses[:, 200] = losses[:, 0] + (losses[:, 1] - losses[:, 0]) * (1 + 2.0**-33)
+    solved, solve = [], search.column_eta
+    monkeypatch.setattr(search, "column_eta", lambda *args: solved.append(1) or solve(*args))
+    result = mixjax.critical_eta(losses, weights=weights)
+    assert result.eta == pytest.approx(2 * math.atanh(h) / (1 + 2.0**-33), rel=1e-14)
+    assert (result.binding, len(solved) < 6) == (200, True)
+
+
+def test_roots_at_any_scale_with_heavy_tails_and_rare_outcomes(both_backends):
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        losses = rng.standard_cauchy((8, 12)) ** 3 * 10.0 ** rng.choice([-200, 0, 200])
+        weights = 10.0 ** rng.uniform(-30, 0, 8)
+        losses[rng.integers(8), 3] = np.inf
+        etas = mixjax.predictor_etas(losses, weights=weights)
+        z = losses - losses[:, [mixjax.margin(losses / abs(losses[0, 0]), weights=weights).best]]
+        for eta, column in zip(etas, z.T, strict=True):
+            assert (eta == np.inf) == (column >= 0).all()
+            if eta < np.inf:
+                below, above = (
+                    weights @ np.expm1(-eta * (1 + s) * column) for s in (-1e-12, 1e-12)
+                )
+                assert below < 0 < above

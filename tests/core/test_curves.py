@@ -16,7 +16,7 @@ COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-12), (np.float32, 1e-4)])
-def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol):
+def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol, both_backends):
     losses, weights = random_problem(1, dtype=dtype)
     losses[0, 0] = np.inf
     etas = np.array([[1e-12, 1e-4], [2.0, 1e4]], dtype)
@@ -70,7 +70,7 @@ def test_margin_at_the_edges(both_backends):
     assert (infinite.c0, infinite.binding, infinite.excess_risk[1]) == (0, 1, np.inf)
 
 
-def test_gibbs_is_a_softmax():
+def test_gibbs_is_a_softmax(both_backends):
     losses, _ = random_problem(4)
     counts, prior = np.arange(8), np.arange(12.0)
     with np.errstate(divide="ignore"):
@@ -120,3 +120,19 @@ def test_two_part_under_a_uniform_prior_is_erm_at_any_rate():
     for rate in (1e-20, 1.0, 1e300):
         assert mixjax.two_part(COIN * 1e10, rate, counts=[2, 1]).tolist() == [1, 0]
         assert mixjax.two_part(COIN, rate, counts=[2, 1]).tolist() == [1, 0]
+
+
+def test_the_one_pass_sum_agrees_with_extended_precision():
+    """Rare huge losses and far-off rivals are where its guess at the right kind of sum fails."""
+    rng = np.random.default_rng(0)
+    losses = rng.normal(size=(1100, 130)) * np.geomspace(1e-3, 30, 130) + np.geomspace(
+        1e-4, 90, 130
+    )
+    losses[:, :3], losses[0, 1], losses[1, 2], losses[2, 3::9] = 0, 1e20, 1e4, np.inf
+    weights, etas = np.append([1e-10, 1e-3], rng.random(1098)), np.geomspace(1e-9, 20, 9)
+    w, z = np.longdouble(weights) / weights.sum(), np.longdouble(losses)
+    near = np.array([w @ np.expm1(-eta * z) for eta in etas])
+    far = np.log([w @ np.exp(-eta * z) for eta in etas])
+    expected = np.where(abs(far) < 0.5, np.log1p(np.maximum(near, -0.9)), far).astype(float)
+    found = mixjax.log_psi(losses, etas, weights=weights, reference=0)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from mixjax._report.document import Figure, Panel, Series
-from mixjax._report.figures import render
+from mixjax._report.figures import lettering_of, render
 from mixjax._report.rates_figures import overlay_figure
 
 
@@ -36,3 +36,20 @@ def test_a_mean_that_cannot_be_told_from_zero_is_not_drawn():
     np.testing.assert_array_equal(
         overlay_figure(pd.DataFrame(rows)).panels[0].series[0].y, [0.1, 0.01, np.nan]
     )
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        ["模型甲", "模型乙"],
+        ["\U00013000", "\U00013001"],
+        [f"{'a' * 40}{k}{'b' * 40}" for k in "12"],
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_names_that_no_font_has_or_that_are_cut_stay_distinct(names):
+    figure = Figure("f", "", [Panel("", "", [Series([1, 2], [0, 1])], rows=names)])
+    letters = lettering_of(figure)
+    assert letters.shown[names[0]] != letters.shown[names[1]]
+    assert letters.fallbacks or all(name in letters.key for name in names)
+    assert render(figure)["png"]  # Matplotlib warns of any letter that it draws as a box

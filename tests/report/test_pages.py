@@ -1,5 +1,6 @@
 """Stored results and their reports."""
 
+import csv
 import dataclasses
 import html.parser
 import json
@@ -16,6 +17,7 @@ import mixjax
 from mixjax._app.report import report
 from mixjax._rates.pooling import pool
 from mixjax._records.settings import plain
+from mixjax._store.files import write_csv
 
 FORMAT_1 = Path(__file__).with_name("format1")
 HOSTILE = [
@@ -132,3 +134,14 @@ def test_two_thousand_hostile_names_in_a_browser(tmp_path):
     assert not {"script", "i"} & set(page.tags)
     assert set(names) < set(page.texts)
     assert page.tags.count("img") == 3
+
+
+def test_no_name_can_leave_its_cell(tmp_path):
+    names = ["a\r=1+1", "b\n@x", "\n=2", "c;=3", "d\t=4", 'e",=5']
+    write_csv(tmp_path / "t.csv", [{"name": name, "risk": -1.5} for name in names])
+    for delimiter in ",;\t":
+        with (tmp_path / "t.csv").open(newline="") as file:
+            rows = list(csv.reader(file, delimiter=delimiter))[1:]
+        assert len(rows) == len(names)
+        assert not any(cell.lstrip().startswith(("=", "@")) for row in rows for cell in row)
+    assert pd.read_csv(tmp_path / "t.csv").name.str.removeprefix("'").tolist() == names

@@ -1,3 +1,4 @@
+import csv
 import json
 
 import numpy as np
@@ -97,6 +98,10 @@ def test_the_message_names_the_key_that_settles_it(tmp_path, text, message, opti
         ("a,a\n1,2\n", "'a' is repeated"),
         (CSV + CSV, "Row 8, column 'a'.*repeats the header"),
         ("x,a,b\np,1,2\nq,1,oops\n", "Row 3, column 'b': 'oops'"),
+        ("a,b\nms,s\n1,2\n3,4\n", "Row 2, column 'a'.*units"),
+        (",a,b\nunit,ms,ms\np,1,2\nq,3,4\n", "Row 2, column 'a'.*units"),
+        ("id,a,b\n1,1,2\n2,3,4\nStd,1.4,1.4\n", "'Std'.*summary"),
+        (",a,b\np,#NUM!,#NUM!\nq,1,2\nr,3,5\n", "Row 2, column 'a'"),
         ("a,b\n1,85%\n2,90%\n", "Row 2, column 'b'"),
         ("a,b\n1,#DIV/0!\n2,#DIV/0!\n", "Row 2, column 'b'"),
         ("a,b\n1_0,2\n3,4\n5,6\n", "Row 2, column 'a'"),
@@ -215,3 +220,44 @@ def test_long_tables_refuse_to_guess():
     ]:
         with pytest.raises(InputError, match=message):
             read_table(data, **{**LAYOUT, **options})
+
+
+@pytest.mark.parametrize("label", ["Std", "SD", "Max", None])
+def test_a_last_row_of_spreads_is_no_example(tmp_path, label):
+    row = VALUES.max(axis=0) if label == "Max" else VALUES.std(axis=0, ddof=1).round(4)
+    head = f"{LABELLED.to_csv()}{label}," if label else CSV
+    with pytest.raises(InputError, match=r"Row 8 .*summary"):
+        read_text(tmp_path, head + ",".join(map(str, row)))
+    if label in ("SD", "Max"):  # a state, or a person
+        assert len(read_text(tmp_path, head + "0.1,0.9,0.2").losses) == 7
+
+
+@pytest.mark.parametrize("row", [2, 4, 7])
+@pytest.mark.parametrize("labelled", [False, True])
+@pytest.mark.parametrize(
+    ("cell", "message"), [("#NUM!", "spreadsheet's error"), ("=1/3", "no stored value")]
+)
+def test_a_workbooks_faulty_row_does_not_vanish(tmp_path, row, labelled, cell, message):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        LABELLED.to_excel(book, index=labelled)
+        for column in range(3):
+            book.sheets["Sheet1"].cell(row, column + 1 + labelled, cell)
+    with pytest.raises(InputError, match=f"Row {row}, column 'a'.*{message}"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_long_lines_and_cells(tmp_path):
+    wide = np.random.default_rng(0).random((3, 7000))
+    text = pd.DataFrame(wide).add_prefix("m").to_csv(index=False)
+    np.testing.assert_array_equal(read_text(tmp_path, text).losses, wide)
+    limit, prompt = csv.field_size_limit(), "| a; b | c; d |\n" * 9000
+    assert_clean(read_text(tmp_path, DATA.assign(prompt=prompt).to_csv(index=False)))
+    assert csv.field_size_limit() == limit
+
+
+def test_parquet_in_parts_with_a_binary_column(tmp_path):
+    data = DATA.assign(digest=[bytes([255, k]) for k in range(6)], tokens=[[1, 2]] * 6)
+    for k in range(2):
+        data[3 * k : 3 * k + 3].to_parquet(tmp_path / f"part-0000{k}.snappy.parquet", index=False)
+    (tmp_path / "_SUCCESS").touch()
+    assert_clean(read_table(tmp_path))

@@ -8,12 +8,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
-from threading import Thread
 
 from omegaconf import DictConfig, read_write
 
+from mixjax._core.background import in_background
 from mixjax._errors import InputError
 
 _POLL_SECONDS = 5
@@ -100,19 +99,5 @@ def with_prompt_signals(work: Callable[[], None]) -> None:
 
     Python runs a handler only on that thread, and only between calls into compiled code.
     """
-    if not (hasattr(signal, "SIGUSR2") and callable(signal.getsignal(signal.SIGUSR2))):
-        return work()
-    outcome: Future[None] = Future()
-
-    def run() -> None:
-        try:
-            work()
-            outcome.set_result(None)
-        except BaseException as error:  # it is raised again on the main thread
-            outcome.set_exception(error)
-
-    thread = Thread(target=run, daemon=True)
-    thread.start()
-    while thread.is_alive():
-        thread.join(0.2)  # a signal that reaches another thread does not end this wait
-    return outcome.result()
+    has_handler = hasattr(signal, "SIGUSR2") and callable(signal.getsignal(signal.SIGUSR2))
+    (in_background(work) if has_handler else work)()
