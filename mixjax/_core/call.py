@@ -196,7 +196,7 @@ class Call:
         weights: AnyArray,
         **options: AnyArray | None,
     ) -> Tree:
-        """Run the kernel ``function(source, weights, **options)``, which returns its result and its validity."""
+        """Run ``function(source, weights, **options)``, a kernel that returns a result and its validity."""
         if self.traced:
             return _without_sharding_types(lambda s, w, o: function(s, w, **o)[0])(
                 self.source, weights, options
