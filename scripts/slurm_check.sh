@@ -89,6 +89,29 @@ for table in {0,1}/{rates,members,slopes}.csv; do cmp "slurm/$table" "basic/$tab
 echo "The tables are byte-identical to those of an undisturbed local sweep."
 mixjax report slurm
 
+small=(timeout 300 mixjax rates -m launcher=slurm_cpu problem.m=2 "n=[16,64]" hydra.launcher.cpus_per_task=1)
+
+echo "== After Ctrl-C the jobs go on, and resuming does not double them."
+held=("${small[@]}" "seed=0,1" "hydra.launcher.setup=['sleep 600']" hydra.sweep.dir=held)
+"${held[@]}" >held.log 2>&1 &
+launcher=$!
+await compgen -G "held/.submitit/*_1/*_submitted.pkl" >/dev/null
+kill -INT "$launcher"
+wait "$launcher" || true
+if "${held[@]}" >doubled.log 2>&1; then exit 1; fi
+grep "none was submitted" doubled.log
+eval "$(grep -m 1 '^  scancel' held.log)"
+await drained
+
+echo "== A wrong partition gets one line."
+if "${small[@]}" hydra.launcher.partition=nowhere hydra.sweep.dir=wrong 2>wrong.log >/dev/null; then exit 1; fi
+grep "Slurm refused" wrong.log
+
+echo "== Two tasks share one job, with nothing exported to them."
+SBATCH_EXPORT=NONE "${small[@]}" hydra.launcher.tasks_per_node=2 distributed.coordinator=auto \
+  hydra.sweep.dir=tasks >tasks.log 2>&1
+grep '"count": 2' tasks/0/result.json
+
 echo "== A GPU job is scheduled, and refuses to fall back to the CPU."
 if JAX_PLATFORMS=cpu timeout 300 mixjax rates -m launcher=slurm_gpu hydra.sweep.dir=gpu >gpu.log 2>&1; then exit 1; fi
 grep -m 1 "device=gpu is not available" gpu.log

@@ -10,10 +10,13 @@ from mixjax._app.errors import Failure
 from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
 from mixjax._app.work import Progress, Work
+from mixjax._core.background import in_background
 from mixjax._core.precision import full_products
 from mixjax._records.paper import PaperRecord
 from mixjax._records.run import Job
 from mixjax._records.settings import PLUMBING, plain_dict
+from mixjax._report.document import Figure
+from mixjax._report.drawer import Draw, Drawing, draw_here
 from mixjax._report.publish import publish
 from mixjax._store.files import CLAIM
 from mixjax._store.folders import claim
@@ -23,7 +26,12 @@ from mixjax._tracking.tracker import Tracker, track, usable_mode
 
 @full_products()
 def run_job(
-    command: str, settings: Mapping[str, object], folder: Path, sweep: Path | None, job: Job | None
+    command: str,
+    settings: Mapping[str, object],
+    folder: Path,
+    sweep: Path | None,
+    job: Job | None,
+    draw: Draw,
 ) -> None:
     """``sweep`` and ``job`` are None for a single run."""
     module = importlib.import_module(f"mixjax._app.{command}")
@@ -42,6 +50,14 @@ def run_job(
             config.wandb, stored, command=command, folder=folder, sweep=sweep, name=name
         ) as tracker,
     ):
+
+        def while_wandb_starts(figures: list[Figure]) -> list[Drawing]:
+            if draw is draw_here:
+                return draw(figures)
+            drawings = in_background(lambda: draw(figures))
+            tracker.open()
+            return drawings()
+
         progress = Progress(work.steps, tracker, visible=True)
         with progress.bar:
             result = work.compute(folder, progress)
@@ -50,7 +66,7 @@ def run_job(
         device["precision"] = runtime.dtype.name
         write_result(folder, dataclasses.replace(result, config=stored, device=device, job=job))
         result = read_result(folder)  # a report shows nothing that was not stored
-        page = publish(result, folder, show=None if sweep else print_verdict)
+        page = publish(result, folder, None if sweep else print_verdict, while_wandb_starts)
         tracker.log_result(result, folder)
         if not sweep:
             print_places(page)

@@ -66,10 +66,10 @@ def _descend(curve: Callable[[Array, Array], Pair], top: Array, allowance: Array
 
 
 @kernel
-def _of_matrix(source: Source, counts: Array) -> Pair:
+def _of_matrix(source: Source, counts: Array, log_size: Array | None) -> Pair:
     weights, (totals, lowest) = counts / counts.sum(), shifted_totals(source, counts)
     base = source.column(argmin(totals))
-    allowance = math.log(source.shape[1]) / counts.sum()
+    allowance = (math.log(source.shape[1]) if log_size is None else log_size) / counts.sum()
 
     def ceiling(block: Array) -> Array:
         top = _ceiling(excess(block, base, weights), weights[:, None], allowance).min()
@@ -166,10 +166,10 @@ def affordable_rate(
 ) -> Array:
     """eta_n of a sample's empirical distribution; inf if no rival ever beats its best predictor.
 
-    ``log_size`` is ln|F| for a product that is padded.
+    ``log_size`` is ln|F| where ``losses`` has more or fewer predictors than the class.
     """
     with enter(losses, counts, products=True) as call:
         seen = call.masses("counts", counts, normalise=False)
         if cells := cells_of(call):
             return call.deliver(_of_product(cells, jnp.asarray(seen), log_size))
-        return call.run(_of_matrix, seen)
+        return call.run(_of_matrix, seen, log_size=log_size)

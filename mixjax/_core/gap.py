@@ -119,18 +119,16 @@ class GapSolver:
         return shifted.T
 
     def heights(self, eta: float) -> np.ndarray:
-        """Every predictor's ``psi(eta) - 1``, roughly."""
-        return self._ratios(self.behind, eta).astype(float)
-
-    def _ratios(self, mix_loss: np.ndarray, eta: float) -> np.ndarray:
-        cast = self.source.dtype.type
-        everywhere = np.zeros(len(self.live), cast)
-        everywhere[self.live] = mix_loss
-        return np.asarray(gains_kernel(self.source, *self._fixed, everywhere, cast(eta)))
+        """A close upper bound on every predictor's ``psi(eta) - 1``."""
+        with np.errstate(over="ignore"):
+            return self._gains(self.behind, eta)[1]
 
     def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds on every predictor's gain."""
-        gains = self._ratios(mix_loss, eta)
+        cast = self.source.dtype.type
+        everywhere = np.zeros(len(self.live), cast)
+        everywhere[self.live] = mix_loss
+        gains = gains_kernel(self.source, *self._fixed, everywhere, cast(eta))
         gain, exponent = np.array(gains, float), eta * mix_loss
         # No ratio p_f / mix exceeds exp(exponent), which limits the terms that were rounded.
         positive = np.minimum(self.mass @ np.expm1(exponent), 1 + gain)

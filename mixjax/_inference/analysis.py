@@ -6,10 +6,9 @@ import jax
 import numpy as np
 
 from mixjax._core import tuning
-from mixjax._core.affordable import affordable_rate
 from mixjax._core.background import in_background
 from mixjax._core.call import enter
-from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
+from mixjax._core.critical import CriticalEta, predictor_etas
 from mixjax._core.gap import ConvexityGap, GapSolver
 from mixjax._core.margin import margin
 from mixjax._core.posterior import gibbs
@@ -20,6 +19,7 @@ from mixjax._core.types import AnyArray
 from mixjax._inference.compare import MAX_PREDICTORS, compare_checked
 from mixjax._inference.ensemble import ensemble_of
 from mixjax._inference.lower_bound import eta_lower_bound
+from mixjax._inference.shortlist import critical_of, rate_of
 from mixjax._inference.subject import AnalysisSettings, Subject
 from mixjax._records.analysis import (
     AnalysisRecord,
@@ -34,9 +34,9 @@ from mixjax._records.settings import plain_dict
 
 STEPS = (
     "margin",
+    "confidence bound",
     "eta*",
     "rate",
-    "confidence bound",
     "psi curves",
     "mixture",
     "gap curve",
@@ -102,20 +102,10 @@ def run_analysis(
     moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
     best, comparing = int(moments.best), None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        # This is NumPy's work, and it fills the time that JAX spends compiling for the rest.
+        # This is NumPy's work, and it fills the time that JAX spends compiling.
         sample = (np.asarray(losses), subject.row_masses, best, subject.dependence)
         comparing = in_background(lambda: compare_checked(*sample, alpha, settings.seed))
 
-    begin("eta*")
-    critical = jax.device_get(critical_eta(losses, weights=masses))
-    best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
-
-    begin("rate")
-    rate = None
-    if subject.is_sample:
-        value = float(affordable_rate(losses, masses))
-        behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
-        rate = Rate(value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True)))
     begin("confidence bound")
     bound = None
     if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
@@ -124,7 +114,18 @@ def run_analysis(
     with enter(losses) as call:
         rows, width = call.source.shape
         device = describe_devices(active_mesh(), on_host=call.source.xp is np)
+        begin("eta*")
         solver = GapSolver(call.source, call.weights(masses))
+        critical = critical_of(subject, solver)
+        best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
+        begin("rate")
+        rate = None
+        if subject.is_sample:
+            value = rate_of(subject, solver)
+            behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
+            rate = Rate(
+                value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True))
+            )
         begin("psi curves")
         curves = _psi_curves(subject, critical, moments.second_moment, solver)
         etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None

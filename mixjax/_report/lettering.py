@@ -37,7 +37,7 @@ class Lettering:
         ):
             # The last resort has every letter, as a box.
             if missing and "Last Resort" not in font.name and font.weight in (400, "normal"):
-                path = font_manager.findfont(font_manager.FontProperties([font.name]))
+                path = font_manager.findfont(font_manager.FontProperties(family=[font.name]))
                 if found := missing & _letters(path):
                     self.fallbacks.append(font.name)
                     missing -= found

@@ -10,6 +10,7 @@ from mixjax._records.settings import flattened
 from mixjax._records.temper import TemperRecord
 from mixjax._report.analysis_page import analysis_document
 from mixjax._report.document import Document
+from mixjax._report.drawer import Draw, draw_here
 from mixjax._report.page import write_page
 from mixjax._report.paper_page import paper_document
 from mixjax._report.rates_page import rates_document
@@ -55,10 +56,15 @@ def _settings_used(result: Result) -> dict[str, object]:
     }
 
 
-def publish(result: Result, folder: Path, show: Callable[[Document], None] | None = None) -> Path:
+def publish(
+    result: Result,
+    folder: Path,
+    show: Callable[[Document], None] | None = None,
+    draw: Draw = draw_here,
+) -> Path:
     """Write a result's figures and page into ``folder``. ``show`` gets the words before any drawing."""
     document = document_for(result)
     if show:
         show(document)
     settings = {**_settings_used(result), "versions": result.versions, "hardware": result.device}
-    return write_page(folder, document, settings)
+    return write_page(folder, document, settings, draw)

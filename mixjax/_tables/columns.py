@@ -68,8 +68,8 @@ _TARGET, _DURATION, _RANK, _COUNTER, _SPREAD = _ROLES = [
     _Role(
         "a rank",
         re.compile(r"(?i)rank|rank[ _.-]test.*"),
-        re.compile(r"(?i)(?<![a-z])rank(ing)?(?![a-z])(?![ _.=-]*\d)"),
-        lambda values: is_whole(values) and values.min() >= 1,
+        re.compile(r"(?i)(?<![a-z])(?<!low.)(?<!full.)rank(ing)?(?![a-z])(?![ _.=-]*\d)"),
+        lambda values: is_whole(values) and len(np.unique(values)) == len(values),
     ),
     _Role(
         "a counter",

@@ -83,6 +83,9 @@ class Tracker:
                 print(message, file=sys.stderr)
             self.has_failed = True
 
+    def open(self) -> None:
+        self.attempt(lambda run: None)
+
     def progress(self, share: float) -> None:
         if self._run or time.monotonic() - self._started > _PATIENCE_SECONDS:
             self.attempt(lambda run: run.log({"progress": share}))
@@ -149,7 +152,7 @@ def track(
 
     tracker, exit_code = Tracker(None if mode == "disabled" else open_run), 1
     if mode == "online":  # somebody may be watching
-        tracker.attempt(lambda run: run.log({"progress": 0.0}))
+        tracker.open()
     try:
         yield tracker
         exit_code = 0

@@ -1,3 +1,4 @@
+import contextlib
 import functools
 import json
 import sys
@@ -7,7 +8,7 @@ import jax
 import pytest
 
 from mixjax._app import cli
-from mixjax._report import figures
+from mixjax._report import drawer, figures
 from mixjax._report.document import Figure, Panel
 
 
@@ -23,11 +24,13 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
-    render = figures.render
+    render, second_process = figures.render, drawer.second_process
 
     def run(*words, wandb="disabled", draw=False):
         """Drawing is most of a small run's time, so it is done only for tests that look at it."""
         monkeypatch.setattr(figures, "render", render if draw else lambda figure: one_picture())
+        here = functools.partial(contextlib.nullcontext, drawer.draw_here)
+        monkeypatch.setattr(drawer, "second_process", second_process if draw else here)
         command, *rest = map(str, words)
         quiet = (
             [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "temper", "paper") else []

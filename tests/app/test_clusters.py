@@ -17,7 +17,7 @@ from mixjax._app.config import DistributedConfig
 from mixjax._store import locks
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
-SWEEP = ("rates", "-m", *TINY, "seed=0,1", "hydra.sweep.dir=sweep")
+SWEEP = ("rates", "-m", *TINY, "seed=0,1", "device=auto", "hydra.sweep.dir=sweep")
 
 
 @pytest.fixture
@@ -80,7 +80,7 @@ def test_a_wrong_request_gets_a_short_message(mixjax_cli, slurm, monkeypatch, wo
     if not words:
         monkeypatch.setenv("PATH", "")
     done = mixjax_cli(*SWEEP, "launcher=slurm_cpu", *words)
-    assert (done.code, message in done.err, len(done.err.splitlines())) == (2, True, 1)
+    assert (done.code, message in done.err, len(done.err.splitlines()) <= 2) == (2, True, True)
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,8 @@ from matplotlib import pyplot
 from matplotlib.figure import Figure
 
 import mixjax
+from mixjax._core import tuning
+from mixjax._inference import analysis as analysis_steps
 from tests.truth import as_grid
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
@@ -178,3 +180,24 @@ def test_rates_as_rows_frames_and_plots(tmp_path):
     line = result.plot(ax=Figure().subplots()).lines[0]
     np.testing.assert_array_equal(line.get_xydata(), result.to_frame()[["n", "excess"]])
     assert mixjax.load(result.save(tmp_path)) == result
+
+
+@pytest.mark.parametrize("kind", ["spread", "a far rival binds", "tied", "copies"])
+def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
+    rng = np.random.default_rng(0)
+    losses = rng.exponential(size=(300, 120)) + rng.uniform(0, 0.5, 120)
+    best = losses.mean(axis=0).argmin()
+    if kind == "a far rival binds":
+        losses[:, 60:] = 5 + rng.normal(size=(300, 60)) * np.linspace(1, 20, 60)
+    elif kind == "tied":
+        losses[:, -1] = losses[::-1, best]
+    elif kind == "copies":
+        losses[:, 20:] = losses[:, [best]]
+    whole = mixjax.analyze(losses, id=[])
+    monkeypatch.setattr(tuning, "suits_numpy", lambda cells: cells < losses.size)
+    monkeypatch.setattr(analysis_steps, "_EVERY_ETA_CELLS", 0)
+    large = mixjax.analyze(losses, id=[])
+    assert {large.best, large.binding} == {whole.best, whole.binding}
+    assert (large.eta_star, large.rate.value) == pytest.approx(
+        (whole.eta_star, whole.rate.value), rel=1e-12
+    )

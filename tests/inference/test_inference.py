@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp
 
 import mixjax
+from mixjax._inference import maxima
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 ROWS, SAMPLES = 200, 500
@@ -145,3 +146,14 @@ def test_the_lower_bound_covers(heads):
 def test_bad_input(call, message):
     with pytest.raises(mixjax.InputError, match=message):
         call()
+
+
+def test_the_compiled_maxima_are_those_of_numpy(monkeypatch):
+    rng = np.random.default_rng(0)
+    draws, inverses = rng.normal(size=(21, 9000)).astype("f4"), rng.random((19, 21), "f4")
+    candidates = np.arange(2, 21)
+    inverses[np.arange(19), candidates] = np.nan
+    expected = np.nanmax((draws[None] - draws[candidates, None]) * inverses[..., None], axis=1)
+    for threshold in (0, 2**40):
+        monkeypatch.setattr(maxima, "_WORTH_COMPILING", threshold)
+        np.testing.assert_array_equal(maxima.largest_scores(draws, candidates, inverses), expected)

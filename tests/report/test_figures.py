@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from mixjax._report import drawer
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import lettering_of, render
 from mixjax._report.rates_figures import overlay_figure
@@ -53,3 +54,11 @@ def test_names_that_no_font_has_or_that_are_cut_stay_distinct(names):
     assert letters.shown[names[0]] != letters.shown[names[1]]
     assert letters.fallbacks or all(name in letters.key for name in names)
     assert render(figure)["png"]  # Matplotlib warns of any letter that it draws as a box
+
+
+def test_a_second_process_draws_the_same_picture():
+    figures = [Figure("f", "", [Panel("x", "y", [Series([1, 2], [0, 1], "a")])])]
+    with drawer.second_process() as draw, pytest.MonkeyPatch.context() as patch:
+        patch.setattr(drawer, "draw_here", None)
+        (drawing,) = draw(figures)
+    assert drawing.files["png"] == render(figures[0])["png"]

@@ -55,10 +55,9 @@ def complete_request(config: DictConfig) -> None:
     # Under --export=NONE, srun would drop even what the batch script itself exports.
     setup = ["export SLURM_EXPORT_ENV=ALL"]
     if path := os.environ.get("PYTHONPATH"):
-        setup.append(f'[ -n "${{PYTHONPATH+set}}" ] || export PYTHONPATH={shlex.quote(path)}')
+        setup.append(f"printenv PYTHONPATH >/dev/null || export PYTHONPATH={shlex.quote(path)}")
     with read_write(launcher):
-        # OmegaConf would take the shell's ${...} for its own.
-        launcher.setup = [*(line.replace("${", "\\${") for line in setup), *(launcher.setup or [])]
+        launcher.setup = [*setup, *(launcher.setup or [])]
         if other_gpus and is_ours:
             launcher.gpus_per_node = None
 

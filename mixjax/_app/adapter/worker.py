@@ -11,9 +11,9 @@ from omegaconf import DictConfig, OmegaConf
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.errors import Failure, describe, writing_to
-from mixjax._app.job import run_job
 from mixjax._errors import InputError
 from mixjax._records.run import Job
+from mixjax._report import drawer
 from mixjax._store.files import write_atomically
 from mixjax._store.locks import InUse
 from mixjax._store.sweeps import failure_path
@@ -41,10 +41,14 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
+    is_quick = command in ("analyze", "temper") and not sweep  # drawing is much of such a run
+    drawing = drawer.second_process() if is_quick else contextlib.nullcontext(drawer.draw_here)
     try:
-        with writing_to(sweep or folder):
+        with drawing as draw, writing_to(sweep or folder):
+            from mixjax._app.job import run_job
+
             settings = _settings(composed, files, cwd)
-            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
+            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, draw))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None
