@@ -57,7 +57,7 @@ class Progress:
     def advance(self, steps: float = 1, doing: str | None = None) -> None:
         before, self.done = self.done, min(self.done + steps, self.steps)  # shares round
         if doing:
-            self.bar.set_postfix_str(doing)
+            self.bar.set_postfix_str(doing, refresh=sys.stderr.isatty())
         self.bar.update(self.done - before)
         if 20 * before // self.steps != 20 * self.done // self.steps:
             self.tracker.progress(self.done / self.steps)

@@ -45,12 +45,12 @@ def each(xp: ModuleType, function: Callable[[Array], Array], values: Array) -> A
 
 
 @custom_vmap
-def _in_any_member(condition: Array) -> Array:
+def in_any_member(condition: Array) -> Array:
     """Under ``vmap``, one answer for the whole batch."""
     return condition.any()
 
 
-_in_any_member.def_vmap(lambda size, batched, condition: (_in_any_member(condition), False))
+in_any_member.def_vmap(lambda size, batched, condition: (in_any_member(condition), False))
 
 
 def when(condition: Array, compute: Callable[[], Tree], otherwise: Tree) -> Tree:
@@ -61,7 +61,7 @@ def when(condition: Array, compute: Callable[[], Tree], otherwise: Tree) -> Tree
     if library(condition) is np:
         return compute() if condition else otherwise
     return lax.cond(
-        _in_any_member(condition),
+        in_any_member(condition),
         lambda: jax.tree.map(lambda a, b: jnp.where(condition, a, b), compute(), otherwise),
         lambda: otherwise,
     )

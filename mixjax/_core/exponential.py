@@ -28,25 +28,39 @@ def _curvature_polynomial(degree: int) -> list[float]:
     return np.array((head + fit.convert(kind=np.polynomial.Polynomial)).coef, float).tolist()
 
 
-def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
-    xp, info = library(t), np.finfo(t.dtype)
-    bias = info.maxexp - 1
+def _saturated(t: Array) -> Array:
+    """``t`` within the exponents that a float has."""
+    bias = np.finfo(t.dtype).maxexp - 1
     t = fill(~(t < -bias), t, -bias)  # one instruction each, where maximum takes three
-    t = fill(~(t > bias), t, bias)
-    whole = xp.rint(t)
+    return fill(~(t > bias), t, bias)
+
+
+def _horner(coefficients: list[float], x: Array) -> Array | float:
+    series: Array | float = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        series = series * x + coefficient
+    return series
+
+
+def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
+    info, coefficients = np.finfo(t.dtype), _curvature_polynomial(degree)
+    whole = library(t).rint(t)
     r = t - whole
-    *lower, top = _curvature_polynomial(degree)
-    series: Array | float = top
-    for coefficient in reversed(lower):
-        series = series * r + coefficient
+    square = r * r
+    # A processor works on the even and odd powers at the same time.
+    series = _horner(coefficients[::2], square) + _horner(coefficients[1::2], square) * r
     # Adding 2**nmant leaves the biased exponent in the low bits; the shift makes it 2**whole.
-    bits = (whole + float(2**info.nmant + bias)).view(integer_like(t))
+    bits = (whole + float(2**info.nmant + info.maxexp - 1)).view(integer_like(t))
     scale = (bits << info.nmant).view(t.dtype)
-    return scale * ((series * r + slope) * r) + (scale - less)
+    return scale * (series * square + slope * r) + (scale - less)
 
 
-def exp2_less(t: Array, less: Array) -> Array:
-    """``2**t - less`` to rounding, for ``less`` 0 or 1. It saturates at the largest power of two."""
+def exp2_less(t: Array, less: Array, *, in_range: bool) -> Array:
+    """``2**t - less`` to rounding, for ``less`` 0 or 1.
+
+    It saturates at the largest power of two, unless ``in_range`` promises that it need not.
+    """
+    t = t if in_range else _saturated(t)
     return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], LN_2, less)
 
 
@@ -57,7 +71,7 @@ def exp(x: Array) -> Array:
 
 @jax.custom_jvp
 def _exp(x: Array) -> Array:
-    return _polynomial(x * LOG2_E, _EXACT_DEGREE[x.dtype.itemsize], LN_2, 0.0)
+    return _polynomial(_saturated(x * LOG2_E), _EXACT_DEGREE[x.dtype.itemsize], LN_2, 0.0)
 
 
 _exp.defjvps(lambda tangent, value, x: tangent * value)
@@ -69,7 +83,7 @@ def exp2m1(t: Array, curvature_only: Array | np.bool_ = np.False_) -> Array:
     if xp is np and not curvature_only.any():
         return xp.expm1(t * LN_2)
     slope = (~curvature_only).astype(t.dtype) * t.dtype.type(LN_2)
-    return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
+    return _polynomial(_saturated(t), _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
 
 
 def rough_exp2m1(t: Array) -> Array:
@@ -81,4 +95,4 @@ def rough_exp2m1(t: Array) -> Array:
     xp = library(t)
     if xp is np:
         return xp.expm1(np.minimum(t, np.finfo(t.dtype).maxexp - 1) * LN_2)
-    return _polynomial(t, _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)
+    return _polynomial(_saturated(t), _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)

@@ -8,14 +8,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core.backend import detached, each, library
+from mixjax._core.backend import detached, each, in_any_member, library, when
 from mixjax._core.call import enter
 from mixjax._core.cells import cells_of
 from mixjax._core.compiling import kernel
 from mixjax._core.excess import differentiable_excess, locate
 from mixjax._core.exponential import LOG2_E, exp2_less
 from mixjax._core.inputs import Losses
-from mixjax._core.numerics import fill, without_overflow
+from mixjax._core.numerics import argmin, fill, without_overflow
 from mixjax._core.sources import Source, held
 from mixjax._core.tuning import Tuning
 from mixjax._core.types import Numbers
@@ -50,24 +50,43 @@ def _plain(block: Array, base: Array, weights: Array, etas: Array) -> Array:
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
 def _fast(tuning: Tuning, block: Array, base: Array, weights: Array, etas: Array) -> Array:
     """``_plain`` with one exponential per cell. Two moments foretell which sum a column needs."""
-    z = fill(weights[:, None] > 0, block - base[:, None], np.inf)
-    table, lowest = held(z, tuning), z.min(axis=0)
-    lowest = fill(lowest < np.inf, lowest, 0)
+    # A weightless outcome stands in for the heaviest one, so that it moves no extreme.
+    heaviest = argmin(-weights)
+    stand_in = block[heaviest] - base[heaviest]
+    z = jnp.where(weights[:, None] > 0, block - base[:, None], stand_in[None])
+    table, top = held(z, tuning), etas.max()
     size, square = table.column_sums(
         lambda z: (fill(z < np.inf, abs(z), 0), fill(z < np.inf, z * z, 0)), weights
     )
     # By Paley and Zygmund's inequality, many terms are then far from 1, and expm1 gains nothing.
     is_spread = (16 * size * size >= square) & (square < np.inf) & (square > 0)
+    # The 8-norm bounds every exponent, for less than a maximum costs.
+    (powers,) = table.column_sums(lambda z: ((z * top) ** 8,), jnp.ones_like(weights))
+    reach = fill(powers < np.inf, powers, np.inf).max() ** 0.125
     room = math.log(np.finfo(z.dtype).max) / 2
+    lowest = when(reach >= room, lambda: z.min(axis=0), jnp.zeros_like(size))
+    lowest = fill(lowest < np.inf, lowest, 0)
 
     def at(eta: Array) -> Array:
         rate = jnp.maximum(eta * -LOG2_E, np.finfo(z.dtype).min)
+        is_wild = in_any_member(~(eta / top * reach < room))  # so a term could leave the floats
 
         def attempt(state: tuple) -> tuple:
             _, near, _, count = state
-            shift, less = fill(~near, lowest, 0)[None], near.astype(z.dtype)[None]
-            (total,) = table.column_sums(lambda z: (exp2_less((z - shift) * rate, less),), weights)
-            value = jnp.where(near, jnp.log1p(total), jnp.log(total) - eta * lowest)
+            shift, less = fill(is_wild & ~near, lowest, 0), near.astype(z.dtype)[None]
+
+            def guarded(z: Array) -> tuple[Array]:
+                return (exp2_less((z - shift[None]) * rate, less, in_range=False),)
+
+            def bare(z: Array) -> tuple[Array]:
+                return (exp2_less(z * rate, less, in_range=True),)
+
+            (total,) = lax.cond(
+                is_wild,
+                lambda: table.column_sums(guarded, weights),
+                lambda: table.column_sums(bare, weights),
+            )
+            value = jnp.where(near, jnp.log1p(total), jnp.log(total) - eta * shift)
             needs_expm1 = (abs(value) < _NEAR) & ~(is_spread & (eta * size > 2))
             wrong = jnp.where(near, ~(value > -3), needs_expm1) & (eta > 0)
             return value, near ^ wrong, wrong.any() & (count == 0), count + 1

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 import mixjax
-from benchmarks.harness import TOP, Verdict, clock, ms, one_read, regression_grid, show
+from benchmarks.harness import TOP, Verdict, beside_one_read, clock, ms, regression_grid, show
 
 ROWS, COLUMNS = 4096, 8192
 
@@ -58,8 +58,9 @@ def _against_peers(
     verdict: Verdict, name: str, losses: np.ndarray, weights: np.ndarray
 ) -> list[str]:
     on_device, columns = jax.device_put((losses, weights)), np.ascontiguousarray(losses.T)
-    read = one_read(losses, weights)
-    ours = clock(lambda: mixjax.critical_eta(on_device[0], weights=weights).eta)
+    ours, read = beside_one_read(
+        lambda: mixjax.critical_eta(on_device[0], weights=weights).eta, losses, weights
+    )
     from_numpy = clock(lambda: mixjax.critical_eta(losses, weights=weights).eta)
     peers = {
         "plain bisection": (clock(lambda: plain_bisection(*on_device), 1), 30),

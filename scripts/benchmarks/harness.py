@@ -68,6 +68,12 @@ def clock(call: Callable[[], Any], repeats: int = 15) -> Timing:
     return Timing(value, statistics.median(times[1:] or times), times[0])
 
 
+def in_turns(*calls: Callable[[], Any], repeats: int = 5) -> list[Timing]:
+    """Each call's middle timing of five rounds. Taking turns cancels a shared machine's drift."""
+    rounds = [[clock(call, repeats) for call in calls] for _ in range(5)]
+    return [sorted(own, key=lambda timing: timing.seconds)[2] for own in zip(*rounds, strict=True)]
+
+
 # Linux starts a child's peak at its parent's size, so a small process must stand in between.
 _MEASURE = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
@@ -101,11 +107,15 @@ def in_child(*arguments: str) -> Child:
     return Child(lines, seen, time.perf_counter() - start, gib)
 
 
-def one_read(losses: np.ndarray, weights: np.ndarray) -> float:
-    """The seconds of ``weights @ losses`` on JAX's device. On a CPU, NumPy may be the faster."""
+def beside_one_read(
+    call: Callable[[], Any], losses: np.ndarray, weights: np.ndarray, repeats: int = 5
+) -> tuple[Timing, float]:
+    """``call``, and the seconds of ``weights @ losses`` on JAX's device or in NumPy, if that is faster."""
     on_device, product = jax.device_put((weights, losses)), jax.jit(jnp.matmul)
-    seconds = clock(lambda: product(*on_device)).seconds
-    return min(seconds, clock(lambda: weights @ losses).seconds)
+    ours, *reads = in_turns(
+        call, lambda: product(*on_device), lambda: weights @ losses, repeats=repeats
+    )
+    return ours, min(read.seconds for read in reads)
 
 
 def regression_grid() -> tuple[np.ndarray, np.ndarray]:

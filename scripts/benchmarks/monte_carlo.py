@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import softmax
 
 import mixjax
-from benchmarks.harness import Row, Verdict, clock, in_child, ms, show
+from benchmarks.harness import Row, Verdict, clock, in_child, in_turns, ms, show
 from mixjax._problems.base import Population
 from mixjax._rates.simulate import EstimatorCall, Simulation, simulate
 
@@ -74,11 +74,12 @@ def ours(n: int, replicates: int = REPLICATES) -> dict:
 def _against_the_product() -> Row:
     counts = np.random.default_rng(2).poisson(400, (REPLICATES, ROWS)).astype(float)
     on_device, product = jax.device_put((counts, LOSSES)), jax.jit(jnp.matmul)
-    alone, in_numpy = clock(lambda: product(*on_device)), clock(lambda: counts @ LOSSES)
-    seconds = clock(lambda: ours(10**5)).seconds
+    alone, in_numpy, whole = in_turns(
+        lambda: product(*on_device), lambda: counts @ LOSSES, lambda: ours(10**5)
+    )
     peer = f"its jitted product, {ms(alone.seconds)} (NumPy's: {ms(in_numpy.seconds)})"
     work = "`measure_rates`, 2,000 replicates of 256 x 4,096"
-    return Row(work, seconds, peer, seconds / alone.seconds, "times", 1.8, 1.2)
+    return Row(work, whole.seconds, peer, whole.seconds / alone.seconds, "times", 1.8, 1.2)
 
 
 def run(verdict: Verdict) -> None:

@@ -7,7 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 
 import mixjax
-from benchmarks.harness import Row, Verdict, clock, in_child, ms, one_read, regression_grid
+from benchmarks.harness import (
+    Row,
+    Verdict,
+    beside_one_read,
+    clock,
+    in_child,
+    in_turns,
+    ms,
+    regression_grid,
+)
 
 
 @jax.jit
@@ -28,8 +37,11 @@ def _is_the_root(losses: np.ndarray, weights: np.ndarray, eta: np.ndarray) -> bo
 def _psi(verdict: Verdict) -> Row:
     losses, weights = regression_grid()
     table, etas = jax.device_put(losses), np.geomspace(0.01, 2, 32)
-    plain = clock(lambda: plain_psi(table, weights, etas), 3)
-    ours = clock(lambda: mixjax.psi(table, etas, weights=weights), 3)
+    plain, ours = in_turns(
+        lambda: plain_psi(table, weights, etas),
+        lambda: mixjax.psi(table, etas, weights=weights),
+        repeats=1,
+    )
     verdict.expect(np.allclose(ours.value, plain.value, 1e-12, 0), "psi agrees with the plain sum")
     work, peer = "`psi`, 32 etas, 4,096 x 8,192", f"plain `jit`, {ms(plain.seconds)}"
     return Row(work, ours.seconds, peer, plain.seconds / ours.seconds, "times faster", 3, 6)
@@ -37,8 +49,7 @@ def _psi(verdict: Verdict) -> Row:
 
 def _in_reads(verdict: Verdict, name: str, losses: np.ndarray, floor: float, goal: float) -> Row:
     table, weights = jax.device_put(losses), np.full(len(losses), 1 / len(losses))
-    function, read = getattr(mixjax, name), one_read(losses, weights)
-    ours = clock(lambda: function(table), 3 if name == "predictor_etas" else 15)
+    ours, read = beside_one_read(lambda: getattr(mixjax, name)(table), losses, weights)
     work = "`{}`, {:,} x {:,}".format(name, *losses.shape)
     eta = np.asarray(getattr(ours.value, "eta", ours.value))
     verdict.expect(_is_the_root(losses, weights, eta), f"{work}: psi crosses 1 there")
