@@ -10,13 +10,12 @@ from mixjax._app.errors import Failure
 from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
 from mixjax._app.work import Progress, Work
-from mixjax._core.background import in_background
 from mixjax._core.precision import full_products
 from mixjax._records.paper import PaperRecord
 from mixjax._records.run import Job
 from mixjax._records.settings import PLUMBING, plain_dict
 from mixjax._report.document import Figure
-from mixjax._report.drawer import Draw, Drawing, draw_here
+from mixjax._report.drawer import Drawing, Start, draw_here
 from mixjax._report.publish import publish
 from mixjax._store.files import CLAIM
 from mixjax._store.folders import claim
@@ -31,7 +30,7 @@ def run_job(
     folder: Path,
     sweep: Path | None,
     job: Job | None,
-    draw: Draw,
+    start_drawing: Start | None,
 ) -> None:
     """``sweep`` and ``job`` are None for a single run."""
     module = importlib.import_module(f"mixjax._app.{command}")
@@ -52,9 +51,9 @@ def run_job(
     ):
 
         def while_wandb_starts(figures: list[Figure]) -> list[Drawing]:
-            if draw is draw_here:
-                return draw(figures)
-            drawings = in_background(lambda: draw(figures))
+            if start_drawing is None:
+                return draw_here(figures)
+            drawings = start_drawing(figures)
             tracker.open()
             return drawings()
 

@@ -100,9 +100,14 @@ def _over_places(x: Array) -> Array:
 
 
 def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
-    """Each cell's largest mean of ``_terms``, and its derivative."""
+    """Each cell's largest mean of ``_terms``, and its derivative. ``z`` leaves out the best action."""
+    own = _over_places(weights)[0] * _terms(jnp.zeros_like(shift), eta, shift)[0][0]
+    floor = own, jnp.zeros_like(own)
     if not tuning.on_a_cpu():
-        return _at_the_top(*((weights * x).sum(axis=0) for x in _terms(z, eta[None], shift[None])))
+        means = ((weights * x).sum(axis=0) for x in _terms(z, eta[None], shift[None]))
+        return _at_the_top(
+            *(jnp.concatenate([x[None], xs]) for x, xs in zip(floor, means, strict=True))
+        )
 
     # A CPU runs these loops several times faster than XLA's reductions over short axes.
     def add(sums: Pair, place: Pair) -> tuple[Pair, None]:
@@ -114,8 +119,7 @@ def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
         return (jnp.where(wins, action[0], top[0]), jnp.where(wins, action[1], top[1])), None
 
     zero = jnp.zeros_like(z[0])
-    means = lax.scan(add, (zero, zero), (z, weights))[0]
-    return lax.scan(larger, (zero[0] - np.inf, zero[0]), means)[0]
+    return lax.scan(larger, floor, lax.scan(add, (zero, zero), (z, weights))[0])[0]
 
 
 @custom_vmap
@@ -128,7 +132,9 @@ def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Arr
     for table, weights in zip(tables, masses, strict=True):
         seen = fill(weights > 0, table, 0)
         best = argmin(_over_places(weights * (seen - seen.min(axis=1, keepdims=True))))
-        groups.append((seen - jnp.take_along_axis(seen, best[None, None], axis=1), weights))
+        z = seen - jnp.take_along_axis(seen, best[None, None], axis=1)
+        is_before = lax.broadcasted_iota(np.int32, z[:, 1:].shape, 1) < best[None, None]
+        groups.append((jnp.where(is_before, z[:, :-1], z[:, 1:]), weights))
 
     def curve(eta: Array, shift: Array) -> Pair:
         parts = [_worst_actions(z, w, eta[None, None], shift[None, None]) for z, w in groups]
@@ -136,7 +142,9 @@ def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Arr
         return value, slope
 
     tops = [_ceiling(z, w, allowance[None, None, None]) for z, w in groups]
-    top = jnp.concatenate([x.reshape(-1, *allowance.shape) for x in tops]).min(axis=0)
+    top = jnp.concatenate([x.reshape(-1, *allowance.shape) for x in tops]).min(
+        axis=0, initial=np.inf
+    )
     return _descend(curve, top, allowance)
 
 

@@ -15,9 +15,14 @@ MAX_PROGRAMS = 96
 
 _WIDE = (("xla_cpu_prefer_vector_width", 512),)  # where the processor has such vectors
 _LIGHT = (*_WIDE, ("xla_backend_optimization_level", 1))
+# These passes spread work over threads. XLA ignores the name of a pass that it does not have.
+_ONE_THREAD = (
+    *_LIGHT,
+    ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,dot-library-rewriter"),
+)
 
 _ANYTHING = np.zeros(())
-Options = tuple[tuple[str, int], ...]
+Options = tuple[tuple[str, int | str], ...]
 
 
 def is_traced(*values: PyTree) -> bool:
@@ -55,12 +60,16 @@ def _run(
     return _program(function, static, options, signature)(*args, **keywords)
 
 
-def host_jit(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
+def host_jit(
+    function: Callable[..., Tree], static: tuple[str, ...] = (), one_thread: bool = False
+) -> Callable[..., Tree]:
     """``jax.jit`` for a long program that is called from the host, with ``static`` keywords.
 
     On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs about as fast.
+    ``one_thread`` is for steps so short that further threads would only wait for each other.
     """
-    return lambda *args, **keywords: _run(function, static, _LIGHT, args, keywords)
+    options = _ONE_THREAD if one_thread else _LIGHT
+    return lambda *args, **keywords: _run(function, static, options, args, keywords)
 
 
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:

@@ -18,7 +18,7 @@ from mixjax._core.compiling import kernel
 from mixjax._core.critical import CriticalEta, critical_eta
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Matrix
-from mixjax._core.margin import margin
+from mixjax._core.margin import Margin, margin
 from mixjax._core.numerics import fill, matmul
 from mixjax._core.product import Product
 from mixjax._core.sources import static
@@ -109,16 +109,26 @@ class FinitePopulation(Population):
     ) -> None:
         self.losses, self.predictions, self.n = in_precision(contents.losses, dtype), predictions, n
         with enter(self.losses, products=True) as call:
-            self.stream, self.dtype = call.source.shape[0], call.source.dtype
+            (self.stream, width), self.dtype = call.source.shape, call.source.dtype
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
         self.weights = weights / weights.sum()
         self.padded = padded(self.losses) if isinstance(self.losses, Product) else None
         self.drawn_cells = self.padded.drawn if self.padded else len(weights)
-        moments = margin(self.losses, weights=self.weights)
-        self.excess_risk, self.best = np.asarray(moments.excess_risk), np.asarray(moments.best)
-        *cells, actions = self.excess_risk.shape
+        *cells, actions = self.losses._choices if isinstance(self.losses, Product) else (width,)
         self.log_size = math.prod(cells) * math.log(actions)
         self.loss_range = contents.loss_range or self._extent()
+
+    @functools.cached_property
+    def _moments(self) -> Margin:
+        return jax.device_get(margin(self.losses, weights=self.weights))
+
+    @property
+    def excess_risk(self) -> np.ndarray:
+        return np.asarray(self._moments.excess_risk)
+
+    @property
+    def best(self) -> np.ndarray:
+        return np.asarray(self._moments.best)
 
     @functools.cached_property
     def critical(self) -> CriticalEta:

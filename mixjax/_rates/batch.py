@@ -71,10 +71,13 @@ def _factorisations(jaxpr: Jaxpr) -> int:
 
 
 @functools.lru_cache(maxsize=64)
-def batch_kernel(function: Function, mesh: Mesh | None, steps: int = 1) -> Callable[..., Outcome]:
+def batch_kernel(
+    function: Function, mesh: Mesh | None, steps: int = 1, is_light: bool = False
+) -> Callable[..., Outcome]:
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
     It takes the batch in ``steps`` equal parts, which share their memory and their work on the table.
+    ``is_light`` says that a built-in estimator would do about as much work as drawing the batch does.
     """
     replicate = jax.jit(functools.partial(_replicate, function))
     is_built_in = str(getattr(getattr(function, "func", function), "__module__", "")).startswith(
@@ -100,6 +103,6 @@ def batch_kernel(function: Function, mesh: Mesh | None, steps: int = 1) -> Calla
         return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)
 
     if mesh is None:
-        return host_jit(batch)
+        return host_jit(batch, one_thread=is_light and is_built_in)
     specs = (P(AXIS), P(AXIS), P())
     return host_jit(jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False))

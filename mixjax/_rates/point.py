@@ -2,8 +2,9 @@
 
 import itertools
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -26,6 +27,8 @@ from mixjax.estimators._bounds import excess_bound
 
 Known = dict[Hashable, Population]
 """A problem that recurs at the next n keeps its eta* and excess risks."""
+_Pending = Callable[[], list[Replicates]]
+Item = TypeVar("Item")
 
 # For the names in an estimator's info that raise an alarm: the value that does, and what it means.
 _ALARMS = {
@@ -78,7 +81,7 @@ class _Member:
         family_range: tuple[float, float],
         stage: int,
         advance: Callable[[float], object] = lambda share: None,
-    ) -> Callable[[], list[Replicates]]:
+    ) -> _Pending:
         """Each stage has its own draws."""
         calls = []
         for s in settings:
@@ -149,6 +152,15 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
         ]
 
 
+def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The host starts each simulation while the device works on the one before."""
+    current = next(items)
+    for following in items:
+        yield current
+        current = following
+    yield current
+
+
 def measure_point(
     point: Point,
     specs: Sequence[EstimatorSpec],
@@ -166,14 +178,11 @@ def measure_point(
     survey: list[MemberRow] = []
     affected: dict[tuple[str, str], int] = {}
 
-    def start(member: _Member) -> tuple[_Member, list[_Setting], Callable[[], list[Replicates]]]:
+    def start(member: _Member) -> tuple[_Member, list[_Setting], _Pending]:
         settings = [member.setting(spec) for spec in specs]
         return member, settings, member.simulate(settings, family_range, 0, advance)
 
-    # The host prepares each member while the device works on the one before.
-    for started, _ in itertools.pairwise(itertools.chain(map(start, members), [None])):
-        assert started
-        member, settings, results = started
+    for member, settings, results in _one_ahead(map(start, members)):
         last = dict(zip(specs, results(), strict=True))
         for setting in settings:
             found = last[setting.spec]
@@ -185,14 +194,23 @@ def measure_point(
                 affected[setting.spec.name, name] = max(
                     count, affected.get((setting.spec.name, name), 0)
                 )
-    worst: list[RateRow] = []
-    info: list[InfoRow] = []
-    for spec, statistic in ((spec, s) for spec in specs for s in simulation.statistics):
+
+    def again(spec: EstimatorSpec, statistic: Statistic) -> tuple[_Member, _Setting, _Pending]:
         rows = [r for r in survey if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
         member = members[max(rows, key=lambda row: row["excess"])["member"]]
-        setting, found, bound = member.setting(spec), last[spec], None
-        if len(members) > 1:  # the largest of several noisy values is biased upwards
-            (found,) = member.simulate([setting], family_range, 1)()
+        setting = member.setting(spec)
+        if len(members) == 1:
+            return member, setting, lambda: [last[spec]]
+        # The largest of several noisy values is biased upwards.
+        return member, setting, member.simulate([setting], family_range, 1)
+
+    worst: list[RateRow] = []
+    info: list[InfoRow] = []
+    curves = list(itertools.product(specs, simulation.statistics))
+    for (spec, statistic), (member, setting, results) in zip(
+        curves, _one_ahead(itertools.starmap(again, curves)), strict=True
+    ):
+        (found,), bound = results(), None
         if statistic == "mean":
             bound = excess_bound(
                 spec.rule, setting.population, setting.rate, setting.prior, point.n

@@ -30,6 +30,7 @@ MAX_REPLICATES = 10**7
 _DRAWN_CELLS = 2**22
 """In one batch, so that the device has work long before the host has drawn everything."""
 _MOST_STEPS = 16
+_LIGHT_CELLS = 2**17
 _ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
 
@@ -137,8 +138,9 @@ def simulate(
         return jax.device_put(values) if rounds > 1 or not tuning.on_a_cpu() else values
 
     def start(call: EstimatorCall, *arguments: PyTree) -> Outcome:
+        is_light = call.cells <= 4 * population.drawn_cells and at_once * call.cells <= _LIGHT_CELLS
         with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            return batch_kernel(call.function, mesh, steps)(*arguments)
+            return batch_kernel(call.function, mesh, steps, is_light)(*arguments)
 
     def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
         for collector, outcome in zip(collectors, jax.device_get(outcomes), strict=True):

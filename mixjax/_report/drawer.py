@@ -1,10 +1,11 @@
-"""Drawing in a second process, which loads Matplotlib while the first still loads JAX and computes."""
+"""Drawing in other processes, which load Matplotlib while this one loads JAX and computes."""
 
 import contextlib
 import pickle
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 from mixjax._report.document import Figure
@@ -18,6 +19,8 @@ class Drawing(NamedTuple):
 
 
 Draw = Callable[[list[Figure]], list[Drawing]]
+Start = Callable[[list[Figure]], Callable[[], list[Drawing]]]
+"""Hands figures over, and returns a function that waits for them."""
 
 
 def draw_here(figures: list[Figure]) -> list[Drawing]:
@@ -27,7 +30,7 @@ def draw_here(figures: list[Figure]) -> list[Drawing]:
 
 
 def serve() -> None:
-    """The second process. It ends with its input, so it never outlives the first."""
+    """A drawing process. It ends with its input, so it never outlives its parent."""
     import fontTools.subset  # noqa: F401
     from matplotlib.backends import backend_pdf  # noqa: F401
 
@@ -37,17 +40,43 @@ def serve() -> None:
 
 
 @contextlib.contextmanager
-def second_process() -> Iterator[Draw]:
+def _one_process() -> Iterator[Start]:
     """For one use. If it fails, the figures are drawn here, where an error can be seen."""
     command = [sys.executable, "-P", "-c", f"import {__name__} as drawer; drawer.serve()"]
     pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere) as process:
+    with (
+        subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere) as process,
+        ThreadPoolExecutor(1) as pool,
+    ):
 
-        def draw(figures: list[Figure]) -> list[Drawing]:
-            output, _ = process.communicate(pickle.dumps(figures))
-            return draw_here(figures) if process.returncode else pickle.loads(output)
+        def start(figures: list[Figure]) -> Callable[[], list[Drawing]]:
+            exchange = pool.submit(process.communicate, pickle.dumps(figures))
+
+            def wait() -> list[Drawing]:
+                output, _ = exchange.result()
+                return draw_here(figures) if process.returncode else pickle.loads(output)
+
+            return wait
 
         try:
-            yield draw
+            yield start
         finally:
             process.kill()
+
+
+@contextlib.contextmanager
+def other_processes(count: int) -> Iterator[Start]:
+    """The same with ``count`` of them, each taking a run of figures with its share of the panels."""
+    with contextlib.ExitStack() as stack:
+        starts = [stack.enter_context(_one_process()) for _ in range(count)]
+
+        def start(figures: list[Figure]) -> Callable[[], list[Drawing]]:
+            shares: list[list[Figure]] = [[] for _ in starts]
+            total, done = sum(len(figure.panels) for figure in figures), 0
+            for figure in figures:
+                shares[count * done // total].append(figure)
+                done += len(figure.panels)
+            waits = [begin(share) for begin, share in zip(starts, shares, strict=True) if share]
+            return lambda: [drawing for wait in waits for drawing in wait()]
+
+        yield start

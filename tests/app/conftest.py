@@ -24,13 +24,13 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
-    render, second_process = figures.render, drawer.second_process
+    render, other_processes = figures.render, drawer.other_processes
 
     def run(*words, wandb="disabled", draw=False):
         """Drawing is most of a small run's time, so it is done only for tests that look at it."""
         monkeypatch.setattr(figures, "render", render if draw else lambda figure: one_picture())
-        here = functools.partial(contextlib.nullcontext, drawer.draw_here)
-        monkeypatch.setattr(drawer, "second_process", second_process if draw else here)
+        helpers = other_processes if draw else lambda count: contextlib.nullcontext()
+        monkeypatch.setattr(drawer, "other_processes", helpers)
         command, *rest = map(str, words)
         quiet = (
             [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "temper", "paper") else []

@@ -56,9 +56,9 @@ def test_names_that_no_font_has_or_that_are_cut_stay_distinct(names):
     assert render(figure)["png"]  # Matplotlib warns of any letter that it draws as a box
 
 
-def test_a_second_process_draws_the_same_picture():
-    figures = [Figure("f", "", [Panel("x", "y", [Series([1, 2], [0, 1], "a")])])]
-    with drawer.second_process() as draw, pytest.MonkeyPatch.context() as patch:
+def test_other_processes_draw_the_same_pictures_in_order():
+    figures = [Figure("f", "", [Panel("x", "y", [Series([1, 2], [0, k], "a")])]) for k in (1, 2, 3)]
+    with drawer.other_processes(2) as start, pytest.MonkeyPatch.context() as patch:
         patch.setattr(drawer, "draw_here", None)
-        (drawing,) = draw(figures)
-    assert drawing.files["png"] == render(figures[0])["png"]
+        drawings = start(figures)()
+    assert [d.files["png"] for d in drawings] == [render(figure)["png"] for figure in figures]

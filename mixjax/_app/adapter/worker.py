@@ -41,14 +41,14 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
-    is_quick = command in ("analyze", "temper") and not sweep  # drawing is much of such a run
-    drawing = drawer.second_process() if is_quick else contextlib.nullcontext(drawer.draw_here)
+    helpers = 2 if command in ("rates", "paper") else 1  # these two draw dozens of panels
+    drawing = contextlib.nullcontext() if sweep else drawer.other_processes(helpers)
     try:
-        with drawing as draw, writing_to(sweep or folder):
+        with drawing as start, writing_to(sweep or folder):
             from mixjax._app.job import run_job
 
             settings = _settings(composed, files, cwd)
-            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, draw))
+            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, start))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None
