@@ -3,6 +3,7 @@
 import itertools
 import statistics
 import tempfile
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,49 +24,55 @@ def _small(folder: Path, rows: int, cache: str) -> Child:
     return _mixjax(folder, cache, "analyze", str(path))
 
 
-def _large(folder: Path) -> Child:
+def _write_large(path: Path) -> None:
     """2,000 models of similar skill on examples of varied difficulty, so that many are in contention."""
     rng = np.random.default_rng(0)
     losses = rng.exponential(size=(50_000, 2000))
     losses += rng.exponential(size=(50_000, 1))
     losses += rng.uniform(0, 0.02, 2000)
-    np.save(folder / "large.npy", losses)
-    return _mixjax(folder, "large", "analyze", str(folder / "large.npy"))
+    np.save(path, losses)
 
 
-def _start() -> float:
-    return statistics.median(in_child("-c", "import jax, pandas").seconds for _ in range(3))
+def _between_starts(command: Callable[[int], Child]) -> tuple[list[Child], float]:
+    """Three runs, and the mean of the starts before, between and after them. Machines drift."""
+
+    def starts() -> list[float]:
+        return [in_child("-c", "import jax, pandas").seconds for _ in range(2)]
+
+    children, seconds = [], starts()
+    for k in range(3):
+        children.append(command(k))
+        seconds += starts()
+    return children, statistics.mean(seconds)
+
+
+def _row(work: str, times: Iterable[float], start: float, floor: float, goal: float) -> Row:
+    seconds = statistics.mean(times)
+    return Row(work, seconds, f"a start, {start:.1f} s", seconds / start, "starts", floor, goal)
 
 
 def run(verdict: Verdict) -> None:
-    # A shared machine's speed drifts, so each command is held against the starts on either side of it.
     with tempfile.TemporaryDirectory() as name:
-        folder, starts = Path(name), [_start()]
-        cold = [_small(folder, 400, f"small{k}") for k in range(3)]
-        warm = [_small(folder, rows, "small0") for rows in (499, 500, 501)]
-        starts.append(_start())
-        headline = _mixjax(folder, "headline", "rates", "experiment=example3")
-        starts.append(_start())
-        large = _large(folder)
-        starts.append(_start())
-
-    def row(work: str, seconds: float, turn: int, floor: float, goal: float) -> Row:
-        start = statistics.mean(starts[turn : turn + 2])
-        return Row(work, seconds, f"a start, {start:.1f} s", seconds / start, "starts", floor, goal)
-
-    verdict.expect(large.gib <= 3, "50,000 x 2,000 is analysed in 3 GiB")
-    small, median = "`mixjax analyze`, 500 x 6, a new shape", statistics.median
+        folder, table = Path(name), Path(name, "large.npy")
+        cold, cold_start = _between_starts(lambda k: _small(folder, 400, f"small{k}"))
+        warm, warm_start = _between_starts(lambda k: _small(folder, 499 + k, "small0"))
+        headline, headline_start = _between_starts(
+            lambda k: _mixjax(folder, f"headline{k}", "rates", "experiment=example3")
+        )
+        _write_large(table)
+        large, large_start = _between_starts(
+            lambda k: _mixjax(folder, f"large{k}", "analyze", str(table))
+        )
+    gib = max(child.gib for child in large)
+    verdict.expect(gib <= 3, "50,000 x 2,000 is analysed in 3 GiB")
+    small = "`mixjax analyze`, 500 x 6, a new shape: verdict on screen"
+    example3 = "`mixjax rates experiment=example3`, empty cache"
+    wide = f"`mixjax analyze`, 50,000 x 2,000, empty cache, {gib:.1f} GiB"
     rows = [
-        row(f"{small}: verdict on screen", median(c.first_output for c in warm), 0, 2, 1.3),
-        row("the same, until it ends", median(c.seconds for c in warm), 0, 3, 2),
-        row("the same, with an empty cache", median(c.seconds for c in cold), 0, 4, 2),
-        row("`mixjax rates experiment=example3`, empty cache", headline.seconds, 1, 10, 5),
-        row(
-            f"`mixjax analyze`, 50,000 x 2,000, empty cache, {large.gib:.1f} GiB",
-            large.seconds,
-            2,
-            8,
-            4,
-        ),
+        _row(small, (c.first_output for c in warm), warm_start, 2, 1.3),
+        _row("the same, until it ends", (c.seconds for c in warm), warm_start, 3, 2),
+        _row("the same, with an empty cache", (c.seconds for c in cold), cold_start, 4, 2),
+        _row(example3, (c.seconds for c in headline), headline_start, 10, 5),
+        _row(wide, (c.seconds for c in large), large_start, 8, 4),
     ]
     verdict.judge("Commands", rows)
