@@ -82,6 +82,7 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
         nested = source.tuning.is_nested or is_tracing() or is_traced(source, args, keywords)
-        return _run(function, static, () if nested else _WIDE, (source, *args), keywords)
+        options = _LIGHT if tuning.is_once() else _WIDE
+        return _run(function, static, () if nested else options, (source, *args), keywords)
 
     return call

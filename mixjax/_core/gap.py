@@ -8,6 +8,7 @@ import functools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -52,10 +53,20 @@ class ConvexityGap(Readable):
     """``CONVERGED``, or ``NOT_CONVERGED`` if ``error_bound`` missed the tolerance."""
 
 
+class Survey(NamedTuple):
+    """f*, every risk, and each row's minimum and winner."""
+
+    best: AnyArray
+    risk: AnyArray
+    floor: AnyArray
+    winners: AnyArray
+
+
 @kernel
-def survey_kernel(source: Source, weights: Array) -> tuple[Array, ...]:
-    """f*, validity, every risk, and each row's minimum and winner."""
-    return *locate(source, weights, None), risks(source, weights)[0], *source.row_minimum()
+def survey_kernel(source: Source, weights: Array) -> tuple[Survey, Array]:
+    """With the input's validity."""
+    best, valid = locate(source, weights, None)
+    return Survey(best, risks(source, weights)[0], *source.row_minimum()), valid
 
 
 @kernel
@@ -64,10 +75,11 @@ def gains_kernel(
 ) -> Array:
     """``E[p_f / mix] - 1`` for every predictor."""
 
-    def terms(block: Array, floor: Array, mix_loss: Array, w: Array) -> tuple[Array]:
-        return (rough_exp2m1(fill(w > 0, block - floor - mix_loss, 0) * (eta * -LOG2_E)),)
+    def terms(block: Array, floor: Array, mix_loss: Array) -> tuple[Array]:
+        return (rough_exp2m1((block - floor - mix_loss) * (eta * -LOG2_E)),)
 
-    return source.column_sums(terms, weights, floor, mix_loss, weights)[0]
+    # A weightless row gets an infinite loss: a finite term, which its weight then removes.
+    return source.column_sums(terms, weights, fill(weights > 0, floor, -np.inf), mix_loss)[0]
 
 
 @functools.partial(kernel, static=("count",))
@@ -77,14 +89,16 @@ def _columns_kernel(source: Source, indices: Array, count: int) -> Array:
 
 
 class GapSolver:
-    """Solves one matrix at any number of etas."""
+    """Solves one matrix at any number of etas. A ``survey`` vouches that the input is valid."""
 
-    def __init__(self, source: Source, weights: AnyArray) -> None:
+    def __init__(self, source: Source, weights: AnyArray, survey: Survey | None = None) -> None:
         # A host array would be copied to the device again for every kernel.
         self.source, self.weights = jax.device_put(source), weights
-        best, valid, self.risk, floor, winners = jax.device_get(survey_kernel(self.source, weights))
-        if not valid:
-            raise explain_losses(self.source, weights)
+        if survey is None:
+            survey, valid = jax.device_get(survey_kernel(self.source, weights))
+            if not valid:
+                raise explain_losses(self.source, weights)
+        best, self.risk, floor, winners = map(np.asarray, survey)
         self.live = np.asarray(weights) > 0
         self.best, self.floor, self.winners = int(best), np.where(self.live, floor, 0), winners
         self.mass = np.asarray(weights, float)[self.live]

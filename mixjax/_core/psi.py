@@ -34,7 +34,11 @@ def _plain(block: Array, base: Array, weights: Array, etas: Array) -> Array:
     lowest = fill(lowest < np.inf, lowest, 0)
     above = fill(finite, z - lowest[None], 0)
 
+    reach = abs(z).max() if xp is np and finite.all() else np.inf
+
     def at(eta: Array) -> Array:
+        if xp is np and eta * reach < _NEAR:
+            return xp.log1p((w * xp.expm1(-eta * z)).sum(axis=0))
         terms = fill(finite, xp.exp(without_overflow(-eta * above)), 0)
         shifted = (w * terms).sum(axis=0)
         far = fill(shifted > 0, xp.log(fill(shifted > 0, shifted, 1)) - eta * lowest, -np.inf)

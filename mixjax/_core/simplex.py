@@ -75,10 +75,13 @@ class Mixture:
     def __init__(self, exponents: np.ndarray, weights: np.ndarray, x: np.ndarray) -> None:
         """Take over ``exponents[outcome, column]``, which is overwritten."""
         self.offset = (exponents.max(axis=1) < 1).astype(float)
-        near = self.offset[:, None] > 0
-        self.values = np.negative(exponents, out=exponents)
-        np.expm1(self.values, out=self.values, where=near)
-        np.exp(self.values, out=self.values, where=~near)
+        self.values, near = np.negative(exponents, out=exponents), self.offset > 0
+        if near.all():
+            np.expm1(self.values, out=self.values)
+        else:
+            less_one = np.expm1(self.values[near])
+            np.exp(self.values, out=self.values)
+            self.values[near] = less_one
         self.weights, self.x = weights, x
 
     def _mix(self, x: np.ndarray) -> np.ndarray:

@@ -56,8 +56,12 @@ def only_once() -> Iterator[None]:
         _is_once.reset(token)
 
 
+def is_once() -> bool:
+    return _is_once.get()
+
+
 def suits_numpy(cells: int) -> bool:
-    return cells <= (current().once if _is_once.get() else current().small)
+    return cells <= (current().once if is_once() else current().small)
 
 
 def platform() -> str:

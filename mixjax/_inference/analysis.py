@@ -1,9 +1,11 @@
 """Everything that ``analyze`` finds out about one loss matrix."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from mixjax._core import tuning
 from mixjax._core.background import in_background
@@ -16,10 +18,10 @@ from mixjax._core.psi import psi
 from mixjax._core.sharding import active_mesh, describe_devices
 from mixjax._core.status import Status
 from mixjax._core.types import AnyArray
-from mixjax._inference.compare import MAX_PREDICTORS, compare_checked
+from mixjax._inference.compare import MAX_PREDICTORS, Comparison, compare_checked
 from mixjax._inference.ensemble import ensemble_of
 from mixjax._inference.lower_bound import eta_lower_bound
-from mixjax._inference.shortlist import critical_of, rate_of
+from mixjax._inference.shortlist import critical_of, rate_of, solver_of
 from mixjax._inference.subject import AnalysisSettings, Subject
 from mixjax._records.analysis import (
     AnalysisRecord,
@@ -75,14 +77,16 @@ def _gap_curve(
     etas = list(np.geomspace(gap_eta / 100, gap_eta, 8)[:-1])
     if 0 < eta_star < np.inf:
         etas = [eta_star / 2, *np.geomspace(eta_star, max(gap_eta, 4 * eta_star), 8)]
-    curve, start = [], None
-    for eta in sorted({*etas, gap_eta}):
-        gap = reported
-        if eta != gap_eta:
-            gap = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=start, share=False)
-        start = np.asarray(gap.mixture, float)
-        curve.append(GapPoint(float(eta), float(gap.value), float(gap.error_bound)))
-    return curve
+    # Going down, fewer columns matter, so each mixture nearly has the next one's.
+    gaps, start = {gap_eta: reported}, reported
+    for eta in sorted(set(etas) - {gap_eta}, reverse=True):
+        mixture = np.asarray(start.mixture, float) if eta > eta_star else None
+        start = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=mixture, share=False)
+        gaps[eta] = start
+    return [
+        GapPoint(float(eta), float(gaps[eta].value), float(gaps[eta].error_bound))
+        for eta in sorted(gaps)
+    ]
 
 
 def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Predictor]:
@@ -92,19 +96,54 @@ def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Pred
     return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
 
 
-@tuning.only_once()
+def _start_comparing(subject: Subject, settings: AnalysisSettings) -> Callable[[int], Comparison]:
+    """This is NumPy's work, and it fills the time that JAX spends compiling.
+
+    It starts from a guess at the best predictor. The function that waits for it is told the true one.
+    """
+    table, counts = np.asarray(subject.losses), subject.row_masses
+
+    def against(best: int) -> Comparison:
+        return compare_checked(
+            table, counts, best, subject.dependence, settings.alpha, settings.seed
+        )
+
+    with np.errstate(all="ignore"):
+        risks = counts.astype(table.dtype) @ table
+    if not np.isfinite(risks.min()):
+        return against
+    guess = int(risks.argmin())
+    wait = in_background(lambda: against(guess))
+    return lambda best: wait() if best == guess else against(best)
+
+
+@contextlib.contextmanager
+def _half_the_threads() -> Iterator[None]:
+    """For two threads that use BLAS at once. With all cores each, they would spin in each other's way."""
+    blas = ThreadpoolController().select(user_api="blas")
+    allowed = min((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=max(1, allowed // 2)):
+        yield
+
+
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
 ) -> AnalysisRecord:
     """Calls ``begin`` with each of ``STEPS``."""
+    is_large = subject.is_sample and np.asarray(subject.losses).size > tuning.current().once
+    with tuning.only_once(), _half_the_threads() if is_large else contextlib.nullcontext():
+        return _analysed(subject, settings, begin)
+
+
+def _analysed(
+    subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object]
+) -> AnalysisRecord:
     losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
     begin("margin")
-    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
-    best, comparing = int(moments.best), None
+    comparing = None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        # This is NumPy's work, and it fills the time that JAX spends compiling.
-        sample = (np.asarray(losses), subject.row_masses, best, subject.dependence)
-        comparing = in_background(lambda: compare_checked(*sample, alpha, settings.seed))
+        comparing = _start_comparing(subject, settings)
+    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
 
     begin("confidence bound")
     bound = None
@@ -115,7 +154,7 @@ def run_analysis(
         rows, width = call.source.shape
         device = describe_devices(active_mesh(), on_host=call.source.xp is np)
         begin("eta*")
-        solver = GapSolver(call.source, call.weights(masses))
+        solver = solver_of(subject, call, moments)
         critical = critical_of(subject, solver)
         best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
         begin("rate")
@@ -135,7 +174,7 @@ def run_analysis(
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
 
     begin("comparison")
-    compared = comparing() if comparing else None
+    compared = comparing(best) if comparing else None
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 

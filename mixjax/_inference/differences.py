@@ -67,6 +67,12 @@ def _chunks(rows: np.ndarray, width: int, cells: int = _CACHED_CELLS) -> list[np
     return np.array_split(rows, min(len(rows), -(-len(rows) * width // cells)))
 
 
+def _above(table: np.ndarray, rows: np.ndarray, best: int) -> np.ndarray:
+    """These rising rows, less the best predictor's losses. Adjacent ones need no copy first."""
+    part = table[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else table[rows]
+    return np.subtract(part, part[:, best, None], dtype=float)
+
+
 class Differences:
     """Mean differences from the observed best, with their covariance over independent units."""
 
@@ -80,7 +86,7 @@ class Differences:
         self.rounding = max(2 * np.finfo(float).eps * level, 1 / _LARGEST)
         self.mean = np.zeros(table.shape[1])
         for part in _chunks(rows, table.shape[1]):
-            z = np.subtract(table[part], table[part, best, None], dtype=float)
+            z = _above(table, part, best)
             if max(z.max(), -z.min()) > _LARGEST and np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
                 raise InputError(
                     f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
@@ -101,13 +107,9 @@ class Differences:
         sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
         for part in _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS):
             at = rows[part]
-            z = (
-                table[at]
-                if len(self.columns) == table.shape[1]
-                else table[np.ix_(at, self.columns)]
-            )
-            z = z.astype(float, copy=False)
-            z -= table[at, best, None]
+            z = _above(table, at, best)
+            if len(self.columns) < table.shape[1]:
+                z = z[:, self.columns]
             z -= self.mean[self.columns]
             if codes is None:
                 if np.any(counts[at] != 1):

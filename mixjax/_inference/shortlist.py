@@ -1,7 +1,7 @@
-"""A large table's eta* and affordable rate, from the few rivals that decide them.
+"""Sparing a single analysis of a large table the seconds that three programs take to compile.
 
-NumPy solves those, and the gap's own pass confirms that no other rival matters. That spares a single
-analysis the seconds that two more programs would take to compile.
+NumPy surveys the table, and finds eta* and the affordable rate from the few rivals that decide them.
+The gap's own pass confirms that no other rival matters.
 """
 
 import dataclasses
@@ -12,11 +12,24 @@ import jax
 import numpy as np
 
 from mixjax._core.affordable import affordable_rate
+from mixjax._core.call import Call
 from mixjax._core.critical import CriticalEta, critical_eta
-from mixjax._core.gap import GapSolver
+from mixjax._core.gap import GapSolver, Survey
+from mixjax._core.margin import Margin
+from mixjax._core.sources import Borrowed
 from mixjax._inference.subject import Subject
 
 _ROUNDS, _NEWCOMERS = 4, 16
+
+
+def solver_of(subject: Subject, call: Call, moments: Margin) -> GapSolver:
+    weights, table, best = call.weights(subject.masses), subject.losses, moments.best
+    if not isinstance(call.source, Borrowed) or not isinstance(table, np.ndarray):
+        return GapSolver(call.source, weights)
+    winners, live = table.argmin(axis=1), weights > 0
+    risk = np.sum(weights[live] * table[live, best]) + moments.excess_risk
+    floor = table[np.arange(len(table)), winners]
+    return GapSolver(call.source, weights, Survey(best, risk, floor, winners))
 
 
 def _deciding(

@@ -1,6 +1,8 @@
 """Drawing in other processes, which load Matplotlib while this one loads JAX and computes."""
 
 import contextlib
+import gc
+import os
 import pickle
 import subprocess
 import sys
@@ -31,12 +33,15 @@ def draw_here(figures: list[Figure]) -> list[Drawing]:
 
 def serve() -> None:
     """A drawing process. It ends with its input, so it never outlives its parent."""
+    gc.disable()
     import fontTools.subset  # noqa: F401
     from matplotlib.backends import backend_pdf  # noqa: F401
 
     from mixjax._report import figures  # noqa: F401
 
     pickle.dump(draw_here(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
+    sys.stdout.flush()
+    os._exit(0)  # tidying up would take as long as a figure
 
 
 @contextlib.contextmanager

@@ -27,7 +27,7 @@ _MODES: dict[str, Mode] = {
 }
 _UNFINISHED = ".wandb-run"
 """In a job's folder until its result is logged: the id of the run to continue."""
-_PATIENCE_SECONDS = 5
+_PATIENCE_SECONDS = 30
 
 
 @dataclass(frozen=True)
