@@ -11,7 +11,7 @@ import numpy as np
 from mixjax._core.types import PyTree
 from mixjax._problems.base import AnyProblem, Population
 from mixjax._rates.plan import Point
-from mixjax._rates.simulate import EstimatorCall, Replicates, Simulation, simulate
+from mixjax._rates.simulate import EstimatorCall, Pending, Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import estimate, quantiles
 from mixjax._records.rates import (
@@ -27,7 +27,6 @@ from mixjax.estimators._bounds import excess_bound
 
 Known = dict[Hashable, Population]
 """A problem that recurs at the next n keeps its eta* and excess risks."""
-_Pending = Callable[[], list[Replicates]]
 Item = TypeVar("Item")
 
 # For the names in an estimator's info that raise an alarm: the value that does, and what it means.
@@ -75,13 +74,9 @@ class _Member:
         prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem))
         return _Setting(spec, problem, population, rate, prior)
 
-    def simulate(
-        self,
-        settings: Sequence[_Setting],
-        family_range: tuple[float, float],
-        stage: int,
-        advance: Callable[[float], object] = lambda share: None,
-    ) -> _Pending:
+    def trial(
+        self, settings: Sequence[_Setting], family_range: tuple[float, float], stage: int
+    ) -> Trial:
         """Each stage has its own draws."""
         calls = []
         for s in settings:
@@ -91,14 +86,13 @@ class _Member:
             calls.append(
                 EstimatorCall(s.spec.name, s.spec.estimator.function, s.rate, scorer, cells)
             )
-        return simulate(
+        return Trial(
             self.population,
             calls,
             self.simulation,
             n=self.point.n,
             ordered=any(s.spec.estimator.ordered for s in settings),
             stream=(self.point.n, self.population.stream, self.index, stage),
-            advance=advance,
         )
 
     def _exact(self, setting: _Setting) -> float | None:
@@ -153,7 +147,7 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
 
 
 def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """The host starts each simulation while the device works on the one before."""
+    """Make each item before the previous one is used, so that their background work overlaps."""
     current = next(items)
     for following in items:
         yield current
@@ -178,11 +172,12 @@ def measure_point(
     survey: list[MemberRow] = []
     affected: dict[tuple[str, str], int] = {}
 
-    def start(member: _Member) -> tuple[_Member, list[_Setting], _Pending]:
+    def prepared(member: _Member) -> tuple[_Member, list[_Setting], Trial]:
         settings = [member.setting(spec) for spec in specs]
-        return member, settings, member.simulate(settings, family_range, 0, advance)
+        return member, settings, member.trial(settings, family_range, 0)
 
-    for member, settings, results in _one_ahead(map(start, members)):
+    trials = _one_ahead(map(prepared, members))
+    for member, settings, results in _one_ahead((m, s, t.run(advance)) for m, s, t in trials):
         last = dict(zip(specs, results(), strict=True))
         for setting in settings:
             found = last[setting.spec]
@@ -195,14 +190,14 @@ def measure_point(
                     count, affected.get((setting.spec.name, name), 0)
                 )
 
-    def again(spec: EstimatorSpec, statistic: Statistic) -> tuple[_Member, _Setting, _Pending]:
+    def again(spec: EstimatorSpec, statistic: Statistic) -> tuple[_Member, _Setting, Pending]:
         rows = [r for r in survey if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
         member = members[max(rows, key=lambda row: row["excess"])["member"]]
         setting = member.setting(spec)
         if len(members) == 1:
             return member, setting, lambda: [last[spec]]
         # The largest of several noisy values is biased upwards.
-        return member, setting, member.simulate([setting], family_range, 1)
+        return member, setting, member.trial([setting], family_range, 1).run()
 
     worst: list[RateRow] = []
     info: list[InfoRow] = []

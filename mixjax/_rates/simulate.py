@@ -4,7 +4,10 @@ The host draws one batch of samples while the device works on the one before.
 """
 
 import functools
+import itertools
+import os
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,6 +81,10 @@ class Replicates(NamedTuple):
     """Already averaged over the replicates."""
 
 
+Pending = Callable[[], list[Replicates]]
+"""Waits for the results, one per estimator."""
+
+
 class _Collector:
     """Gathers one estimator's batches on the host, keeping a few numbers per replicate."""
 
@@ -102,66 +109,84 @@ class _Collector:
             self.by_block = share if self.by_block is None else self.by_block + share
 
 
-def simulate(
-    population: Population,
-    calls: Sequence[EstimatorCall],
-    simulation: Simulation,
-    *,
-    n: int,
-    ordered: bool,
-    stream: Sequence[int],
-    advance: Callable[[float], object] = lambda share: None,
-) -> Callable[[], list[Replicates]]:
-    """Start on samples that all estimators share, and return a function that waits for the results.
+@functools.cache
+def _drawing(process: int) -> ThreadPoolExecutor:
+    """Starting a thread takes about as long as a small draw. A forked process needs its own."""
+    return ThreadPoolExecutor(1)
 
-    The last batch is still running then. ``advance`` gets each batch's share of the work.
-    """
-    mesh, replicates = simulation.mesh, simulation.replicates
-    devices = mesh.size if mesh else 1
-    if mesh:
-        require_supported(population.dtype, mesh.devices.flat[0].platform)
-    share = -(-replicates // devices)
-    at_once = min(share, max(1, tuning.current().replicates // max(call.cells for call in calls)))
-    rounds = -(-share // max(1, min(_MOST_STEPS * at_once, _DRAWN_CELLS // population.drawn_cells)))
-    steps = -(-share // (rounds * at_once))
-    at_once = -(-share // (rounds * steps))
-    size = devices * steps * at_once
-    rounds = -(-replicates // size)
-    *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
-    key = key_seed.generate_state(1)[0]
-    collectors = [_Collector(call.name, n, replicates) for call in calls]
 
-    def put(values: Tree, spec: P) -> Tree:
-        if mesh:
+class Trial:
+    """Samples that all estimators share. The first batch is drawn in the background from the start."""
+
+    def __init__(
+        self,
+        population: Population,
+        calls: Sequence[EstimatorCall],
+        simulation: Simulation,
+        *,
+        n: int,
+        ordered: bool,
+        stream: Sequence[int],
+    ) -> None:
+        self.population, self.calls, self.mesh = population, calls, simulation.mesh
+        devices, replicates = self.mesh.size if self.mesh else 1, simulation.replicates
+        if self.mesh:
+            require_supported(population.dtype, self.mesh.devices.flat[0].platform)
+        share = -(-replicates // devices)
+        at_once = min(share, max(1, tuning.current().replicates // max(c.cells for c in calls)))
+        rounds = -(
+            -share // max(1, min(_MOST_STEPS * at_once, _DRAWN_CELLS // population.drawn_cells))
+        )
+        self.steps = -(-share // (rounds * at_once))
+        self.at_once = -(-share // (rounds * self.steps))
+        size = devices * self.steps * self.at_once
+        self.rounds = np.arange(replicates + -replicates % size, dtype=np.int32).reshape(-1, size)
+        *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
+        self.key = key_seed.generate_state(1)[0]
+        self.collectors = [_Collector(call.name, n, replicates) for call in calls]
+        self._batches = population.draw(size, seeds, ordered)
+        self._first = _drawing(os.getpid()).submit(next, self._batches).result
+
+    def _put(self, values: Tree, spec: P) -> Tree:
+        if mesh := self.mesh:
             return jax.tree.map(lambda x: place(x, mesh, spec), values)
         # A program copies its arguments faster than this would, but again at every call.
-        return jax.device_put(values) if rounds > 1 or not tuning.on_a_cpu() else values
+        return jax.device_put(values) if len(self.rounds) > 1 or not tuning.on_a_cpu() else values
 
-    def start(call: EstimatorCall, *arguments: PyTree) -> Outcome:
-        is_light = call.cells <= 4 * population.drawn_cells and at_once * call.cells <= _LIGHT_CELLS
+    def _start(self, call: EstimatorCall, *arguments: PyTree) -> Outcome:
+        most = min(4 * self.population.drawn_cells, _LIGHT_CELLS // self.at_once)
         with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            return batch_kernel(call.function, mesh, steps, is_light)(*arguments)
-
-    def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
-        for collector, outcome in zip(collectors, jax.device_get(outcomes), strict=True):
-            collector.add(indices, outcome)
-        advance(1 / rounds)
-
-    with precision(population.dtype == np.float64):
-        rates = np.array([call.learning_rate for call in calls], population.dtype)
-        shared = [put((c.scorer, key, rate), P()) for c, rate in zip(calls, rates, strict=True)]
-        batches, running = population.draw(size, seeds, ordered), []
-        for indices in np.arange(rounds * size, dtype=np.int32).reshape(rounds, size):
-            batch = put((next(batches), indices), P(AXIS))
-            running.append(
-                (indices, [start(c, *batch, s) for c, s in zip(calls, shared, strict=True)])
+            return batch_kernel(call.function, self.mesh, self.steps, call.cells <= most)(
+                *arguments
             )
-            if len(running) > 1:
-                collect(*running.pop(0))
 
-    @functools.cache
-    def results() -> list[Replicates]:
-        collect(*running.pop())
-        return [Replicates(c.excess, c.info, c.by_block) for c in collectors]
+    def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
+        """Return when the last batch is running. ``advance`` gets each batch's share of the work."""
 
-    return results
+        def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
+            for collector, outcome in zip(self.collectors, jax.device_get(outcomes), strict=True):
+                collector.add(indices, outcome)
+            advance(1 / len(self.rounds))
+
+        dtype, running = self.population.dtype, []
+        with precision(dtype == np.float64):
+            shared = [
+                self._put((c.scorer, self.key, dtype.type(c.learning_rate)), P())
+                for c in self.calls
+            ]
+            batches = itertools.chain([self._first()], self._batches)
+            for indices in self.rounds:
+                batch = self._put((next(batches), indices), P(AXIS))
+                outcomes = [
+                    self._start(c, *batch, s) for c, s in zip(self.calls, shared, strict=True)
+                ]
+                running.append((indices, outcomes))
+                if len(running) > 1:
+                    collect(*running.pop(0))
+
+        def results() -> list[Replicates]:
+            if running:
+                collect(*running.pop())
+            return [Replicates(c.excess, c.info, c.by_block) for c in self.collectors]
+
+        return results

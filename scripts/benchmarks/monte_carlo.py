@@ -11,7 +11,7 @@ from scipy.special import softmax
 import mixjax
 from benchmarks.harness import Row, Verdict, clock, in_child, in_turns, ms, show
 from mixjax._problems.base import Population
-from mixjax._rates.simulate import EstimatorCall, Simulation, simulate
+from mixjax._rates.simulate import EstimatorCall, Simulation, Trial
 
 ROWS, REPLICATES, RATE = 256, 2000, 0.05
 LOSSES = np.random.default_rng(0).random((ROWS, 4096))
@@ -58,9 +58,8 @@ def loop(n: int) -> np.ndarray:
     population, gibbs = _population(n), mixjax.estimators.gibbs
     scorer = population.scorer(gibbs._needs, population.prior("prior", None), (0.0, 1.0))
     call = EstimatorCall("gibbs", gibbs.function, RATE, scorer, population.cells(gibbs._needs))
-    return simulate(
-        population, [call], Simulation(REPLICATES, 0, None, None), n=n, ordered=False, stream=[]
-    )()[0].excess
+    simulation = Simulation(REPLICATES, 0, None, None)
+    return Trial(population, [call], simulation, n=n, ordered=False, stream=[]).run()()[0].excess
 
 
 def ours(n: int, replicates: int = REPLICATES) -> dict:

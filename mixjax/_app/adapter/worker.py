@@ -41,8 +41,7 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
-    helpers = 2 if command in ("rates", "paper") else 1  # these two draw dozens of panels
-    drawing = contextlib.nullcontext() if sweep else drawer.other_processes(helpers)
+    drawing = contextlib.nullcontext() if sweep else drawer.other_processes(2)
     try:
         with drawing as start, writing_to(sweep or folder):
             from mixjax._app.job import run_job
