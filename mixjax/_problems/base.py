@@ -53,6 +53,8 @@ class Population(abc.ABC):
     """As it was stated, or else the extremes of the losses."""
     log_size: float | None = None
     eta_local: float | None = None
+    is_quick: bool = False
+    """Whether a built-in estimator takes less time to run on it than to compile."""
     drawn_cells: int = 1
     """How many numbers the host draws for one replicate."""
 

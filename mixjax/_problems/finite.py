@@ -113,6 +113,7 @@ class FinitePopulation(Population):
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
         self.weights = weights / weights.sum()
         self.padded = padded(self.losses) if isinstance(self.losses, Product) else None
+        self.is_quick = self.padded is not None
         self.drawn_cells = self.padded.drawn if self.padded else len(weights)
         *cells, actions = self.losses._choices if isinstance(self.losses, Product) else (width,)
         self.log_size = math.prod(cells) * math.log(actions)

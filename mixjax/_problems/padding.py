@@ -12,7 +12,7 @@ _MOST_CELLS = 256
 
 
 def _rounded_up(count: int) -> int:
-    return max(8, 1 << (count - 1).bit_length())
+    return max(16, 1 << (count - 1).bit_length())
 
 
 class Padded(NamedTuple):

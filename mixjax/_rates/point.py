@@ -24,6 +24,7 @@ from mixjax._records.rates import (
     Statistic,
 )
 from mixjax.estimators._bounds import excess_bound
+from mixjax.estimators._selection import gibbs
 
 Known = dict[Hashable, Population]
 """A problem that recurs at the next n keeps its eta* and excess risks."""
@@ -82,9 +83,11 @@ class _Member:
         for s in settings:
             needs = s.spec.estimator._needs
             scorer = s.population.scorer(needs, s.prior, self.problem.loss_range or family_range)
-            cells = s.population.cells(needs)
+            function, rate = s.spec.estimator.function, s.rate
+            if s.spec.rule == "erm" and s.population.is_quick:  # one program then serves both
+                function, rate = gibbs.function, math.inf
             calls.append(
-                EstimatorCall(s.spec.name, s.spec.estimator.function, s.rate, scorer, cells)
+                EstimatorCall(s.spec.name, function, rate, scorer, s.population.cells(needs))
             )
         return Trial(
             self.population,

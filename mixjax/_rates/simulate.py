@@ -154,11 +154,9 @@ class Trial:
         return jax.device_put(values) if len(self.rounds) > 1 or not tuning.on_a_cpu() else values
 
     def _start(self, call: EstimatorCall, *arguments: PyTree) -> Outcome:
-        most = min(4 * self.population.drawn_cells, _LIGHT_CELLS // self.at_once)
+        is_light = self.population.is_quick and self.at_once * call.cells <= _LIGHT_CELLS
         with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            return batch_kernel(call.function, self.mesh, self.steps, call.cells <= most)(
-                *arguments
-            )
+            return batch_kernel(call.function, self.mesh, self.steps, is_light)(*arguments)
 
     def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
         """Return when the last batch is running. ``advance`` gets each batch's share of the work."""
