@@ -1,13 +1,17 @@
 #!/usr/bin/env bash
 # Run tests against other releases of the dependencies. It needs uv. Further arguments go to pytest.
 #   scripts/check_versions.sh newest   the kernels on Python 3.13 with the newest JAX, as a new user gets
-#   scripts/check_versions.sh lowest   kernels, readers and commands at pyproject.toml's lower bounds
+#   scripts/check_versions.sh lowest   all tests at pyproject.toml's lower bounds
 set -euo pipefail
 cd "$(dirname "$0")/.."
+unset PYTHONDONTWRITEBYTECODE
 case ${1:-} in
-  newest) version=3.13 resolution=highest
-    tests=(tests/core mixjax/_core mixjax/_api/rates.py) ;;
-  lowest) version=3.11 resolution=lowest-direct tests=(tests/core/test_curves.py tests/tables tests/app) ;;
+  newest)
+    version=3.13 resolution=highest project=. tools=()
+    tests=(tests/core/test_{critical,curves,gap,product}.py mixjax/_core mixjax/_api/rates.py) ;;
+  lowest)
+    version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels)
+    tests=() ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac
 shift
@@ -21,7 +25,9 @@ for folder in "${PYENV_ROOT:-$HOME/.pyenv}"/versions/"$version".*/bin; do
 done
 "$uv" venv --quiet --python "$version" "$work/venv"
 python=$work/venv/bin/python
-"$uv" pip install --quiet --python "$python" --resolution $resolution --editable .
-"$uv" pip install --quiet --python "$python" mpmath pytest pytest-xdist
+"$uv" pip install --quiet --python "$python" --resolution $resolution --editable "$project"
+"$uv" pip freeze --quiet --python "$python" --exclude-editable >"$work/chosen.txt"
+"$uv" pip install --quiet --python "$python" --constraint "$work/chosen.txt" \
+  mpmath pytest pytest-xdist "${tools[@]}"
 "$python" -c 'import jax, sys; print("Python", sys.version.split()[0], "with JAX", jax.__version__)'
-OPENBLAS_NUM_THREADS=1 "$python" -m pytest --quiet -p no:cacheprovider "${tests[@]}" "$@"
+OPENBLAS_NUM_THREADS=1 "$python" -m pytest --quiet -p no:cacheprovider -m "not slow" "${tests[@]}" "$@"

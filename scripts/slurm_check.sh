@@ -61,7 +61,7 @@ signal() { kill "-$2" $(scontrol listpids "$1" | awk 'NR > 1 && $1 > 0 && $3 == 
 job_of() { squeue --noheader --array --format '%K %A' | awk -v task="$1" '$1 == task { print $2 }'; }
 await idle
 
-sweep=(timeout 600 mixjax rates -m "seed=0,1" problem.m=6 replicates=6000)
+sweep=(timeout 600 mixjax rates -m "seed=0,1" problem.m=6 replicates=30000)
 slurm=("${sweep[@]}" launcher=slurm_cpu hydra.launcher.cpus_per_task=1 hydra.sweep.dir=slurm)
 
 echo "== Job 0 is killed outright. Job 1 gets the signal that Slurm sends before a timeout."

@@ -10,14 +10,16 @@ import pytest
 import yaml
 
 import mixjax
-from tests.truth import ROOT
+from tests.truth import ROOT, slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|yaml)(?: file=(\S+))?\n(.*?)^```", re.M | re.S)
 
 
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text())], ids=lambda p: p.name
+    "page",
+    [slow(p) if p.stem == "sampled-problems" else p for p in PAGES if BLOCK.search(p.read_text())],
+    ids=lambda p: p.name,
 )
 def test_examples(page, tmp_path, monkeypatch, without_x64):
     monkeypatch.chdir(tmp_path)

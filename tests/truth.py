@@ -64,3 +64,7 @@ def random_problem(seed, shape=(8, 12), dtype=np.float64):
     losses = rng.integers(0, 1024, shape) / 256
     losses[:, rng.integers(shape[1])] -= 0.5
     return losses.astype(dtype), rng.uniform(0.2, 1, shape[0]).astype(dtype)
+
+
+def slow(*values):
+    return pytest.param(*values, marks=pytest.mark.slow)

@@ -11,7 +11,7 @@ import time
 import pandas as pd
 import pytest
 
-from tests.truth import ROOT, free_address
+from tests.truth import ROOT, free_address, slow
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 TABLES = ("rates.csv", "members.csv", "slopes.csv")
@@ -110,17 +110,14 @@ def test_a_full_disk_keeps_what_was_finished(mixjax_cli, tmp_path, monkeypatch):
     assert mixjax_cli("rates", *TINY, "hydra.run.dir=run").code == 0
 
 
-def test_launchers_agree(mixjax_cli, tmp_path):
+@pytest.mark.parametrize("launcher", ["launcher=local", slow("hydra/launcher=submitit_local")])
+def test_launchers_agree(mixjax_cli, tmp_path, launcher):
     sweep = ("rates", "-m", *TINY, "problem.kappa=1,inf")
     assert mixjax_cli(*sweep, "hydra.sweep.dir=basic").code == 0
-    for name, launcher in {
-        "joblib": "launcher=local",
-        "submitit": "hydra/launcher=submitit_local",
-    }.items():
-        finish(start(tmp_path, *sweep, launcher, f"hydra.sweep.dir={name}", "wandb.mode=disabled"))
-        for job in "01":
-            assert tables(tmp_path / name / job) == tables(tmp_path / "basic" / job)
-        assert "kappa=inf" in (tmp_path / name / "report.html").read_text()
+    finish(start(tmp_path, *sweep, launcher, "hydra.sweep.dir=other", "wandb.mode=disabled"))
+    for job in "01":
+        assert tables(tmp_path / "other" / job) == tables(tmp_path / "basic" / job)
+    assert "kappa=inf" in (tmp_path / "other/report.html").read_text()
 
 
 def test_a_sweep_finishes_around_its_failures(mixjax_cli, tmp_path):

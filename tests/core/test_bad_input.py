@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import mixjax
-from tests.truth import as_grid, pick
+from tests.truth import as_grid, pick, slow
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 CALLS = {
@@ -54,11 +54,21 @@ SOURCES = {
 }
 
 
+SHAPES = dict(zip(SOURCES, [(5000, 300), (263, 4099), (3701, 301), (1031, 1033)], strict=True))
+QUICK = {
+    ("critical_eta", "float64"),
+    ("psi", "float32"),
+    ("margin", "on the device"),
+    ("gibbs", "grid"),
+}
+
+
 @pytest.mark.parametrize(
-    ("source", "shape"),
-    list(zip(SOURCES, [(5000, 300), (263, 4099), (3701, 301), (1031, 1033)], strict=True)),
+    ("call", "source"),
+    [pair if pair in QUICK else slow(*pair) for pair in itertools.product(CALLS, SOURCES)],
 )
-def test_one_bad_cell_anywhere_in_a_large_table(source, shape):
+def test_one_bad_cell_anywhere_in_a_large_table(call, source):
+    shape = SHAPES[source]
     rng = np.random.default_rng(0)
     clean = rng.random(shape)
     clean[:, 7] -= 0.1
@@ -68,9 +78,8 @@ def test_one_bad_cell_anywhere_in_a_large_table(source, shape):
     for turn, ((row, column), (shown, value)) in enumerate(cases):
         losses, weights = clean.copy(), np.ones(shape[0])
         losses[row, column], weights[row] = value, turn % 3 != 2
-        for call in CALLS.values():
-            with pytest.raises(mixjax.InputError, match=rf"losses\[{row}, {column}\] is {shown}"):
-                call(SOURCES[source](losses), weights=weights)
+        with pytest.raises(mixjax.InputError, match=rf"losses\[{row}, {column}\] is {shown}"):
+            CALLS[call](SOURCES[source](losses), weights=weights)
 
 
 @pytest.mark.parametrize("call", ["critical_eta", "predictor_etas", "margin", "psi"])

@@ -10,13 +10,14 @@ from scipy.optimize import brentq
 import mixjax
 from mixjax import Status
 from mixjax._core import search, tuning
-from tests.truth import as_grid, exact_etas, random_problem, shared
+from tests.truth import as_grid, exact_etas, random_problem, shared, slow
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 PRECISIONS = pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
 TINY_TILES = tuning.Tuning(tile=256, block=1024, grid_block=1024, chunk=512, replicates=64)
 
 
+@pytest.mark.parametrize("both_backends", ["numpy", slow("compiled")], indirect=True)
 def test_hard_cases(both_backends):
     for case in json.loads(shared("cases.json").read_text()):
         losses = np.array(case["losses"], float)
@@ -86,7 +87,7 @@ def test_every_stage_of_the_search(plan, monkeypatch):
             assert result.eta == pytest.approx(brent(losses, weights, **options), rel=1e-10)
 
 
-@pytest.mark.parametrize("outcomes", [128, 139])
+@pytest.mark.parametrize("outcomes", [slow(128), 139])
 def test_a_tall_grid_is_summed_in_tiles(outcomes, compiled):
     rng = np.random.default_rng(outcomes)
     losses = rng.normal(size=(outcomes, 45)) + rng.uniform(0, 1, 45)
@@ -101,11 +102,12 @@ def test_a_tall_grid_is_summed_in_tiles(outcomes, compiled):
     assert mixjax.margin(as_grid(losses, 7), weights=weights).c0 == pytest.approx(c0, rel=1e-10)
 
 
-def test_numpy_memory_is_read_in_place_at_any_alignment():
+@pytest.mark.parametrize("offsets", [[3], slow(range(8))])
+def test_numpy_memory_is_read_in_place_at_any_alignment(offsets):
     rng = np.random.default_rng(0)
     truth = rng.dirichlet(np.ones(1025) * 3, size=1031).T
     buffer = np.full(truth.size + 8, np.nan)
-    for offset in range(8):
+    for offset in offsets:
         losses = buffer[offset : offset + truth.size].reshape(truth.shape)
         buffer[:] = np.nan
         losses[:] = -np.log(truth)
@@ -115,7 +117,7 @@ def test_numpy_memory_is_read_in_place_at_any_alignment():
         assert result.eta == pytest.approx(0.5, rel=1e-12)
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("dtype", [np.float64, slow(np.float32)])
 def test_a_tie_over_many_sorted_rows(dtype, both_backends):
     first = np.repeat([0.1, 0.7], 50_001).astype(dtype)
     losses = np.stack([first, first[::-1]], axis=1)
@@ -158,7 +160,7 @@ def regression(theta, data):
     return 0.5 * (y - x @ theta) ** 2 * 0.3
 
 
-@pytest.mark.parametrize("block_size", [None, 7])
+@pytest.mark.parametrize("block_size", [slow(None), 7])
 def test_copies_in_a_matrix_product_are_no_tie(block_size, both_backends):
     rng = np.random.default_rng(1)
     x, params = rng.normal(size=(200, 9)), rng.normal(size=(45, 9))

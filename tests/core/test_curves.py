@@ -6,11 +6,11 @@ import jax
 import mpmath
 import numpy as np
 import pytest
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 import mixjax
 from mixjax._core.exponential import rough_exp2m1
-from tests.truth import as_grid, random_problem
+from tests.truth import as_grid, random_problem, slow
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
@@ -90,7 +90,7 @@ def test_erm_shares_ties_by_the_prior():
     np.testing.assert_allclose(traced, [[1 / 3] * 3, [0.5, 0.5, 0], [np.nan] * 3])
 
 
-@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize("dtype", [slow(np.float64), np.float32])
 def test_the_order_of_a_long_sum_breaks_no_tie(dtype):
     rng = np.random.default_rng(0)
     for column in (rng.random(100_000), rng.choice([0.1, 0.7], 100_000), rng.pareto(1.5, 100_000)):
@@ -136,3 +136,16 @@ def test_the_one_pass_sum_agrees_with_extended_precision():
     expected = np.where(abs(far) < 0.5, np.log1p(np.maximum(near, -0.9)), far).astype(float)
     found = mixjax.log_psi(losses, etas, weights=weights, reference=0)
     np.testing.assert_allclose(found, expected, rtol=1e-12)
+
+
+@pytest.mark.parametrize("masked", [1.0, -1e300, 1e300, np.inf])
+def test_psi_ignores_a_weightless_row_with_and_without_its_guards(masked, compiled):
+    """The larger eta overflows a bare sum, and the smaller does not."""
+    losses, weights = random_problem(1)
+    losses[3, 1::2], weights[3] = masked, 0
+    live, w = np.delete(losses, 3, axis=0), np.delete(weights, 3)[:, None] / weights.sum()
+    z = live - live[:, [np.argmin(w.T @ live)]]
+    for etas in ([[0.1, 0.5], [1, 2]], [[0.1, 0.5], [1, 1e4]]):
+        expected = logsumexp(-np.multiply.outer(etas, z), axis=2, b=w)
+        found = mixjax.log_psi(losses, etas, weights=weights)
+        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-15)

@@ -122,6 +122,7 @@ def test_the_callers_trace_sets_the_precision(without_x64):
     assert eta == pytest.approx(math.log(3), rel=1e-6)
 
 
+@pytest.mark.slow
 def test_vmap_over_options_and_blocks():
     losses, weights = random_problem(3)
     grid, epsilons = as_grid(losses, 5), np.array([0.0, 0.6, 9.0, -1.0])

@@ -201,3 +201,11 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
     assert (large.eta_star, large.rate.value) == pytest.approx(
         (whole.eta_star, whole.rate.value), rel=1e-12
     )
+
+
+def test_the_comparison_is_against_the_true_best_where_plain_sums_guess_wrongly():
+    losses = np.random.default_rng(0).integers(0, 9, (200, 3)) + np.array([2.0, 0, 1])
+    losses[0] = 2.0**80  # it swamps a plain sum, and cancels in every difference
+    found = mixjax.analyze(losses, id=[]).to_frame()
+    np.testing.assert_allclose(found.difference, (losses - losses[:, [1]]).mean(axis=0))
+    assert (found.stderr == 0).tolist() == [False, True, False]

@@ -11,6 +11,7 @@ from mixjax._paper import ordinary
 from mixjax._paper.contents import STATEMENTS
 from mixjax._paper.statement import Workload
 from mixjax._rates.specs import BUILT_IN
+from tests.truth import slow
 
 
 class Brief(Workload):
@@ -84,7 +85,11 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("statement", STATEMENTS, ids=lambda statement: statement.name)
+@pytest.mark.parametrize(
+    "statement",
+    [slow(s) if s.name.startswith("Theorem 8,") else s for s in STATEMENTS],
+    ids=lambda statement: statement.name,
+)
 def test_a_planted_fault_fails_a_check(statement, monkeypatch):
     FAULTS[statement.name](monkeypatch)
     checked = statement.verify(Brief(full=False, seed=0))

@@ -58,6 +58,7 @@ def test_erm_and_gibbs_match_their_closed_forms():
     )
 
 
+@pytest.mark.slow
 def test_without_a_gradient_both_match_a_sweep_over_the_sorted_sample():
     def by_sorting(losses, sample, *, key, learning_rate, prior):
         """The exact posterior, which is constant between neighbouring examples."""
