@@ -18,7 +18,7 @@ BLOCK = re.compile(r"^```(python|sh|yaml)(?: file=(\S+))?\n(.*?)^```", re.M | re
 
 @pytest.mark.parametrize(
     "page",
-    [slow(p) if p.stem == "sampled-problems" else p for p in PAGES if BLOCK.search(p.read_text())],
+    [slow(p) if p.stem.endswith("problems") else p for p in PAGES if BLOCK.search(p.read_text())],
     ids=lambda p: p.name,
 )
 def test_examples(page, tmp_path, monkeypatch, without_x64):

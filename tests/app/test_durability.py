@@ -148,6 +148,7 @@ def test_a_launcher_inside_a_swept_preset_is_refused(mixjax_cli, tmp_path):
     assert (done.code, "experiment=big" in done.err, "command line" in done.err) == (2, True, True)
 
 
+@pytest.mark.slow
 def test_two_hosts_share_one_job(mixjax_cli, tmp_path):
     words = ("rates", *TINY, "estimators=[gibbs]")
     cluster = (

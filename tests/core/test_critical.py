@@ -73,7 +73,9 @@ def brent(losses, weights, epsilon=0.0, slack=0.0):
     return min(brentq(lambda e, x=x: weights @ np.expm1(-e * x), 1e-9, 50, xtol=1e-15) for x in z.T)
 
 
-@pytest.mark.parametrize("plan", [TINY_TILES, tuning.ACCELERATOR], ids=["tiles", "accelerator"])
+@pytest.mark.parametrize(
+    "plan", [TINY_TILES, slow(tuning.ACCELERATOR)], ids=["tiles", "accelerator"]
+)
 def test_every_stage_of_the_search(plan, monkeypatch):
     monkeypatch.setattr(tuning, "current", lambda: dataclasses.replace(plan, small=0))
     for seed in range(12):
@@ -160,7 +162,8 @@ def regression(theta, data):
     return 0.5 * (y - x @ theta) ** 2 * 0.3
 
 
-@pytest.mark.parametrize("block_size", [slow(None), 7])
+@pytest.mark.parametrize("block_size", [None, 7])
+@pytest.mark.parametrize("both_backends", ["numpy", slow("compiled")], indirect=True)
 def test_copies_in_a_matrix_product_are_no_tie(block_size, both_backends):
     rng = np.random.default_rng(1)
     x, params = rng.normal(size=(200, 9)), rng.normal(size=(45, 9))

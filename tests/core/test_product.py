@@ -71,6 +71,7 @@ def test_every_kernel_matches_enumeration(cells):
     assert gaps[0] > 0
 
 
+@pytest.mark.slow
 def test_traces_and_references():
     product, listed, _, w = random_product(0, LAYOUTS[0])
 

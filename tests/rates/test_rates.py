@@ -49,7 +49,8 @@ def test_the_log_loss_twin_and_two_part_give_the_same_risks():
         np.testing.assert_allclose(risks(loss, name), risks("zero_one", "erm"), rtol=1e-12)
 
 
-def test_a_fixed_problem_gets_a_slope_until_its_curve_bends():
+@pytest.mark.slow
+def test_a_fixed_problem_gets_a_slope():
     x = (np.arange(1024) + 0.5) / 1024
     wrong = (x[:, None] > np.linspace(0, 1, 1025)) != (x[:, None] > 0.5)
     weights = np.repeat([0.8, 0.2], 1024)
@@ -59,6 +60,9 @@ def test_a_fixed_problem_gets_a_slope_until_its_curve_bends():
         lambda n: problem, chosen, n=[32, 128, 512], replicates=400
     ).slopes
     assert (fit["family"], fit["slope"]) == ("thresholds", pytest.approx(-1, abs=0.15))
+
+
+def test_a_curve_that_bends_gets_no_slope():
     bent = mixjax.measure_rates(coin, ["erm"], n=[11, 41, 161], replicates=20000)
     assert (bent.slopes, "the curve bends" in bent.notes[0]) == ([], True)
 

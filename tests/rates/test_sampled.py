@@ -81,6 +81,7 @@ def test_without_a_gradient_both_match_a_sweep_over_the_sorted_sample():
     assert next(row["mean"] for row in result.info if row["name"] == "missed") <= 0.05
 
 
+@pytest.mark.slow
 def test_a_large_sample_stands_in_within_its_stated_error():
     chosen = {"lstsq": least_squares, "normal": exact_gibbs}
     truth = measure(REGRESSION, chosen, n=128, replicates=150).rates
