@@ -58,7 +58,7 @@ def _dashboard(arguments: list[str]) -> None:
 
 def main() -> None:
     command, *arguments = sys.argv[1:] or ["--help"]
-    gc.set_threshold(100_000)  # importing and tracing make many objects, and little garbage
+    gc.set_threshold(2_000_000)  # importing and tracing make many objects, and little garbage
     atexit.register(gc.freeze)  # collecting the libraries' objects would delay the exit by a second
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
