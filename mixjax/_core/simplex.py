@@ -43,6 +43,7 @@ def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray)
 
     solve = _face_solver(hessian, target)
     x, free, lowest, failed = start, (start > 0) | (gain > 0), np.inf, False
+    singly = False
     for _ in range(4 * len(start) + 20):
         y = solve(free)
         if y.min() < 0:
@@ -62,6 +63,9 @@ def minimise_quadratic(hessian: np.ndarray, gain: np.ndarray, start: np.ndarray)
         entering = (x == 0) & (slope < x @ slope)
         if not entering.any() or cost(x) >= lowest:
             break
+        singly |= failed
+        if singly:  # columns this alike would only push each other out again
+            entering &= slope == slope[entering].min()
         free, lowest, failed = (x > 0) | entering, cost(x), False
     return x / x.sum()
 
