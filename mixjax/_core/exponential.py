@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 import jax
 import numpy as np
@@ -15,6 +16,7 @@ LOG2_E = 1 / LN_2
 
 # By the width of a float, in bytes.
 _EXACT_DEGREE = {8: 9, 4: 4}
+_SUM_DEGREE = {8: 8, 4: 4}
 _ROUGH_DEGREE = {8: 7, 4: 4}
 
 
@@ -35,7 +37,7 @@ def _saturated(t: Array) -> Array:
     return fill(~(t > bias), t, bias)
 
 
-def _horner(coefficients: list[float], x: Array) -> Array | float:
+def _horner(coefficients: Sequence[Array | float], x: Array) -> Array | float:
     series: Array | float = coefficients[-1]
     for coefficient in reversed(coefficients[:-1]):
         series = series * x + coefficient
@@ -43,7 +45,7 @@ def _horner(coefficients: list[float], x: Array) -> Array | float:
 
 
 def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
-    info, coefficients = np.finfo(t.dtype), _curvature_polynomial(degree)
+    info, coefficients = np.finfo(t.dtype), [slope, *_curvature_polynomial(degree)]
     whole = library(t).rint(t)
     r = t - whole
     square = r * r
@@ -52,16 +54,16 @@ def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float
     # Adding 2**nmant leaves the biased exponent in the low bits; the shift makes it 2**whole.
     bits = (whole + float(2**info.nmant + info.maxexp - 1)).view(integer_like(t))
     scale = (bits << info.nmant).view(t.dtype)
-    return scale * (series * square + slope * r) + (scale - less)
+    return (scale * r) * series + (scale - less)
 
 
 def exp2_less(t: Array, less: Array, *, in_range: bool) -> Array:
-    """``2**t - less`` to rounding, for ``less`` 0 or 1.
+    """``2**t - less`` to 5e-15 (float32: to rounding), for ``less`` 0 or 1.
 
     It saturates at the largest power of two, unless ``in_range`` promises that it need not.
     """
     t = t if in_range else _saturated(t)
-    return _polynomial(t, _EXACT_DEGREE[t.dtype.itemsize], LN_2, less)
+    return _polynomial(t, _SUM_DEGREE[t.dtype.itemsize], LN_2, less)
 
 
 def exp(x: Array) -> Array:
