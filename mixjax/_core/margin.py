@@ -8,7 +8,7 @@ from jax import Array
 
 from mixjax._core.backend import detached
 from mixjax._core.call import enter
-from mixjax._core.cells import cells_of, refusal
+from mixjax._core.cells import Cells, cells_of, refusal
 from mixjax._core.compiling import is_traced, kernel
 from mixjax._core.display import Readable
 from mixjax._core.excess import column_mean, differentiable_excess, excess, locate
@@ -70,6 +70,18 @@ def margin_kernel(source: Source, weights: Array, kappa: Array) -> tuple[Margin,
         )
     )
     return Margin(c0, binding, best, mean, square), valid
+
+
+def excess_in_cells(cells: Cells, weights: AnyArray, best: np.ndarray) -> np.ndarray:
+    """``excess_risk`` alone, for all cells of a checked product at once, given its ``best``."""
+    groups = cells.product._layout.groups
+    means: list[AnyArray] = []
+    for group, table, mass in zip(groups, cells.tables(), cells.gathered(weights), strict=True):
+        base, w = np.take_along_axis(table, best[group.cells, None, None], 2), mass[..., None]
+        terms = w * np.subtract(table, base, out=np.zeros_like(table), where=w > 0)
+        mean, size = (x.sum(axis=1, dtype=float).astype(x.dtype) for x in (terms, abs(terms)))
+        means.append(fill(mean >= TIE_ULPS * eps(mean) * size, mean, 0))
+    return np.asarray(cells.joined(means))
 
 
 def margin(losses: Losses, *, weights: Numbers | None = None, kappa: Numbers = 1.0) -> Margin:

@@ -14,11 +14,12 @@ from jax import Array
 
 from mixjax._core import checks, tuning
 from mixjax._core.call import enter, in_precision
+from mixjax._core.cells import Cells
 from mixjax._core.compiling import kernel
 from mixjax._core.critical import CriticalEta, critical_eta
 from mixjax._core.grid import Grid
 from mixjax._core.inputs import Contents, Matrix
-from mixjax._core.margin import Margin, margin
+from mixjax._core.margin import excess_in_cells, margin
 from mixjax._core.numerics import fill, matmul
 from mixjax._core.product import Product
 from mixjax._core.sources import static
@@ -120,16 +121,23 @@ class FinitePopulation(Population):
         self.loss_range = contents.loss_range or self._extent()
 
     @functools.cached_property
-    def _moments(self) -> Margin:
-        return jax.device_get(margin(self.losses, weights=self.weights))
-
-    @property
-    def excess_risk(self) -> np.ndarray:
-        return np.asarray(self._moments.excess_risk)
+    def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
+        if self.is_quick and isinstance(self.losses, Product):
+            best = np.asarray(self.critical.best)
+            with enter(self.losses, products=True) as call:
+                return best, excess_in_cells(
+                    Cells(call, self.losses), call.weights(self.weights), best
+                )
+        moments = margin(self.losses, weights=self.weights)
+        return np.asarray(moments.best), np.asarray(moments.excess_risk)
 
     @property
     def best(self) -> np.ndarray:
-        return np.asarray(self._moments.best)
+        return self._ranking[0]
+
+    @property
+    def excess_risk(self) -> np.ndarray:
+        return self._ranking[1]
 
     @functools.cached_property
     def critical(self) -> CriticalEta:
@@ -166,7 +174,9 @@ class FinitePopulation(Population):
             if ordered:
                 rows = np.stack([order_rng.permutation(outcomes.repeat(c)) for c in counts])
             if self.padded:
-                counts = np.pad(counts, [(0, 0), (0, self.padded.drawn - self.stream)])
+                counts = np.hstack(
+                    [counts, np.zeros((size, self.padded.drawn - self.stream), integer)]
+                )
             yield Drawn(counts, rows)
 
     def at(self, n: int) -> "FinitePopulation":

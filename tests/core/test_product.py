@@ -135,3 +135,13 @@ def test_the_affordable_rate_follows_its_definition():
     wide = mixjax.Product(np.tile([[0, 1], [1, 0]], (10_000, 1)), np.arange(20_000) // 2)
     counts = np.pad([3, 1], (0, 19_998))
     assert rate(wide, counts) == pytest.approx(2500 * math.log(2) + math.log(4))
+
+
+def test_a_small_products_excess_risks_have_ties_at_0_and_skip_weightless_rows():
+    inf = np.inf
+    first = [[0.1, 0.3, 0.2], [0.2, 0.1, inf], [0.3, 0.2, 0.0]]
+    second = [[1.0, 0.0, 2.0], [0.0, 2.0, 1.0], [inf, 0.0, inf]]
+    product = mixjax.Product(first + second, [0, 0, 0, 1, 1, 1])
+    population = mixjax.Problem(product, weights=[1, 1, 1, 1, 1, 0])._population(10, 0, None)
+    assert population.is_quick
+    np.testing.assert_allclose(population.excess_risk, [[0, 0, inf], [0, 0.2, 0.4]], rtol=1e-14)
