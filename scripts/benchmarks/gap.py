@@ -4,7 +4,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 import mixjax
-from benchmarks.harness import Verdict, clock, ms, show
+from benchmarks.harness import Verdict, clock, in_turns, ms, show
 
 
 def expectation_maximisation(p: np.ndarray) -> np.ndarray:
@@ -38,15 +38,18 @@ def certificate(p: np.ndarray, mixture: np.ndarray) -> float:
 
 def _compare(verdict: Verdict, name: str, losses: np.ndarray) -> list[list[str]]:
     p = np.exp(losses.min(axis=1, keepdims=True) - losses)
-    ours = clock(lambda: mixjax.convexity_gap(losses, 1.0).mixture)
+    ours, em = in_turns(
+        lambda: mixjax.convexity_gap(losses, 1.0).mixture,
+        lambda: expectation_maximisation(p),
+        repeats=3,
+    )
     error = certificate(p, ours.value)
     verdict.expect(ours.seconds < 0.1, f"gap, {name}: under 0.1 s")
     rows = [[name, "mixjax", ms(ours.seconds), f"{error:.0e}"]]
-    for peer, solve, floor in (
-        ("5,000 EM steps", expectation_maximisation, 10),
-        ("SLSQP", slsqp, 100),
+    for peer, timing, floor in (
+        ("5,000 EM steps", em, 10),
+        ("SLSQP", clock(lambda: slsqp(p), 0), 100),
     ):
-        timing = clock(lambda solve=solve: solve(p), 0)
         theirs, lead = (
             certificate(p, timing.value),
             np.log(p @ ours.value / (p @ timing.value)).mean(),
