@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Run tests against other releases of the dependencies. It needs uv. Further arguments go to pytest.
 #   scripts/check_versions.sh newest   the kernels on Python 3.13 with the newest JAX, as a new user gets
-#   scripts/check_versions.sh lowest   all tests at pyproject.toml's lower bounds
+#   scripts/check_versions.sh lowest   readers, reports and commands at pyproject.toml's lower bounds
 set -euo pipefail
 cd "$(dirname "$0")/.."
 unset PYTHONDONTWRITEBYTECODE
@@ -11,7 +11,8 @@ case ${1:-} in
     tests=(tests/core/test_{critical,curves,gap,product}.py mixjax/_core mixjax/_api/rates.py) ;;
   lowest)
     version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels)
-    tests=() ;;
+    tests=(tests/tables tests/report tests/app tests/inference/test_{analyze,continuous,temper}.py)
+    tests+=(tests/rates/test_sampled.py) ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac
 shift
