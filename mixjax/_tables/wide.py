@@ -61,7 +61,7 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
         return _is_text(frame, position, parsed)
     if not options.guess:
         return False
-    if is_counter(name, values):
+    if is_counter(name, values) or (ID_NAME.fullmatch(name) and np.isnan(values).all()):
         return True
     index = blank and position == 0
     distinct = (

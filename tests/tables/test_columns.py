@@ -126,3 +126,9 @@ def test_messages_name_the_ids():
         with pytest.raises(InputError, match=message):
             read_table(changed, missing="drop_rows", **layout)
     assert len(read_table(named.replace({"q2": "Q1"}), **layout).losses) == 40
+
+
+def test_an_id_column_left_empty_is_no_predictor(tmp_path):
+    (tmp_path / "t.csv").write_text("id,a,b\n,0.5,1\n,2,0.25\n,1,3\n")
+    table = mixjax.read_table(tmp_path / "t.csv")
+    assert (table.names, table.losses.tolist()) == (("a", "b"), [[0.5, 1], [2, 0.25], [1, 3]])
