@@ -9,7 +9,7 @@ if ! nvidia-smi --list-gpus 2>/dev/null | grep GPU >/dev/null; then
 fi
 nvidia-smi --query-gpu=name,driver_version,memory.total --format=csv
 
-# With this, JAX fails if it cannot use the card, instead of falling back to the CPU.
+# The first of these must start, or JAX would fall back to the CPU.
 export JAX_PLATFORMS=${JAX_PLATFORMS:-cuda,cpu} XLA_PYTHON_CLIENT_PREALLOCATE=false
 export PYTHONPATH=$PWD${PYTHONPATH:+:$PYTHONPATH}
 for python in ${PYTHON:-python3 python .venv/bin/python} ""; do
@@ -17,7 +17,8 @@ for python in ${PYTHON:-python3 python .venv/bin/python} ""; do
     echo "No Python here has a JAX that starts the GPU. Set PYTHON, or: scripts/setup.sh cuda" >&2
     exit 2
   fi
-  if "$python" -c 'import jax; print("JAX", jax.__version__, jax.devices())'; then break; fi
+  if "$python" -c 'import jax, sys; print("JAX", jax.__version__, jax.devices(sys.argv[1]))' \
+    "${JAX_PLATFORMS%%,*}"; then break; fi
 done
 
 status=0

@@ -1,5 +1,6 @@
 """``mixjax report``, which every sweep also ends with."""
 
+import os
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,14 +22,22 @@ from mixjax._store.sweeps import Absent, gather
 from mixjax._tracking.tracker import sync_command
 
 
+def _say(text: str) -> None:
+    """A reader that has left, as `head` does, must not cost the report."""
+    try:
+        print(text, flush=True)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 def print_verdict(document: Document) -> None:
-    print(as_text(document), end="\n\n", flush=True)
+    _say(f"{as_text(document)}\n")
 
 
 def print_places(page: Path) -> None:
-    print(f"Report: {page}")
+    _say(f"Report: {page}")
     if command := sync_command(page.parent):
-        print(f"To upload to wandb: {command}")
+        _say(f"To upload to wandb: {command}")
 
 
 def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:

@@ -50,6 +50,7 @@ class Progress:
             total=steps,
             disable=not visible,
             leave=False,
+            delay=0 if sys.stderr.isatty() else 5,  # a log needs no bar for a quick run
             mininterval=0.2 if sys.stderr.isatty() else 5,
             bar_format="{l_bar}{bar}| {elapsed}{postfix}",
         )

@@ -1,6 +1,7 @@
 """A document's main sections as plain text."""
 
 import textwrap
+import unicodedata
 
 from mixjax._report.document import Document
 
@@ -13,10 +14,18 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
+def _width(text: str) -> int:
+    """In a terminal, a Chinese character takes two places."""
+    return len(text) + sum(unicodedata.east_asian_width(c) in ("W", "F") for c in text)
+
+
 def table_lines(table: list[list[str]]) -> list[str]:
     shown = [[printable(cell) for cell in row] for row in table[: _MOST_ROWS + 1]]
-    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
+    widths = [max(map(_width, column)) for column in zip(*shown, strict=True)]
+    lines = [
+        "  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True)).rstrip()
+        for row in shown
+    ]
     hidden = len(table) - len(shown)
     return [*lines, *([f"... and {hidden:,} more in the report"] if hidden else [])]
 

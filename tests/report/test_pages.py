@@ -17,6 +17,7 @@ import mixjax
 from mixjax._app.report import report
 from mixjax._rates.pooling import pool
 from mixjax._records.settings import plain
+from mixjax._report.terminal import table_lines
 from mixjax._store.files import write_csv
 
 FORMAT_1 = Path(__file__).with_name("format1")
@@ -145,3 +146,7 @@ def test_no_name_can_leave_its_cell(tmp_path):
         assert len(rows) == len(names)
         assert not any(cell.lstrip().startswith(("=", "@")) for row in rows for cell in row)
     assert pd.read_csv(tmp_path / "t.csv").name.str.removeprefix("'").tolist() == names
+
+
+def test_a_terminals_columns_line_up_beside_wide_characters():
+    assert table_lines([["模型", "1"], ["abcde", "2"]]) == ["模型   1", "abcde  2"]
