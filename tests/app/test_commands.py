@@ -277,7 +277,7 @@ def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
 def test_a_closed_pipe_does_not_cost_the_report(mixjax_cli, tmp_path, monkeypatch):
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "w") as pipe, monkeypatch.context() as patch:
+    with os.fdopen(writer, "w") as pipe, monkeypatch.context() as patch:
         patch.setattr(sys, "stdout", pipe)
         assert mixjax_cli("rates", *TINY, "hydra.run.dir=run").code == 0
     assert (tmp_path / "run/report.html").exists()
