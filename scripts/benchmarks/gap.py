@@ -41,7 +41,7 @@ def _compare(verdict: Verdict, name: str, losses: np.ndarray) -> list[list[str]]
     ours, em = in_turns(
         lambda: mixjax.convexity_gap(losses, 1.0).mixture,
         lambda: expectation_maximisation(p),
-        repeats=3,
+        repeats=15,
     )
     error = certificate(p, ours.value)
     verdict.expect(ours.seconds < 0.1, f"gap, {name}: under 0.1 s")
