@@ -72,9 +72,11 @@ class Cells:
 
     def gathered(self, values: AnyArray) -> list[AnyArray]:
         """One value or row per outcome, as ``[cell, place, ...]`` for each group, padded with 0."""
-        xp = self.xp
+        xp, layout = self.xp, self.product._layout
+        if layout.is_even:
+            return [xp.asarray(values).reshape(len(layout.heights), -1, *values.shape[1:])]
         padded = xp.concatenate([xp.asarray(values), xp.zeros_like(values[:1])])
-        return [padded[group.rows] for group in self.product._layout.groups]
+        return [padded[group.rows] for group in layout.groups]
 
     def tables(self) -> list[AnyArray]:
         return self.gathered(self.product.losses.astype(self.call.source.dtype))
@@ -83,8 +85,9 @@ class Cells:
         """Each group's ``[cell, ...]``, back in the order of the cells."""
         groups = self.product._layout.groups
         parts = [self.xp.asarray(x)[: len(g.cells)] for x, g in zip(parts, groups, strict=True)]
-        order = np.argsort(np.concatenate([group.cells for group in groups]))
-        return parts[0] if len(parts) == 1 else self.xp.concatenate(parts)[order]
+        if len(parts) == 1:
+            return parts[0]
+        return self.xp.concatenate(parts)[np.argsort(np.concatenate([g.cells for g in groups]))]
 
     def _with_the_rest(self, tables: list[AnyArray], masses: list[AnyArray]) -> None:
         """Give each cell one more outcome, of loss 0, with the mass of all other cells."""
@@ -103,6 +106,14 @@ class Cells:
         if isinstance(whole, OnHost):
             return OnHost.of(np.asarray(table), whole.dtype, whole.tuning)
         return Table(table, whole.tuning)
+
+    def few_kinds(self, weights: AnyArray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """The distinct cells' tables and masses, and each cell's kind. Only for a small, even product."""
+        if not isinstance(self.call.source, OnHost) or len(self.product._layout.groups) > 1:
+            return None
+        tables, masses = (np.asarray(x) for (x,) in (self.tables(), self.gathered(weights)))
+        firsts, kinds = _distinct([tables, masses])
+        return tables[firsts], masses[firsts], kinds
 
     def _on_group(
         self,

@@ -1,6 +1,6 @@
 """The critical eta of a loss matrix (Definition 2), and of each predictor."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
@@ -30,6 +30,7 @@ from mixjax._core.types import AnyArray, Numbers
 
 # How far a streamed sum may be from the exact one, in units of eps * E|Z|.
 _SUM_ULPS = 1024
+_SMALL_DIAGONAL = 2**12
 
 
 @jax.tree_util.register_dataclass
@@ -125,8 +126,33 @@ def critical_kernel(
     ), valid
 
 
+def _in_one_search(cells: Cells, weights: AnyArray) -> CriticalEta | None:
+    """A few kinds of cell, set along the diagonal of one table. None unless f* is beyond doubt."""
+    if not (found := cells.few_kinds(weights)):
+        return None
+    tables, masses, kinds = found
+    count, height, width = tables.shape
+    if count * tables.size > _SMALL_DIAGONAL or not np.isfinite(tables).all():
+        return None
+    own = np.arange(count)
+    diagonal = np.zeros((count, height, count, width), tables.dtype)
+    with np.errstate(all="ignore"):
+        guess = (masses[..., None] * tables).sum(axis=1).argmin(axis=1).astype(np.int32)
+        diagonal[own, :, own] = tables - tables[own, :, guess][..., None]
+    z = diagonal.reshape(count * height, -1)
+    result, valid = critical_kernel(cells.source(z), masses.reshape(-1))
+    if not valid or result.status != Status.CONVERGED or z[:, result.best].any():
+        return None
+    kind, action = divmod(result.binding, np.int32(width))
+    binding = guess[kinds]
+    binding[np.argmax(kinds == kind)] = action
+    return replace(result, best=guess[kinds], binding=binding)
+
+
 def _of_product(cells: Cells, weights: AnyArray, reference: Numbers | None) -> CriticalEta:
     """psi_f - 1 adds over cells, so the binding rival differs from f* in one cell."""
+    if reference is None and (result := _in_one_search(cells, weights)):
+        return result
     each = cells.run(critical_kernel, weights, {"reference": cells.reference(reference)})
     # A cell that is invalid, or in which the reference is beaten, decides the status.
     xp, status = cells.xp, each.status

@@ -32,6 +32,11 @@ class Layout:
         return isinstance(other, Layout) and np.array_equal(self.cells, other.cells)
 
     @functools.cached_property
+    def is_even(self) -> bool:
+        """Whether the cells follow each other, and have one height."""
+        return bool(np.ptp(self.heights) == 0 and np.all(np.diff(self.cells) >= 0))
+
+    @functools.cached_property
     def groups(self) -> list[Group]:
         """Padding never more than quadruples the work, however uneven the cells are."""
         heights, outcomes = self.heights, len(self.cells)
