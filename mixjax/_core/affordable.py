@@ -33,9 +33,13 @@ _FEW_PLACES = 4
 Pair = tuple[Array, Array]
 
 
-def _terms(z: Array, eta: Array, shift: Array) -> Pair:
-    """Their means are ``psi exp(-shift) - 1`` and its derivative."""
+def _terms(z: Array, eta: Array, shift: Array, stored: bool = False) -> Pair:
+    """Their means are ``psi exp(-shift) - 1`` and its derivative.
+
+    Unless the exponentials are ``stored``, XLA computes them again for each of the two.
+    """
     value = exp2m1(-(eta * z + shift) * LOG2_E)
+    value = lax.optimization_barrier(value) if stored else value
     return value, -fill(z < np.inf, z, 0) * (value + 1)
 
 
@@ -111,7 +115,7 @@ def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
 
     # A CPU runs these loops several times faster than XLA's reductions over short axes.
     def add(sums: Pair, place: Pair) -> tuple[Pair, None]:
-        value, slope = _terms(place[0], eta, shift)
+        value, slope = _terms(place[0], eta, shift, stored=True)
         return (sums[0] + place[1] * value, sums[1] + place[1] * slope), None
 
     def larger(top: Pair, action: Pair) -> tuple[Pair, None]:
@@ -122,6 +126,19 @@ def _worst_actions(z: Array, weights: Array, eta: Array, shift: Array) -> Pair:
     return lax.scan(larger, floor, lax.scan(add, (zero, zero), (z, weights))[0])[0]
 
 
+def _behind_the_best(table: Array, weights: Array) -> Array:
+    """The losses of each cell's other actions, less those of its best."""
+    above = table - table.min(axis=1, keepdims=True)
+    risks = _over_places(weights * fill(weights > 0, above, 0))
+    if len(risks) == 2:  # far faster than a reduction and a gather
+        lead = table[:, 1:] - table[:, :1]
+        return jnp.where((risks[0] <= risks[1])[None, None], lead, -lead)
+    best, table = argmin(risks)[None, None], jnp.broadcast_to(table, (len(table), *risks.shape))
+    z = table - jnp.take_along_axis(table, best, axis=1)
+    is_before = lax.broadcasted_iota(np.int32, z[:, 1:].shape, 1) < best
+    return jnp.where(is_before, z[:, :-1], z[:, 1:])
+
+
 @custom_vmap
 def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Array:
     """``psi_f - 1`` adds over cells, so the worst predictor takes the worst action in each.
@@ -130,11 +147,7 @@ def _of_cells(tables: list[Array], masses: list[Array], allowance: Array) -> Arr
     """
     groups = []
     for table, weights in zip(tables, masses, strict=True):
-        seen = fill(weights > 0, table, 0)
-        best = argmin(_over_places(weights * (seen - seen.min(axis=1, keepdims=True))))
-        z = seen - jnp.take_along_axis(seen, best[None, None], axis=1)
-        is_before = lax.broadcasted_iota(np.int32, z[:, 1:].shape, 1) < best[None, None]
-        groups.append((jnp.where(is_before, z[:, :-1], z[:, 1:]), weights))
+        groups.append((fill(weights > 0, _behind_the_best(table, weights), 0), weights))
 
     def curve(eta: Array, shift: Array) -> Pair:
         parts = [_worst_actions(z, w, eta[None, None], shift[None, None]) for z, w in groups]
@@ -155,9 +168,14 @@ def _with_the_batch_last(
     """A processor is fast only along the last axis, and a cell's own axes are short."""
 
     def moved(x: Array, is_batched: bool) -> Array:
-        return jnp.moveaxis(x if is_batched else jnp.broadcast_to(x, (size, *x.shape)), 0, -1)
+        last = jnp.moveaxis(x, 0, -1) if is_batched else x[..., None]
+        # Otherwise XLA would only relabel the axes, and leave the memory as it was.
+        return lax.optimization_barrier(last.reshape(-1)).reshape(last.shape)
 
-    return jnp.moveaxis(_of_cells(*jax.tree.map(moved, list(arguments), batched)), -1, 0), True
+    tables, masses, allowance = jax.tree.map(moved, list(arguments), batched)
+    batch = (*allowance.shape[:-1], size)
+    masses = [jnp.broadcast_to(x, (*x.shape[:3], *batch)) for x in masses]
+    return jnp.moveaxis(_of_cells(tables, masses, jnp.broadcast_to(allowance, batch)), -1, 0), True
 
 
 def _of_product(cells: Cells, counts: Array, log_size: AnyArray | None) -> Array:

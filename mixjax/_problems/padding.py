@@ -16,7 +16,7 @@ def _rounded_up(count: int) -> int:
 
 
 class Padded(NamedTuple):
-    """A product with further cells and outcomes, whose losses are 0 and which are never drawn."""
+    """A product with further cells, in which no action is better, and outcomes that are never drawn."""
 
     product: Product
     rows: np.ndarray
@@ -34,15 +34,32 @@ def _even_layout(cells: int, height: int) -> Layout:
     return Layout(np.arange(cells, dtype=np.int32).repeat(height))
 
 
+def _without_idle_places(rows: np.ndarray, table: np.ndarray, spare: int) -> np.ndarray:
+    """An outcome that costs the same under every action can move to one of ``spare`` new cells.
+
+    It does so if all cells then become lower. The last row of ``table`` is the padding.
+    """
+    padding = len(table) - 1
+    is_idle = (table == table[:, :1]).all(axis=1)[rows]
+    height, idle = max(1, (~is_idle).sum(axis=1).max()), rows[is_idle & (rows < padding)]
+    if height == rows.shape[1] or len(idle) > spare * height:
+        return rows
+    kept = np.sort(np.where(is_idle, padding, rows), axis=1)[:, :height]
+    moved = np.append(idle, np.full(-len(idle) % height, padding))
+    return np.concatenate([kept, moved.reshape(-1, height)])
+
+
 def padded(product: Product) -> Padded | None:
     """None for a large product, or one whose cells are very uneven."""
     groups, outcomes = product._layout.groups, len(product.cells)
-    cells, height = groups[0].rows.shape
+    cells = len(groups[0].rows)
     if len(groups) > 1 or cells > _MOST_CELLS:
         return None
     count = _rounded_up(cells)
-    rows = np.full((count, height), outcomes, np.int32)
-    rows[:cells] = groups[0].rows
-    table = np.concatenate([product.losses, np.zeros_like(product.losses[:1])])[rows.reshape(-1)]
-    larger = Product.tree_unflatten(_even_layout(count, height), (table,))
-    return Padded(larger, rows.reshape(-1), count * height + 1)
+    table = np.concatenate([product.losses, np.zeros_like(product.losses[:1])])
+    used = _without_idle_places(groups[0].rows, table, count - cells)
+    height = used.shape[1]
+    rows = np.full(count * height, outcomes, np.int32)
+    rows[: used.size] = used.reshape(-1)
+    larger = Product.tree_unflatten(_even_layout(count, height), (table[rows],))
+    return Padded(larger, rows, len(rows) + 1)

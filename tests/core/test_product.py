@@ -10,6 +10,7 @@ from scipy import optimize, special
 
 import mixjax
 from mixjax._core.affordable import affordable_rate
+from mixjax._problems.padding import padded
 
 # The second layout is uneven enough to be split into groups.
 LAYOUTS = [np.array([2, 0, 1, 1, 0, 2, 2]), np.repeat([3, 0, 4, 1, 2], [40, 1, 2, 1, 2])]
@@ -145,3 +146,51 @@ def test_a_small_products_excess_risks_have_ties_at_0_and_skip_weightless_rows()
     population = mixjax.Problem(product, weights=[1, 1, 1, 1, 1, 0])._population(10, 0, None)
     assert population.is_quick
     np.testing.assert_allclose(population.excess_risk, [[0, 0, inf], [0, 0.2, 0.4]], rtol=1e-14)
+
+
+@pytest.mark.parametrize("actions", [2, 3])
+def test_the_affordable_rate_is_the_same_under_nested_vmaps(actions):
+    rng, cells = np.random.default_rng(actions), np.arange(12) // 4
+    losses, counts = rng.random((2, 12, actions)), rng.integers(0, 5, (3, 12)) * 1.0
+    losses[0, 5, 0], losses[1, 2], counts[:, 2] = np.inf, np.inf, 0
+    choices = np.array(list(itertools.product(range(actions), repeat=3))).T[cells]
+    expected = [
+        [affordable_rate(np.take_along_axis(table, choices, axis=1), seen) for seen in counts]
+        for table in losses
+    ]
+
+    def rate(table, seen):
+        return affordable_rate(mixjax.Product(table, cells), seen)
+
+    found = jax.jit(jax.vmap(jax.vmap(rate, (None, 0)), (0, None)))(losses, counts)
+    np.testing.assert_allclose(found, expected, rtol=1e-10)
+
+
+def test_repeated_cells_of_any_mass_keep_their_own_roots():
+    coin, cells = np.array([[0.0, 1], [1, 0]]), np.arange(10) // 2
+    product = mixjax.Product(np.tile(coin, (5, 1)) + 1e6, cells)
+    for rare, eta, action in (([2, 3], math.log(1.5), 1), ([7, 7], 0, 0)):
+        weights = [9, 1, 1, 4, *np.multiply(rare, 1e-200), 9, 1, 1, 4]
+        result = mixjax.critical_eta(product, weights=weights)
+        assert result.eta == pytest.approx(eta, rel=1e-12)
+        assert result.best.tolist() == [0, 1, action, 0, 1]
+        assert result.binding.tolist() == [0, 1, 1 - action, 0, 1]
+
+
+@pytest.mark.parametrize(("cells", "height"), [(5, 2), (16, 3)])
+def test_padding_moves_idle_outcomes_where_it_has_room_and_changes_no_estimate(cells, height):
+    rng, labels = np.random.default_rng(0), np.r_[0, 3, 4, np.arange(2 * cells) // 2]
+    losses, counts = rng.random((len(labels), 2)), rng.integers(1, 30, len(labels))
+    losses[:3] = [[0.5], [0], [7]]
+    product = mixjax.Product(losses, labels)
+    larger = padded(product)
+    assert larger.product.losses.shape == (16 * height, 2)
+    seen = np.append(counts, 0)[larger.rows]
+    assert seen.sum() == counts.sum()
+    np.testing.assert_allclose(
+        mixjax.gibbs(larger.product, 0.3, counts=seen)[:cells],
+        mixjax.gibbs(product, 0.3, counts=counts),
+        rtol=1e-13,
+    )
+    rate = jax.jit(affordable_rate)
+    np.testing.assert_allclose(rate(larger.product, seen, 2.0), rate(product, counts, 2.0), 1e-12)
