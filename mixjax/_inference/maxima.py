@@ -1,5 +1,7 @@
 """The simulated statistic of Hsu's test: how far the luckiest rival gets ahead of a candidate."""
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -11,9 +13,12 @@ _CHUNK_CELLS = 2**17
 _UNROLL = 8
 
 
-@host_jit
+@functools.partial(host_jit, one_thread=True)
 def _compiled(draws: Array, own: Array, inverses: Array) -> Array:
-    """Rivals are folded into a running maximum a few at a time, so that it stays in cache."""
+    """Rivals are folded into a running maximum a few at a time, so that it stays in cache.
+
+    Each fold is so short that two threads would take four times as long as one.
+    """
 
     def fold(largest: Array, rivals: tuple[Array, Array]) -> tuple[Array, None]:
         for values, inverse in zip(*rivals, strict=True):
