@@ -237,14 +237,14 @@ def _newcomers(columns: np.ndarray, gains: np.ndarray, room: int) -> np.ndarray:
 
 def _optimise(problem: Mixture, goal: float) -> tuple[np.ndarray, bool]:
     """Newton steps until the gains are within ``goal`` of 0. Also says if they were still falling."""
-    gains = problem.gains()
+    gains = problem.gains
     first = gains.max()
     for _ in range(12):
         if gains.max() <= goal and np.all(problem.x * -gains <= goal):
             break
         if not problem.improve():
             break
-        gains = problem.gains()
+        gains = problem.gains
     return gains, bool(gains.max() < 0.9 * first or gains.max() > 1e-6)
 
 

@@ -4,11 +4,11 @@ The working set changes size at every round, which JAX would recompile for, so t
 host in NumPy.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
 
-_CHUNK_CELLS = 2**22
+_CACHED_CELLS, _FEWEST_ROWS = 2**16, 1024
 _RIDGE = 1e-12
 _EM_STEPS = 3
 
@@ -86,52 +86,52 @@ class Mixture:
             less_one = np.expm1(self.values[near])
             np.exp(self.values, out=self.values)
             self.values[near] = less_one
-        self.weights, self.x = weights, x
+        self.weights = weights
+        self._move(x, self.values @ x)
 
-    def _mix(self, x: np.ndarray) -> np.ndarray:
-        return self.offset + self.values @ x
+    def _move(self, x: np.ndarray, stored: np.ndarray) -> None:
+        """``stored`` is ``values @ x``."""
+        self.x, self._stored, self._mix = x, stored, self.offset + stored
+        ratios = (self.weights / self._mix) @ self.values
+        self.gains = ratios - ratios @ x
+        """``E[p_f / mix] - 1`` for each column. The optimum has none above 0."""
 
     def log_mix(self) -> np.ndarray:
         """``ln sum_f x_f p_f`` on each row."""
-        stored, near = self.values @ self.x, self.offset > 0
-        return np.where(near, np.log1p(stored * near), np.log(stored + self.offset))
+        near = self.offset > 0
+        return np.where(near, np.log1p(self._stored * near), np.log(self._mix))
 
-    def gains(self) -> np.ndarray:
-        """``E[p_f / mix] - 1`` for each column. The optimum has none above 0."""
-        ratios = (self.weights / self._mix(self.x)) @ self.values
-        return ratios - ratios @ self.x
-
-    def _centred(self) -> Iterator[np.ndarray]:
-        stored, rows = self.values @ self.x, max(1, _CHUNK_CELLS // len(self.x))
-        scale = np.sqrt(self.weights) / (stored + self.offset)
-        for start in range(0, len(stored), rows):
+    def _hessian(self) -> np.ndarray:
+        size, scale = len(self.x), np.sqrt(self.weights) / self._mix
+        hessian, rows = np.zeros((size, size)), max(_FEWEST_ROWS, _CACHED_CELLS // size)
+        for start in range(0, len(scale), rows):
             part = slice(start, start + rows)
-            chunk = self.values[part] - stored[part, None]
+            chunk = self.values[part] - self._stored[part, None]
             chunk *= scale[part, None]
-            yield chunk
+            hessian += chunk.T @ chunk
+        return hessian
 
     def improve(self) -> bool:
         """Take one damped Newton step. False if there is nothing left to gain."""
         for _ in range(_EM_STEPS):  # these put a weight's order of magnitude right at once
-            self.x = self.x * np.maximum(1 + self.gains(), 0.5)
-            self.x /= self.x.sum()
-        hessian = np.zeros((len(self.x),) * 2)
-        for chunk in self._centred():
-            hessian += chunk.T @ chunk
-        gains, mix = self.gains(), self._mix(self.x)
+            x = self.x * np.maximum(1 + self.gains, 0.5)
+            x /= x.sum()
+            self._move(x, self.values @ x)
+        hessian = self._hessian()
         if not hessian.any():
             return False
-        goal = minimise_quadratic(hessian, gains, self.x)
-        change = self.values @ (goal - self.x) / mix
-        promised = gains @ (goal - self.x)
+        goal = minimise_quadratic(hessian, self.gains, self.x)
+        change = self.values @ (goal - self.x) / self._mix
+        promised = self.gains @ (goal - self.x)
         for step in 0.5 ** np.arange(40):
             trial = (1 - step) * self.x + step * goal
+            stored = self.values @ trial
             # At the optimum each row's mix is at least its weight. Staying near that region
             # keeps every ratio finite, however small the weight.
-            if np.all(self._mix(trial) >= np.minimum(self.weights, mix / 64)):
+            if np.all(self.offset + stored >= np.minimum(self.weights, self._mix / 64)):
                 small = np.abs(step * change).max() < 1e-3
                 achieved = self.weights @ np.log1p(np.maximum(step * change, 2.0**-53 - 1))
                 if small or achieved >= 0.01 * step * promised:
-                    self.x = trial
+                    self._move(trial, stored)
                     return True
         return False
