@@ -79,7 +79,7 @@ def other_processes(count: int) -> Iterator[Start]:
             shares: list[list[Figure]] = [[] for _ in starts]
             total, done = sum(len(figure.panels) for figure in figures), 0
             for figure in figures:
-                shares[count * done // total].append(figure)
+                shares[count * (2 * done + len(figure.panels)) // (2 * total)].append(figure)
                 done += len(figure.panels)
             waits = [begin(share) for begin, share in zip(starts, shares, strict=True) if share]
             return lambda: [drawing for wait in waits for drawing in wait()]
