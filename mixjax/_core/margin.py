@@ -29,9 +29,9 @@ class Margin(Readable):
     binding: AnyArray
     """The predictor that attains it; equal to ``best`` if there is none."""
     best: Array
-    excess_risk: Array
+    excess_risk: AnyArray
     """``d_f = E Z_f`` for each predictor, and exactly 0 for a tie."""
-    second_moment: Array
+    second_moment: AnyArray
     """``V_f = E Z_f**2`` for each predictor. This is not the variance."""
 
 

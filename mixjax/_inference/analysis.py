@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Callable, Iterator
 
-import jax
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
@@ -12,7 +11,6 @@ from mixjax._core.background import in_background
 from mixjax._core.call import enter
 from mixjax._core.critical import CriticalEta, predictor_etas
 from mixjax._core.gap import ConvexityGap, GapSolver
-from mixjax._core.margin import margin
 from mixjax._core.posterior import gibbs
 from mixjax._core.psi import psi
 from mixjax._core.sharding import active_mesh, describe_devices
@@ -21,7 +19,7 @@ from mixjax._core.types import AnyArray
 from mixjax._inference.compare import MAX_PREDICTORS, Comparison, compare_checked
 from mixjax._inference.ensemble import ensemble_of
 from mixjax._inference.lower_bound import eta_lower_bound
-from mixjax._inference.shortlist import critical_of, rate_of, solver_of
+from mixjax._inference.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._inference.subject import AnalysisSettings, Subject
 from mixjax._records.analysis import (
     AnalysisRecord,
@@ -143,7 +141,8 @@ def _analysed(
     comparing = None
     if subject.is_sample and len(names) <= MAX_PREDICTORS:
         comparing = _start_comparing(subject, settings)
-    moments = jax.device_get(margin(losses, weights=masses, kappa=settings.kappa))
+    with enter(losses) as call:
+        moments = margin_of(subject, call, settings.kappa)
 
     begin("confidence bound")
     bound = None
@@ -166,7 +165,7 @@ def _analysed(
                 value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True))
             )
         begin("psi curves")
-        curves = _psi_curves(subject, critical, moments.second_moment, solver)
+        curves = _psi_curves(subject, critical, np.asarray(moments.second_moment), solver)
         etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None
         begin("mixture")
         gap = solver.solve(settings.gap_eta)

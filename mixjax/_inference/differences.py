@@ -67,10 +67,12 @@ def _chunks(rows: np.ndarray, width: int, cells: int = _CACHED_CELLS) -> list[np
     return np.array_split(rows, min(len(rows), -(-len(rows) * width // cells)))
 
 
-def _above(table: np.ndarray, rows: np.ndarray, best: int) -> np.ndarray:
+def _above(
+    table: np.ndarray, rows: np.ndarray, best: int, out: np.ndarray | None = None
+) -> np.ndarray:
     """These rising rows, less the best predictor's losses. Adjacent ones need no copy first."""
     part = table[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else table[rows]
-    return np.subtract(part, part[:, best, None], dtype=float)
+    return np.subtract(part, part[:, best, None], dtype=float, out=out)
 
 
 class Differences:
@@ -105,16 +107,19 @@ class Differences:
         self.covariance = np.zeros((len(self.columns),) * 2)
         frequencies = self.degrees if dependence.serial else 0
         sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
-        for part in _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS):
+        parts = _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS)
+        # Fresh memory for each part would cost more than the subtraction.
+        room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(self.covariance)
+        for part in parts:
             at = rows[part]
-            z = _above(table, at, best)
+            z = _above(table, at, best, room[: len(at)])
             if len(self.columns) < table.shape[1]:
                 z = z[:, self.columns]
             z -= self.mean[self.columns]
             if codes is None:
                 if np.any(counts[at] != 1):
                     z *= np.sqrt(counts[at, None])
-                self.covariance += z.T @ z
+                self.covariance += np.matmul(z.T, z, out=product)
             elif frequencies:
                 sums += cosines(codes[part], self.units) @ (z * counts[at, None])
             else:

@@ -1,7 +1,7 @@
-"""Sparing a single analysis of a large table the seconds that three programs take to compile.
+"""Sparing a single analysis of a large table the seconds that four programs take to compile.
 
-NumPy surveys the table, and finds eta* and the affordable rate from the few rivals that decide them.
-The gap's own pass confirms that no other rival matters.
+NumPy surveys the table, and finds the margin, eta* and the affordable rate from the few rivals that
+decide them. The gap's own pass confirms that no other rival matters.
 """
 
 import dataclasses
@@ -15,11 +15,59 @@ from mixjax._core.affordable import affordable_rate
 from mixjax._core.call import Call
 from mixjax._core.critical import CriticalEta, critical_eta
 from mixjax._core.gap import GapSolver, Survey
-from mixjax._core.margin import Margin
+from mixjax._core.margin import Margin, margin
+from mixjax._core.numerics import eps
 from mixjax._core.sources import Borrowed
 from mixjax._inference.subject import Subject
 
-_ROUNDS, _NEWCOMERS = 4, 16
+_ROUNDS, _NEWCOMERS, _MOST_CLOSE = 4, 16, 64
+_CACHED_CELLS = 2**16
+
+
+def _moments(table: np.ndarray, weights: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and mean square, less column ``base``."""
+    mean, square = np.zeros((2, table.shape[1]))
+    rows = max(1, _CACHED_CELLS // table.shape[1])
+    for start in range(0, len(table), rows):
+        part, w = table[start : start + rows], weights[start : start + rows]
+        z = part - part[:, base, None]
+        mean += w @ z
+        square += w @ np.square(z, out=z)
+    return mean.astype(table.dtype), square.astype(table.dtype)
+
+
+def _shortlisted_margin(
+    table: np.ndarray, masses: np.ndarray | None, weights: np.ndarray, kappa: float
+) -> Margin | None:
+    """None for a table with infinite losses, extreme scales or many near ties."""
+    with np.errstate(all="ignore"):
+        guess = int(np.argmin(weights @ table))
+        mean, square = _moments(table, weights, guess)
+        is_clear = (mean > 1024 * eps(mean) * np.sqrt(square)) & (square > 0)
+        ratio = np.where(is_clear, mean / square**kappa, np.inf)
+    if not np.isfinite(square).all() or np.count_nonzero(~is_clear) > _MOST_CLOSE:
+        return None
+    chosen = np.union1d(np.flatnonzero(~is_clear), np.argsort(ratio, kind="stable")[:_NEWCOMERS])
+    few = margin(table[:, chosen], weights=masses, kappa=kappa)
+    if chosen[few.best] != guess:
+        return None
+    mean[chosen], square[chosen] = few.excess_risk, few.second_moment
+    return dataclasses.replace(
+        few,
+        best=chosen[few.best],
+        binding=chosen[few.binding],
+        excess_risk=mean,
+        second_moment=square,
+    )
+
+
+def margin_of(subject: Subject, call: Call, kappa: float) -> Margin:
+    table, masses, found = subject.losses, subject.masses, None
+    is_plain = isinstance(table, np.ndarray) and table.dtype == call.source.dtype
+    if isinstance(call.source, Borrowed) and is_plain:
+        weights = np.asarray(call.weights(masses))
+        found = _shortlisted_margin(np.asarray(table), masses, weights, kappa)
+    return found or jax.device_get(margin(table, weights=masses, kappa=kappa))
 
 
 def solver_of(subject: Subject, call: Call, moments: Margin) -> GapSolver:

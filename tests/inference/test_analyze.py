@@ -182,7 +182,9 @@ def test_rates_as_rows_frames_and_plots(tmp_path):
     assert mixjax.load(result.save(tmp_path)) == result
 
 
-@pytest.mark.parametrize("kind", ["spread", "a far rival binds", "tied", "copies"])
+@pytest.mark.parametrize(
+    "kind", ["spread", "a far rival binds", "tied", "copies", "infinite", "swamped"]
+)
 def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
     rng = np.random.default_rng(0)
     losses = rng.exponential(size=(300, 120)) + rng.uniform(0, 0.5, 120)
@@ -193,10 +195,22 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
         losses[:, -1] = losses[::-1, best]
     elif kind == "copies":
         losses[:, 20:] = losses[:, [best]]
+    elif kind == "infinite":
+        losses[7, best - 1] = np.inf
+    elif kind == "swamped":  # so that plain sums guess the wrong best
+        losses[0] = 2.0**80
     whole = mixjax.analyze(losses, id=[])
     monkeypatch.setattr(tuning, "suits_numpy", lambda cells: cells < losses.size)
     monkeypatch.setattr(analysis_steps, "_EVERY_ETA_CELLS", 0)
+    monkeypatch.setattr("mixjax._core.call._BORROW_FROM", 0)
     large = mixjax.analyze(losses, id=[])
+    assert (large.margin.c0, large.margin.binding) == (
+        pytest.approx(whole.margin.c0, rel=1e-12),
+        whole.margin.binding,
+    )
+    np.testing.assert_allclose(
+        *([(p.difference, p.second_moment) for p in r.predictors] for r in (large, whole)), 1e-12
+    )
     assert {large.best, large.binding} == {whole.best, whole.binding}
     assert (large.eta_star, large.rate.value) == pytest.approx(
         (whole.eta_star, whole.rate.value), rel=1e-12
