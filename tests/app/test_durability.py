@@ -11,7 +11,7 @@ import time
 import pandas as pd
 import pytest
 
-from tests.truth import ROOT, free_address, slow
+from tests.truth import ROOT, free_address
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 TABLES = ("rates.csv", "members.csv", "slopes.csv")
@@ -110,7 +110,8 @@ def test_a_full_disk_keeps_what_was_finished(mixjax_cli, tmp_path, monkeypatch):
     assert mixjax_cli("rates", *TINY, "hydra.run.dir=run").code == 0
 
 
-@pytest.mark.parametrize("launcher", ["launcher=local", slow("hydra/launcher=submitit_local")])
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["launcher=local", "hydra/launcher=submitit_local"])
 def test_launchers_agree(mixjax_cli, tmp_path, launcher):
     sweep = ("rates", "-m", *TINY, "problem.kappa=1,inf")
     assert mixjax_cli(*sweep, "hydra.sweep.dir=basic").code == 0

@@ -89,7 +89,8 @@ def test_every_stage_of_the_search(plan, monkeypatch):
             assert result.eta == pytest.approx(brent(losses, weights, **options), rel=1e-10)
 
 
-@pytest.mark.parametrize("outcomes", [slow(128), 139])
+@pytest.mark.slow
+@pytest.mark.parametrize("outcomes", [128, 139])
 def test_a_tall_grid_is_summed_in_tiles(outcomes, compiled):
     rng = np.random.default_rng(outcomes)
     losses = rng.normal(size=(outcomes, 45)) + rng.uniform(0, 1, 45)

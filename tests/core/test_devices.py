@@ -8,10 +8,11 @@ import pytest
 
 import mixjax
 from mixjax.families import cube
-from tests.truth import ROOT, exact_etas, free_address, random_problem, slow
+from tests.truth import ROOT, exact_etas, free_address, random_problem
 
 
-@pytest.mark.parametrize("processes", [1, slow(2)])
+@pytest.mark.slow
+@pytest.mark.parametrize("processes", [1, 2])
 def test_results_do_not_depend_on_the_devices(processes):
     env = {**os.environ, "JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(4 // processes)}
     command, address = [sys.executable, "-m", "tests.core.on_four_devices"], free_address()

@@ -27,6 +27,7 @@ def test_derivatives_of_the_log_odds():
     assert jax.hessian(coin_eta)(0.75) == pytest.approx(1 / 0.25**2 - 1 / 0.75**2, rel=1e-12)
 
 
+@pytest.mark.slow
 def test_gradients_match_finite_differences():
     losses, weights = random_problem(0)
 

@@ -6,7 +6,6 @@ from numpy.polynomial.hermite_e import hermegauss
 import mixjax
 from mixjax import Status
 from mixjax._inference import continuous
-from tests.truth import slow
 
 
 def regression(theta, data):
@@ -14,7 +13,8 @@ def regression(theta, data):
     return (y - x @ theta) ** 2 / 2
 
 
-@pytest.mark.parametrize("half_width", [1, slow(100)])
+@pytest.mark.slow
+@pytest.mark.parametrize("half_width", [1, 100])
 def test_twenty_dimensional_regression(half_width, without_x64):
     nodes, weights = hermegauss(20)
     spread, truth = np.where(np.arange(20) == 7, 2, 1), np.linspace(-0.5, 0.5, 20)
