@@ -55,21 +55,21 @@ _HOMES = {
     "_api.load": ["PaperChecks", "load"],
     "_api.rates": ["Rates", "measure_rates"],
     "_api.temper": ["Tempering", "temper"],
-    "_core.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
-    "_core.gap": ["ConvexityGap", "convexity_gap"],
-    "_core.grid": ["Grid"],
-    "_core.margin": ["Margin", "margin"],
-    "_core.posterior": ["gibbs", "two_part"],
-    "_core.psi": ["log_psi", "psi"],
-    "_core.status": ["Status"],
+    "_kernels.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
+    "_kernels.gap": ["ConvexityGap", "convexity_gap"],
+    "_engine.grid": ["Grid"],
+    "_kernels.margin": ["Margin", "margin"],
+    "_kernels.posterior": ["gibbs", "two_part"],
+    "_kernels.psi": ["log_psi", "psi"],
+    "_engine.status": ["Status"],
     "_errors": ["InputError"],
-    "_inference.compare": ["Comparison", "compare"],
-    "_inference.continuous": ["ContinuousEta", "continuous_eta"],
-    "_inference.lower_bound": ["eta_lower_bound"],
-    "_inference.refinement": ["Refinement", "check_refinement"],
+    "_comparison.compare": ["Comparison", "compare"],
+    "_problems.continuous": ["ContinuousEta", "continuous_eta"],
+    "_analysis.lower_bound": ["eta_lower_bound"],
+    "_problems.refinement": ["Refinement", "check_refinement"],
     "_problems.sample": ["Estimate", "Sample"],
     "_problems.sampled": ["SampledProblem"],
-    "_core.product": ["Product"],
+    "_engine.product": ["Product"],
     "_problems.problem": ["Problem"],
     "_tables.read": ["LossTable", "read_table"],
     "losses._constant": ["mixability_constant"],
@@ -80,24 +80,24 @@ if TYPE_CHECKING:
     from mixjax import estimators as estimators
     from mixjax import families as families
     from mixjax import losses as losses
+    from mixjax._analysis.lower_bound import eta_lower_bound
     from mixjax._api.analysis import Analysis, analyze
     from mixjax._api.load import PaperChecks, load
     from mixjax._api.rates import Rates, measure_rates
     from mixjax._api.temper import Tempering, temper
-    from mixjax._core.critical import CriticalEta, critical_eta, predictor_etas
-    from mixjax._core.gap import ConvexityGap, convexity_gap
-    from mixjax._core.grid import Grid
-    from mixjax._core.margin import Margin, margin
-    from mixjax._core.posterior import gibbs, two_part
-    from mixjax._core.product import Product
-    from mixjax._core.psi import log_psi, psi
-    from mixjax._core.status import Status
+    from mixjax._comparison.compare import Comparison, compare
+    from mixjax._engine.grid import Grid
+    from mixjax._engine.product import Product
+    from mixjax._engine.status import Status
     from mixjax._errors import InputError
-    from mixjax._inference.compare import Comparison, compare
-    from mixjax._inference.continuous import ContinuousEta, continuous_eta
-    from mixjax._inference.lower_bound import eta_lower_bound
-    from mixjax._inference.refinement import Refinement, check_refinement
+    from mixjax._kernels.critical import CriticalEta, critical_eta, predictor_etas
+    from mixjax._kernels.gap import ConvexityGap, convexity_gap
+    from mixjax._kernels.margin import Margin, margin
+    from mixjax._kernels.posterior import gibbs, two_part
+    from mixjax._kernels.psi import log_psi, psi
+    from mixjax._problems.continuous import ContinuousEta, continuous_eta
     from mixjax._problems.problem import Problem
+    from mixjax._problems.refinement import Refinement, check_refinement
     from mixjax._problems.sample import Estimate, Sample
     from mixjax._problems.sampled import SampledProblem
     from mixjax._tables.read import LossTable, read_table

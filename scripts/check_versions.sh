@@ -8,11 +8,10 @@ unset PYTHONDONTWRITEBYTECODE
 case ${1:-} in
   newest)
     version=3.13 resolution=highest project=. tools=()
-    tests=(tests/core/test_{critical,curves,gap,product}.py mixjax/_core mixjax/_api/rates.py) ;;
+    tests=(tests/kernels/test_{critical,curves,gap,product}.py mixjax/_{kernels,engine} mixjax/_api/rates.py) ;;
   lowest)
     version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels)
-    tests=(tests/tables tests/report tests/app tests/inference/test_{analyze,continuous,temper}.py)
-    tests+=(tests/rates/test_sampled.py) ;;
+    tests=(tests/tables tests/report tests/{api,app,problems,store,tempering,tracking}) ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac
 shift

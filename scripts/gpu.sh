@@ -23,7 +23,7 @@ done
 
 status=0
 if "$python" -c 'import mpmath, pytest' 2>/dev/null; then
-  "$python" -m pytest --quiet -m gpu tests/core/test_devices.py || status=1
+  "$python" -m pytest --quiet -m gpu tests/engine/test_devices.py || status=1
 else
   echo "The GPU tests need pytest and mpmath, and are skipped. The benchmarks check their own answers."
 fi

@@ -5,7 +5,9 @@ import os
 import jax
 import pytest
 
-from mixjax._core import tuning
+from mixjax._engine import tuning
+
+pytest_plugins = ["tests.command_line"]
 
 os.environ.update(MPLBACKEND="agg", WANDB_MODE="offline", WANDB_ERROR_REPORTING="false")
 os.environ.pop("WANDB_API_KEY", None)

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
+from mixjax._analysis.analysis import run_analysis
+from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.result import Reportable
-from mixjax._core.call import enter
-from mixjax._core.grid import Grid
-from mixjax._core.product import Product
+from mixjax._engine.call import enter
+from mixjax._engine.grid import Grid
+from mixjax._engine.product import Product
 from mixjax._errors import InputError, unknown_key
-from mixjax._inference.analysis import run_analysis
-from mixjax._inference.subject import AnalysisSettings, Subject, subject_of
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.settings import plain_dict

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Literal
 import jax
 
 from mixjax._api.result import Reportable
-from mixjax._core.precision import full_products, precision
-from mixjax._core.sharding import active_mesh
-from mixjax._core.types import Numbers
+from mixjax._engine.precision import full_products, precision
+from mixjax._engine.sharding import active_mesh
+from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._rates.experiment import summarise
 from mixjax._rates.plan import plan_experiment

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 from mixjax._api.result import Reportable
-from mixjax._core.types import Numbers
-from mixjax._draws.read import DrawSource, parameter_matrix, read_draws
+from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._inference.temper import TemperSettings, run_temper
 from mixjax._records.temper import TemperRecord
+from mixjax._tempering.read import DrawSource, parameter_matrix, read_draws
+from mixjax._tempering.temper import TemperSettings, run_temper
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import jax
 
+from mixjax._analysis.analysis import STEPS, run_analysis
+from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.analysis import read_subject
 from mixjax._app.config import AnalyzeConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work, fingerprints
-from mixjax._core import checks
+from mixjax._engine import checks
 from mixjax._errors import InputError
-from mixjax._inference.analysis import STEPS, run_analysis
-from mixjax._inference.subject import AnalysisSettings, Subject, subject_of
 from mixjax._problems.problem import Problem
 from mixjax._rates.plan import plan_experiment
 from mixjax._rates.targets import Resolver

@@ -10,7 +10,7 @@ from mixjax._app.errors import Failure
 from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
 from mixjax._app.work import Progress, Work
-from mixjax._core.precision import full_products
+from mixjax._engine.precision import full_products
 from mixjax._records.paper import PaperRecord
 from mixjax._records.run import Job
 from mixjax._records.settings import PLUMBING, plain_dict

@@ -7,8 +7,8 @@ import numpy as np
 from mixjax._app.config import PaperConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work
-from mixjax._core import checks
-from mixjax._core.sharding import describe_devices
+from mixjax._engine import checks
+from mixjax._engine.sharding import describe_devices
 from mixjax._errors import InputError
 from mixjax._paper.contents import STATEMENTS
 from mixjax._paper.statement import Workload

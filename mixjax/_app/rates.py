@@ -6,7 +6,7 @@ from pathlib import Path
 from mixjax._app.config import RatesConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work, fingerprints
-from mixjax._core.call import in_precision
+from mixjax._engine.call import in_precision
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._rates.experiment import summarise

@@ -13,7 +13,7 @@ from jax.sharding import Mesh
 
 from mixjax._app.config import CommonConfig
 from mixjax._app.hosts import join_hosts
-from mixjax._core.sharding import AXIS
+from mixjax._engine.sharding import AXIS
 from mixjax._errors import InputError
 
 

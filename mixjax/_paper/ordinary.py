@@ -8,7 +8,7 @@ import numpy as np
 
 import mixjax
 from mixjax import losses
-from mixjax._core.types import AnyArray
+from mixjax._engine.types import AnyArray
 from mixjax._paper.statement import (
     COIN,
     OUTCOMES,

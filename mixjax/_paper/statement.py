@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 import mixjax
-from mixjax._core.types import Numbers
+from mixjax._engine.types import Numbers
 from mixjax._records.paper import Check, CheckedStatement, Curve, Dataset
 
 ROUNDING = 1e-9

@@ -7,9 +7,9 @@ from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from mixjax._core import checks
-from mixjax._core.display import Readable
-from mixjax._core.types import PyTree
+from mixjax._engine import checks
+from mixjax._engine.display import Readable
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.sample import Sample
 from mixjax._problems.scoring import Score

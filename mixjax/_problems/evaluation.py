@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
-from mixjax._core.compiling import host_jit
-from mixjax._core.numerics import matmul
-from mixjax._core.types import PyTree
+from mixjax._engine.compiling import host_jit
+from mixjax._engine.numerics import matmul
+from mixjax._engine.types import PyTree
 from mixjax._problems.minimise import minimise
 from mixjax._problems.model import Model
 from mixjax._problems.objective import LossFunction, Objective

@@ -12,19 +12,19 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks, tuning
-from mixjax._core.call import enter, in_precision
-from mixjax._core.cells import Cells
-from mixjax._core.compiling import kernel
-from mixjax._core.critical import CriticalEta, critical_eta
-from mixjax._core.grid import Grid
-from mixjax._core.inputs import Contents, Matrix
-from mixjax._core.margin import excess_in_cells, margin
-from mixjax._core.numerics import fill, matmul
-from mixjax._core.product import Product
-from mixjax._core.sources import static
-from mixjax._core.types import AnyArray, Numbers, PyTree
+from mixjax._engine import checks, tuning
+from mixjax._engine.call import enter, in_precision
+from mixjax._engine.compiling import kernel
+from mixjax._engine.grid import Grid
+from mixjax._engine.inputs import Contents, Matrix
+from mixjax._engine.numerics import fill, matmul
+from mixjax._engine.product import Product
+from mixjax._engine.product_call import Cells
+from mixjax._engine.sources import static
+from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
+from mixjax._kernels.critical import CriticalEta, critical_eta
+from mixjax._kernels.margin import excess_in_cells, margin
 from mixjax._problems.base import Needs, Population
 from mixjax._problems.counts import multinomial_batches
 from mixjax._problems.padding import padded

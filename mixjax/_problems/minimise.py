@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core.backend import when
-from mixjax._core.numerics import argmin, eps, fill, matmul
+from mixjax._engine.backend import when
+from mixjax._engine.numerics import argmin, eps, fill, matmul
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Smoothness
 

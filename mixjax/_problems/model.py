@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core.compiling import host_jit
-from mixjax._core.numerics import eps
-from mixjax._core.types import PyTree
+from mixjax._engine.compiling import host_jit
+from mixjax._engine.numerics import eps
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.blame import blaming
 from mixjax._problems.objective import LossFunction, Prior

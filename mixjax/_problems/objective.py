@@ -11,8 +11,8 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from mixjax._core.numerics import fill
-from mixjax._core.types import PyTree
+from mixjax._engine.numerics import fill
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 
 MAX_PARAMETERS = 100

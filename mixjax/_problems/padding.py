@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixjax._core.product import Layout, Product
+from mixjax._engine.product import Layout, Product
 
 _MOST_CELLS = 256
 """Beyond this, running the padding would cost more than compiling."""

@@ -8,12 +8,12 @@ import jax
 import numpy as np
 
 from mixjax import losses as loss_functions
-from mixjax._core import checks
-from mixjax._core.grid import Grid
-from mixjax._core.inputs import Contents, HoldsLosses, Losses, unpack
-from mixjax._core.precision import precision
-from mixjax._core.product import Product
-from mixjax._core.types import AnyArray, Numbers
+from mixjax._engine import checks
+from mixjax._engine.grid import Grid
+from mixjax._engine.inputs import Contents, HoldsLosses, Losses, unpack
+from mixjax._engine.precision import precision
+from mixjax._engine.product import Product
+from mixjax._engine.types import AnyArray, Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, Form, Population
 from mixjax._problems.finite import FinitePopulation

@@ -8,12 +8,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from mixjax._core.display import Readable
-from mixjax._core.inputs import Matrix
-from mixjax._core.posterior import total_losses
-from mixjax._core.sources import static
-from mixjax._core.types import AnyArray, Numbers, PyTree
+from mixjax._engine.display import Readable
+from mixjax._engine.inputs import Matrix
+from mixjax._engine.sources import static
+from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
+from mixjax._kernels.posterior import total_losses
 
 Combine: TypeAlias = Literal["draw", "average"]
 Smoothness: TypeAlias = Literal["smooth", "kinked", "discontinuous"]

@@ -7,13 +7,13 @@ import jax
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks
-from mixjax._core.types import PyTree
+from mixjax._engine import checks
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, Form, Needs, Population
-from mixjax._problems.continuum import SampledPopulation
 from mixjax._problems.model import Model
 from mixjax._problems.objective import LossFunction, Prior, is_prior
+from mixjax._problems.sampled_population import SampledPopulation
 
 MAX_SAMPLED_N = 10**6
 

@@ -12,10 +12,10 @@ from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from mixjax._core import tuning
-from mixjax._core.compiling import host_jit
-from mixjax._core.sharding import AXIS
-from mixjax._core.types import AnyArray, PyTree
+from mixjax._engine import tuning
+from mixjax._engine.compiling import host_jit
+from mixjax._engine.sharding import AXIS
+from mixjax._engine.types import AnyArray, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import Scorer
 from mixjax._problems.sample import Estimate

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
-from mixjax._core.sharding import describe_devices
+from mixjax._engine.sharding import describe_devices
 from mixjax._rates.plan import Point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.slopes import fit_curve

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mixjax._core import checks
-from mixjax._core.types import Numbers
+from mixjax._engine import checks
+from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
 from mixjax._rates.specs import EstimatorSpec

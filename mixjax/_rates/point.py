@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from mixjax._core.types import PyTree
+from mixjax._engine.types import PyTree
 from mixjax._problems.base import AnyProblem, Population
 from mixjax._rates.plan import Point
 from mixjax._rates.simulate import EstimatorCall, Pending, Replicates, Simulation, Trial

@@ -16,10 +16,10 @@ import numpy as np
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from mixjax._core import checks, tuning
-from mixjax._core.precision import precision, require_supported
-from mixjax._core.sharding import AXIS, place
-from mixjax._core.types import PyTree, Tree
+from mixjax._engine import checks, tuning
+from mixjax._engine.precision import precision, require_supported
+from mixjax._engine.sharding import AXIS, place
+from mixjax._engine.types import PyTree, Tree
 from mixjax._problems.base import Population, Scorer
 from mixjax._problems.blame import blaming
 from mixjax._problems.scoring import Fault

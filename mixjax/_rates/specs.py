@@ -9,7 +9,7 @@ from typing import TypeAlias, TypeGuard, cast
 import numpy as np
 
 from mixjax import estimators, families
-from mixjax._core.types import Numbers
+from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
 from mixjax._problems.blame import blaming

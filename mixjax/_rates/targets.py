@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from mixjax import families
-from mixjax._core.types import PyTree
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError, unknown_key
 from mixjax._problems.base import AnyProblem
 

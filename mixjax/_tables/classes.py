@@ -6,8 +6,8 @@ import numpy as np
 
 from mixjax import losses
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, Matrix, as_text, listing, without_point_zero
 from mixjax._tables.convert import ON_PROBABILITIES, read_extras, require
+from mixjax._tables.entries import Frame, Matrix, as_text, listing, without_point_zero
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors
 

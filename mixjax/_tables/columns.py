@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import listing
+from mixjax._tables.entries import listing
 from mixjax._tables.suspects import is_whole
 
 OR_ALL = "If it is a predictor, set table.id=[] to say that no column is an id."

@@ -6,7 +6,7 @@ import numpy as np
 
 from mixjax import losses
 from mixjax._errors import InputError
-from mixjax._tables.cells import MISSING, Frame, Parsed, as_text
+from mixjax._tables.entries import MISSING, Frame, Parsed, as_text
 from mixjax._tables.options import Options
 from mixjax._tables.times import find_times
 

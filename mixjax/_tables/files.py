@@ -17,7 +17,7 @@ import pandas as pd
 import pyarrow.dataset
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, require_size
+from mixjax._tables.entries import Frame, require_size
 from mixjax._tables.header import PEEK, frame_from_cells
 from mixjax._tables.options import Options
 from mixjax._tables.shapes import refuse_statistics

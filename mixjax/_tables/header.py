@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import MISSING, Frame, decimal_mark, is_decorated, is_number
+from mixjax._tables.entries import MISSING, Frame, decimal_mark, is_decorated, is_number
 from mixjax._tables.options import Options
 
 PEEK = 50

@@ -11,10 +11,10 @@ import jax
 import numpy as np
 import pandas as pd
 
-from mixjax._core.checks import real_array
+from mixjax._engine.checks import real_array
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, Matrix, require_size
 from mixjax._tables.classes import class_columns, read_classes
+from mixjax._tables.entries import Frame, Matrix, require_size
 from mixjax._tables.files import from_data_frame, open_file
 from mixjax._tables.long import read_long
 from mixjax._tables.missing import settle_missing

@@ -7,7 +7,8 @@ import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables import suspects
-from mixjax._tables.cells import (
+from mixjax._tables.convert import Converter, read_extras
+from mixjax._tables.entries import (
     MISSING,
     Frame,
     Matrix,
@@ -16,7 +17,6 @@ from mixjax._tables.cells import (
     require_size,
     without_point_zero,
 )
-from mixjax._tables.convert import Converter, read_extras
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors
 

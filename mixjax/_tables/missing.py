@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import Matrix, listing
+from mixjax._tables.entries import Matrix, listing
 
 
 def settle_missing(matrix: Matrix, policy: str) -> Matrix:

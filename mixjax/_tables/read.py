@@ -9,9 +9,9 @@ from typing import TypeAlias
 import jax
 import numpy as np
 
-from mixjax._core.display import Readable
-from mixjax._core.inputs import Contents, HoldsLosses
-from mixjax._core.types import Numbers
+from mixjax._engine.display import Readable
+from mixjax._engine.inputs import Contents, HoldsLosses
+from mixjax._engine.types import Numbers
 from mixjax._tables.options import Column, Options, name_of, names_of
 
 TableSource: TypeAlias = (

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, as_text, listing
+from mixjax._tables.entries import Frame, as_text, listing
 from mixjax._tables.options import Options
 
 

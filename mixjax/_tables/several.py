@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, listing
+from mixjax._tables.entries import Frame, listing
 from mixjax._tables.files import FORMATS, is_table_folder, open_file
 from mixjax._tables.options import Options
 from mixjax._tables.selection import keep_rows

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import as_text, listing
 from mixjax._tables.columns import MEASURE
+from mixjax._tables.entries import as_text, listing
 
 _OF_ONE_MODEL = {"elpd_loo", "mcse_elpd_loo", "p_loo", "looic", "influence_pareto_k", "pareto_k"}
 _OF_ONE_MODEL |= {"elpd_waic", "p_waic", "waic", "elpd_kfold", "p_kfold", "kfoldic"}

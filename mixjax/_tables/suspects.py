@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import SUMMARY
+from mixjax._tables.entries import SUMMARY
 
 _AMBIGUOUS = re.compile(r"(s\.?d|s\.?e|sem|var|min|max|minimum|maximum)\W*", re.I)
 """These may be a state, a country or a person."""

@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from mixjax._tables.cells import Frame, as_text
+from mixjax._tables.entries import Frame, as_text
 
 _FEWEST_TIMES = 12
 _NAME = re.compile(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import Frame, as_text, listing
+from mixjax._tables.entries import Frame, as_text, listing
 from mixjax._tables.files import from_data_frame
 from mixjax._tables.options import Options
 

@@ -5,9 +5,9 @@ import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables import suspects
-from mixjax._tables.cells import SUMMARY, Frame, Matrix, Parsed, as_text, is_decorated, listing
 from mixjax._tables.columns import MEASURE, OR_ALL, is_counter, screen
 from mixjax._tables.convert import Converter, from_kind, read_extras
+from mixjax._tables.entries import SUMMARY, Frame, Matrix, Parsed, as_text, is_decorated, listing
 from mixjax._tables.header import ID_NAME, PREDICTOR_NAME
 from mixjax._tables.options import Options
 from mixjax._tables.selection import require_predictors

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.cells import UNCOMPUTED, require_size
+from mixjax._tables.entries import UNCOMPUTED, require_size
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

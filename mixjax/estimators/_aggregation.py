@@ -5,11 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core import posterior
-from mixjax._core.call import enter
-from mixjax._core.inputs import Matrix
-from mixjax._core.numerics import argmin, fill, matmul
+from mixjax._engine.call import enter
+from mixjax._engine.inputs import Matrix
+from mixjax._engine.numerics import argmin, fill, matmul
 from mixjax._errors import InputError
+from mixjax._kernels import posterior
 from mixjax._problems.sample import Combine, Estimate, Sample
 from mixjax._problems.scoring import NO_PREDICTIONS
 from mixjax.estimators._estimator import built_in, ordered_rows

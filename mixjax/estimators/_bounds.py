@@ -12,7 +12,7 @@ On a product the complexity adds over cells. K is attained by a change in one ce
 import numpy as np
 from scipy.special import logsumexp
 
-from mixjax._core.psi import log_psi
+from mixjax._kernels.psi import log_psi
 from mixjax._problems.base import Population
 from mixjax._problems.finite import FinitePopulation
 

@@ -7,8 +7,8 @@ from typing import TypeAlias, get_args
 
 from jax import Array
 
-from mixjax._core.display import Readable
-from mixjax._core.types import PyTree
+from mixjax._engine.display import Readable
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import Form, Needs
 from mixjax._problems.sample import Sample

@@ -4,9 +4,10 @@ import jax
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks, posterior
-from mixjax._core.inputs import Matrix
-from mixjax._core.types import PyTree
+from mixjax._engine import checks
+from mixjax._engine.inputs import Matrix
+from mixjax._engine.types import PyTree
+from mixjax._kernels import posterior
 from mixjax._problems.minimise import minimise
 from mixjax._problems.objective import LossFunction, Objective
 from mixjax._problems.sample import Combine, Estimate, Sample

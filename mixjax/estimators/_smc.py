@@ -8,8 +8,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from mixjax._core.numerics import eps, matmul
-from mixjax._core.types import PyTree
+from mixjax._engine.numerics import eps, matmul
+from mixjax._engine.types import PyTree
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Estimate
 

@@ -6,13 +6,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._core import posterior
-from mixjax._core.affordable import affordable_rate
-from mixjax._core.call import enter
-from mixjax._core.inputs import Matrix
-from mixjax._core.numerics import TIE_ULPS, argmin, eps, fill
-from mixjax._core.product import Product
+from mixjax._engine.call import enter
+from mixjax._engine.inputs import Matrix
+from mixjax._engine.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._engine.product import Product
 from mixjax._errors import InputError
+from mixjax._kernels import posterior
+from mixjax._kernels.affordable import affordable_rate
 from mixjax._problems.sample import Estimate, Sample
 from mixjax.estimators._estimator import built_in, ordered_rows
 

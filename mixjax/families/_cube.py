@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mixjax import losses
-from mixjax._core import checks
-from mixjax._core.product import Product
+from mixjax._engine import checks
+from mixjax._engine.product import Product
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax.families._cube_exact import RULES, exact_excess, independent_guesses

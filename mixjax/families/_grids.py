@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from mixjax import losses
-from mixjax._core import checks
+from mixjax._engine import checks
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._core import checks
-from mixjax._core.numerics import fill, matmul
+from mixjax._engine import checks
+from mixjax._engine.numerics import fill, matmul
 from mixjax._problems.objective import MAX_PARAMETERS, StandardNormal
 from mixjax._problems.sampled import SampledProblem
 

@@ -3,7 +3,7 @@
 import math
 
 from mixjax import losses
-from mixjax._core import checks
+from mixjax._engine import checks
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 

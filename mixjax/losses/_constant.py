@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
-from mixjax._core.precision import precision
-from mixjax._core.types import Numbers
+from mixjax._engine.precision import precision
+from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 
 MAX_CLASSES = 8

@@ -9,9 +9,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from mixjax._core.checks import real_array, require
-from mixjax._core.compiling import is_traced
-from mixjax._core.types import AnyArray, Numbers
+from mixjax._engine.checks import real_array, require
+from mixjax._engine.compiling import is_traced
+from mixjax._engine.types import AnyArray, Numbers
 from mixjax._errors import InputError
 
 

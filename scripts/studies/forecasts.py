@@ -7,7 +7,7 @@ from arch.bootstrap import MCS
 from benchmarks.harness import Verdict, show
 
 import mixjax
-from mixjax._inference.serial import is_autocorrelated
+from mixjax._comparison.serial import is_autocorrelated
 from tests.simulations import forecast_losses
 
 SAMPLES, BOOTSTRAPPED = 500, 200

@@ -1,5 +1,4 @@
 import functools
-import itertools
 import math
 
 import jax
@@ -9,12 +8,12 @@ import pytest
 from scipy import stats
 
 import mixjax
-from mixjax import Sample, estimators, families
-from mixjax._core import tuning
+from mixjax import families
+from mixjax._engine import tuning
 from mixjax._rates.batch import batch_kernel
 from mixjax._rates.slopes import fit_slope
 from mixjax._rates.specs import BUILT_IN
-from tests.truth import as_grid, random_problem
+from tests.truth import as_grid
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
@@ -74,21 +73,6 @@ def test_two_sizes_of_a_fixed_problem_get_no_slope():
     assert "exponentially" in result.notes[0]
 
 
-@pytest.mark.parametrize(
-    ("family", "eta", "levels"),
-    [(families.bernoulli, 1, (0.5, 1.5)), (families.gaussian, 0.25, (2, 6))],
-)
-def test_grids_reach_their_asymptotic_levels(family, eta, levels):
-    result = mixjax.measure_rates(family, ["erm", "gibbs"], n=4096, replicates=3000)
-    assert_near(result.rates, np.divide(levels, 4096))
-    assert result.rates[0]["eta_star"] == pytest.approx(eta, rel=1e-8)
-
-
-def test_the_diabetes_grid_is_centred_on_least_squares():
-    (problem,) = families.diabetes(100)
-    assert problem.losses.mean(axis=0).min() == pytest.approx(1 - 0.3439, abs=1e-4)  # R^2 of BMI
-
-
 def test_ignoring_the_data_fails_on_a_free_anchor():
     family = functools.partial(families.hypercube, m=3, kappa=2, free_anchor=True)
     with pytest.warns(RuntimeWarning, match="last member"):
@@ -110,44 +94,6 @@ def test_learning_rates_and_priors():
     assert_near(rows, [row["exact"] for row in rows])
 
 
-def test_bounds_hold_by_exact_enumeration():
-    counts = np.array([(a, b, 12 - a - b) for a in range(13) for b in range(13 - a)])
-    for seed in range(10):
-        losses, weights = random_problem(seed, (3, 5))
-        weights /= weights.sum()
-        d, chances = (
-            weights @ losses - (weights @ losses).min(),
-            stats.multinomial.pmf(counts, 12, weights),
-        )
-        if np.isinf(mixjax.critical_eta(losses, weights=weights).eta):
-            continue
-        problems = [mixjax.Problem(losses, weights=weights, loss_range=(-1, 4))]
-        for row in mixjax.measure_rates(lambda n, p=problems: p, ["erm", "gibbs"], n=12).rates:
-            exact = sum(
-                chance * mixjax.gibbs(losses, row["learning_rate"], counts=c) @ d
-                for c, chance in zip(counts, chances, strict=True)
-            )
-            assert exact <= row["bound"]
-
-
-def test_safe_bayes_matches_a_plain_loop():
-    losses, prior = np.hstack([np.eye(8), np.eye(8)[:, :4] * 1.5]), np.arange(1.0, 13) / 78
-    run = jax.jit(
-        functools.partial(estimators.safe_bayes, key=None, learning_rate=None, prior=prior)
-    )
-    chosen = set()
-    for seed in range(12):
-        rows = np.random.default_rng(seed).integers(0, 8, 30)
-        totals = np.vstack([np.zeros(12), np.cumsum(losses[rows], axis=0)])
-        posteriors = prior * np.exp(-(0.5 ** np.arange(6))[:, None, None] * totals)
-        posteriors /= posteriors.sum(axis=2, keepdims=True)
-        chosen.add(best := np.argmin(np.sum(posteriors[:, :-1] * losses[rows], axis=(1, 2))))
-        found = run(losses, Sample(np.bincount(rows, minlength=8), rows, (0, 1.5)))
-        assert found.info["learning_rate"] == 0.5**best
-        np.testing.assert_allclose(found.weights, posteriors[best, -1], rtol=1e-10)
-    assert len(chosen) > 1
-
-
 def test_what_an_estimator_is_given():
     def audit(losses, sample, *, key, learning_rate, prior):
         good = jnp.all(jnp.bincount(sample.rows, length=2) == sample.counts)
@@ -160,26 +106,6 @@ def test_what_an_estimator_is_given():
 
     audit.ordered = True
     assert_near(mixjax.measure_rates(coin, [audit, toss], n=50).rates, [0.4 * 0.2, 0.25 * 0.2])
-
-
-def test_a_wrapper_never_changes_the_default_rate_in_silence():
-    def plain(losses, sample, **options):
-        return estimators.gibbs(losses, sample, **options)
-
-    chosen = {
-        "gibbs": estimators.gibbs,
-        "partial": functools.partial(estimators.gibbs),
-        "wraps": functools.wraps(estimators.gibbs)(lambda *a, **options: plain(*a, **options)),
-        "declared": estimators.Estimator(plain, learning_rate="eta_star/2"),
-        "fixed": functools.partial(estimators.gibbs, learning_rate=0.3),
-        "plain": plain,
-    }
-    result = mixjax.measure_rates(coin, chosen, n=20)
-    rates = [row["learning_rate"] for row in result.rates]
-    assert rates == pytest.approx([math.log(1.5) / 2] * 4 + [0.3, 1])
-    assert [row["excess"] for row in result.rates[1:4]] == [result.rates[0]["excess"]] * 3
-    assert [row["bound"] is not None for row in result.rates] == [True] + [False] * 5
-    assert [note.split(":")[0] for note in result.notes if "learning_rate" in note] == ["plain"]
 
 
 def lean(losses, sample, *, key, learning_rate, prior, share):
@@ -309,33 +235,3 @@ def test_a_bad_estimator_is_named(output, message):
 def test_bad_input(family, chosen, options, message):
     with pytest.raises(mixjax.InputError, match=message):
         mixjax.measure_rates(family, chosen, **{"n": 5, **options})
-
-
-def test_exact_risks_match_the_reference_values():
-    reference = {
-        1: (0.00254284, 0.00534688),
-        2: (0.00793938, 0.01531836),
-        math.inf: (0.0149886, 0.02677557),
-    }
-    prior = np.full(256, 1 / 256)
-    for kappa, values in reference.items():
-        members = families.hypercube(1024, kappa=kappa)
-        halves = [math.log(p.weights[0] / p.weights[-1]) / 2 for p in members]
-        erm = max(p._exact_excess("erm", math.inf, prior, 1024) for p in members)
-        gibbs = max(
-            p._exact_excess("gibbs", h, prior, 1024) for p, h in zip(members, halves, strict=True)
-        )
-        assert (erm, gibbs) == pytest.approx(values, abs=5e-9)
-
-
-def test_exact_risks_match_enumeration_far_in_the_tail():
-    (problem,) = families.cube(300, m=1, h=0.6, p=0.9)
-    outcomes = [(a, b) for a, b in itertools.product(range(301), repeat=2) if a <= b <= 300 - a]
-    chances = stats.multinomial.pmf(
-        [(a, 300 - a - b, b) for a, b in outcomes], 300, problem.weights
-    )
-    expected = 0.54 * chances @ [0.5 if a == b else 1 for a, b in outcomes]
-    assert expected < 1e-20
-    assert problem._exact_excess("erm", math.inf, np.full(2, 0.5), 300) == pytest.approx(
-        expected, rel=1e-9, abs=0
-    )

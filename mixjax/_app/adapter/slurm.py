@@ -12,7 +12,7 @@ from pathlib import Path
 
 from omegaconf import DictConfig, read_write
 
-from mixjax._core.background import in_background
+from mixjax._app.adapter.background import in_background
 from mixjax._errors import InputError
 
 _POLL_SECONDS = 5

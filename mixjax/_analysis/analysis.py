@@ -1,0 +1,222 @@
+"""Everything that ``analyze`` finds out about one loss matrix."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from mixjax._analysis.ensemble import ensemble_of
+from mixjax._analysis.lower_bound import eta_lower_bound
+from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
+from mixjax._analysis.subject import AnalysisSettings, Subject
+from mixjax._app.adapter.background import in_background
+from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
+from mixjax._engine import tuning
+from mixjax._engine.call import enter
+from mixjax._engine.sharding import active_mesh, describe_devices
+from mixjax._engine.status import Status
+from mixjax._engine.types import AnyArray
+from mixjax._kernels.critical import CriticalEta, predictor_etas
+from mixjax._kernels.gap import ConvexityGap, GapSolver
+from mixjax._kernels.posterior import gibbs
+from mixjax._kernels.psi import psi
+from mixjax._records.analysis import (
+    AnalysisRecord,
+    Gap,
+    GapPoint,
+    MarginConstant,
+    Predictor,
+    PsiCurves,
+    Rate,
+)
+from mixjax._records.settings import plain_dict
+
+STEPS = (
+    "margin",
+    "confidence bound",
+    "eta*",
+    "rate",
+    "psi curves",
+    "mixture",
+    "gap curve",
+    "comparison",
+    "ensemble",
+)
+
+_CURVES = 6
+_EVERY_ETA_CELLS = 2**24
+_CURVE_TOLERANCE = 1e-4
+_COMPARED = ("stderr", "low", "high", "plausible", "examples_needed", "at_least")
+
+
+def _psi_curves(
+    subject: Subject, critical: CriticalEta, second_moment: np.ndarray, solver: GapSolver
+) -> PsiCurves:
+    """The binding rival's curve and those of the next closest, over about twice eta*."""
+    best, eta, masses = int(critical.best), float(critical.eta), subject.masses
+    spreads = second_moment[(second_moment > 0) & (second_moment < np.inf)]
+    top = 2 * eta
+    if not 0 < eta < np.inf:
+        top = 1 / np.sqrt(np.median(spreads)) if len(spreads) else 1.0
+    heights = solver.heights(top)
+    heights[int(critical.binding)] = np.inf
+    rivals = [int(f) for f in np.argsort(-heights, kind="stable") if second_moment[f] > 0]
+    shown, etas = rivals[:_CURVES] or [best], np.linspace(0, top, 81)
+    curves = psi(solver.columns([best, *shown]), etas, weights=masses, reference=0).T[1:].tolist()
+    return PsiCurves(
+        etas.tolist(), {subject.names[f]: c for f, c in zip(shown, curves, strict=True)}
+    )
+
+
+def _gap_curve(
+    solver: GapSolver, eta_star: float, gap_eta: float, reported: ConvexityGap
+) -> list[GapPoint]:
+    etas = list(np.geomspace(gap_eta / 100, gap_eta, 8)[:-1])
+    if 0 < eta_star < np.inf:
+        etas = [eta_star / 2, *np.geomspace(eta_star, max(gap_eta, 4 * eta_star), 8)]
+    # Going down, fewer columns matter, so each mixture nearly has the next one's.
+    gaps, start = {gap_eta: reported}, reported
+    for eta in sorted(set(etas) - {gap_eta}, reverse=True):
+        mixture = np.asarray(start.mixture, float) if eta > eta_star else None
+        start = solver.solve(eta, tolerance=_CURVE_TOLERANCE, start=mixture, share=False)
+        gaps[eta] = start
+    return [
+        GapPoint(float(eta), float(gaps[eta].value), float(gaps[eta].error_bound))
+        for eta in sorted(gaps)
+    ]
+
+
+def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Predictor]:
+    listed = {
+        key: np.broadcast_to(np.asarray(v), len(names)).tolist() for key, v in columns.items()
+    }
+    return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
+
+
+def _start_comparing(subject: Subject, settings: AnalysisSettings) -> Callable[[int], Comparison]:
+    """This is NumPy's work, and it fills the time that JAX spends compiling.
+
+    It starts from a guess at the best predictor. The function that waits for it is told the true one.
+    """
+    table, counts = np.asarray(subject.losses), subject.row_masses
+
+    def against(best: int) -> Comparison:
+        return compare_checked(
+            table, counts, best, subject.dependence, settings.alpha, settings.seed
+        )
+
+    with np.errstate(all="ignore"):
+        risks = counts.astype(table.dtype) @ table
+    if not np.isfinite(risks.min()):
+        return against
+    guess = int(risks.argmin())
+    wait = in_background(lambda: against(guess))
+    return lambda best: wait() if best == guess else against(best)
+
+
+@contextlib.contextmanager
+def _half_the_threads() -> Iterator[None]:
+    """For two threads that use BLAS at once. With all cores each, they would spin in each other's way."""
+    blas = ThreadpoolController().select(user_api="blas")
+    allowed = min((library["num_threads"] for library in blas.info()), default=1)
+    with blas.limit(limits=max(1, allowed // 2)):
+        yield
+
+
+def run_analysis(
+    subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
+) -> AnalysisRecord:
+    """Calls ``begin`` with each of ``STEPS``."""
+    is_large = subject.is_sample and np.asarray(subject.losses).size > tuning.current().once
+    with tuning.only_once(), _half_the_threads() if is_large else contextlib.nullcontext():
+        return _analysed(subject, settings, begin)
+
+
+def _analysed(
+    subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object]
+) -> AnalysisRecord:
+    losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
+    begin("margin")
+    comparing = None
+    if subject.is_sample and len(names) <= MAX_PREDICTORS:
+        comparing = _start_comparing(subject, settings)
+    with enter(losses) as call:
+        moments = margin_of(subject, call, settings.kappa)
+
+    begin("confidence bound")
+    bound = None
+    if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
+        bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
+
+    with enter(losses) as call:
+        rows, width = call.source.shape
+        device = describe_devices(active_mesh(), on_host=call.source.xp is np)
+        begin("eta*")
+        solver = solver_of(subject, call, moments)
+        critical = critical_of(subject, solver)
+        best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
+        begin("rate")
+        rate = None
+        if subject.is_sample:
+            value = rate_of(subject, solver)
+            behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
+            rate = Rate(
+                value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True))
+            )
+        begin("psi curves")
+        curves = _psi_curves(subject, critical, np.asarray(moments.second_moment), solver)
+        etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None
+        begin("mixture")
+        gap = solver.solve(settings.gap_eta)
+        begin("gap curve")
+        gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
+
+    begin("comparison")
+    compared = comparing(best) if comparing else None
+    begin("ensemble")
+    ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
+
+    def rival(index: int) -> str | None:
+        return None if index == best else names[index]
+
+    config = {"alpha": alpha, "kappa": settings.kappa, "seed": settings.seed}
+    return AnalysisRecord(
+        reading=subject.reading,
+        eta_star=eta,
+        status=Status(int(critical.status)).name,
+        best=names[best],
+        binding=rival(binding),
+        n_outcomes=rows,
+        n_predictors=width,
+        alpha=alpha,
+        compared=compared is not None,
+        eta_is_noise=bool(compared and binding != best and compared.plausible[binding]),
+        eta_lower_bound=bound,
+        margin=MarginConstant(settings.kappa, float(moments.c0), rival(int(moments.binding))),
+        gap=Gap(
+            settings.gap_eta,
+            float(gap.value),
+            float(gap.error_bound),
+            Status(int(gap.status)).name,
+            dict(zip(names, gap.mixture.tolist(), strict=True)),
+        ),
+        gap_curve=gap_curve,
+        psi=curves,
+        serial=subject.dependence.serial,
+        rate=rate,
+        ensemble=ensemble,
+        predictors=_predictors(
+            names,
+            risk=solver.risk,
+            difference=moments.excess_risk,
+            second_moment=moments.second_moment,
+            eta=etas,
+            weight=gap.mixture,
+            **{key: getattr(compared, key, None) for key in _COMPARED},
+        ),
+        config=plain_dict(
+            {**config, "gap": {"eta": settings.gap_eta}, "loss_range": subject.loss_range}
+        ),
+        device={**device, "precision": call.source.dtype.name},
+    )

@@ -1,0 +1,1 @@
+"""Which predictors could be the best: differences, intervals and dependence in time."""

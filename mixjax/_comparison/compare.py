@@ -1,0 +1,218 @@
+"""Which predictors could be the best? Hsu's multiple comparisons with the best, for paired losses.
+
+Suppose that b is truly best. With probability 1 - alpha, every paired difference from b is within
+b's critical values of its mean. So b is among the predictors that pass this test of themselves, and
+the intervals that hold whichever of those is b hold for the true best.
+"""
+
+import warnings
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+import jax
+import numpy as np
+from scipy.special import ndtr, ndtri, stdtrit
+
+from mixjax._comparison.differences import Dependence, Differences, dependence_of
+from mixjax._comparison.maxima import largest_scores
+from mixjax._comparison.sample import observed_best, read_sample
+from mixjax._comparison.serial import is_autocorrelated
+from mixjax._engine import checks
+from mixjax._engine.inputs import Losses
+from mixjax._engine.types import Numbers
+from mixjax._errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_PREDICTORS = 10_000
+
+# Hsu's method spends all of alpha on the side that decides who could be best, and then has no
+# lower bounds above 0. A tenth is kept back here to get them.
+_LOWER_SHARE = 0.1
+_POWER = 0.8
+_DRAW_BUDGET = 10**10
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The result of ``compare``. Every field but ``best`` has one entry per predictor."""
+
+    best: np.integer
+    """The predictor with the smallest mean loss in the sample."""
+    difference: np.ndarray
+    """Mean loss minus that of ``best``."""
+    stderr: np.ndarray
+    """The paired standard error of ``difference``."""
+    low: np.ndarray
+    """With ``high``: simultaneous bounds on the true risk minus the smallest true risk."""
+    high: np.ndarray
+    plausible: np.ndarray
+    """True for each predictor that could be the best."""
+    examples_needed: np.ndarray
+    """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0."""
+    at_least: np.ndarray
+    """A lower bound like ``low``, but for each predictor alone. It is above 0 for those ruled out."""
+    names: tuple[str, ...] | None = field(default=None, metadata={"static": True})
+    """The columns' names, if the losses had any."""
+
+    def to_frame(self) -> "pd.DataFrame":
+        """One row per predictor, indexed by its name or else its position."""
+        import pandas as pd
+
+        columns = {key: v for key, v in vars(self).items() if key not in ("best", "names")}
+        return pd.DataFrame(columns, self.names).rename_axis("name" if self.names else None)
+
+    def __repr__(self) -> str:
+        if np.ndim(self.best) or np.asarray(self.best).dtype.kind != "i":  # JAX mapped over it
+            return f"Comparison({vars(self)})"
+        best = repr(self.names[self.best]) if self.names else self.best
+        return f"Comparison(best={best})\n{self.to_frame().to_string(max_rows=20)}"
+
+
+def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Normal draws ``[predictor, draw]``, in units of the largest standard error."""
+    covariance = covariance / covariance.max()
+    jitter = 1e-11 * np.diag(covariance) + 1e-300
+    factor = np.linalg.cholesky(covariance + np.diag(jitter))
+    normal = rng.standard_normal((len(covariance), count), np.float32)
+    return factor.astype(np.float32) @ normal
+
+
+def _intervals(
+    pairs: Differences, alpha: float, rng: np.random.Generator
+) -> tuple[np.ndarray, ...]:
+    """For the distinct columns: plausible, low, high, at_least and each one's critical value."""
+    mean = pairs.mean[pairs.columns]
+    size, df = len(mean), pairs.degrees
+    level = alpha * (1 - _LOWER_SHARE)
+    bonferroni, lower = (-stdtrit(df, a / max(size - 1, 1)) for a in (level, alpha - level))
+    candidates = [b for b in range(size) if np.all(mean[b] - mean <= bonferroni * pairs.stderr(b))]
+    # Simulation uses the correlations to improve on Bonferroni, where it is affordable and accurate.
+    count = int(
+        min(max(8000, 200 / level), 10**5, _DRAW_BUDGET // (len(candidates) * size), 2**25 // size)
+    )
+    scale = np.sqrt(pairs.covariance.max())
+    simulate = size > 2 and count * level >= 80 and scale > 0
+    plausible, critical = np.zeros(size, bool), np.full(size, bonferroni)
+    if simulate:
+        inverses = np.full((len(candidates), size), np.nan, np.float32)
+        for row, b in zip(inverses, candidates, strict=True):
+            stderr = pairs.stderr(b)
+            np.divide(scale, stderr, out=row, where=stderr > 0, casting="same_kind")
+        largest = largest_scores(
+            _draws(pairs.covariance, count, rng), np.array(candidates), inverses
+        )
+        tails = np.minimum(level, ndtr(-np.quantile(largest, 1 - level, axis=1).astype(float)))
+        critical[candidates] = np.where(
+            tails > 0, np.minimum(bonferroni, -stdtrit(df, tails)), bonferroni
+        )
+    low, high = np.full(size, np.inf), np.zeros(size)
+    for b in candidates:
+        stderr = pairs.stderr(b)
+        if np.all(mean[b] - mean <= critical[b] * stderr):
+            plausible[b] = True
+            low = np.minimum(low, mean - mean[b] - lower * stderr)
+            high = np.maximum(high, mean - mean[b] + critical[b] * stderr)
+    # The test that rules b out is itself a lower bound on b's distance from the best.
+    at_least = np.array(
+        [np.max(mean[b] - mean - critical[b] * pairs.stderr(b)) for b in range(size)]
+    )
+    return plausible, np.maximum(low, 0), high, np.maximum(at_least, 0), critical
+
+
+def compare(
+    losses: Losses,
+    *,
+    counts: Numbers | None = None,
+    clusters: Numbers | None = None,
+    alpha: float = 0.05,
+    seed: int = 0,
+    serial: bool = False,
+) -> Comparison:
+    """Which predictors could have the smallest risk, when the rows are a random sample?
+
+    ``plausible`` holds a truly best predictor, and ``[low, high]`` holds every predictor's distance
+    from the true best, together with probability about ``1 - alpha``. Both rest on a normal
+    approximation of mean differences. Columns that agree on every row count as one predictor. With
+    a single row or cluster, every predictor of finite loss is plausible and ``high`` is infinite.
+
+    Args:
+        losses: a matrix ``[example, predictor]`` or a read table, with at most 10,000 predictors.
+        counts: how often each row was observed. One each by default.
+        clusters: a label per row. Rows with one label may depend on each other.
+        alpha: the error rate, at most 0.5.
+        seed: for the simulated critical values.
+        serial: whether the rows are consecutive in time. For several series, give their shared
+            dates as ``clusters``, in order. Without it, clear autocorrelation is warned of.
+
+    Example:
+        >>> import mixjax
+        >>> errors = [[0, 1, 1], [1, 0, 1], [0, 0, 1]]
+        >>> mixjax.compare(errors, counts=[12, 10, 78]).plausible.tolist()
+        [True, True, False]
+    """
+    alpha = checks.alpha(alpha)
+    if not isinstance(serial, bool | np.bool_):
+        raise InputError(f"serial is {serial!r}. Give True or False.")
+    table, seen, contents = read_sample(losses, counts, MAX_PREDICTORS)
+    contents = contents._replace(counts=seen if np.any(seen != 1) else None)
+    dependence = dependence_of(contents, len(table), clusters, bool(serial))
+    if dependence.codes is None and contents.counts is None and is_autocorrelated(table):
+        warnings.warn(
+            "The differences between these predictors are clearly autocorrelated, so these intervals "
+            "are too narrow. If the rows are consecutive in time, pass serial=True.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    best = observed_best(table, seen)
+    return compare_checked(table, seen, best, dependence, alpha, seed, contents.names)
+
+
+def compare_checked(
+    table: np.ndarray,
+    counts: np.ndarray,
+    best: int,
+    dependence: Dependence,
+    alpha: float,
+    seed: int,
+    names: tuple[str, ...] | None = None,
+) -> Comparison:
+    """``compare`` on input that has been checked. ``best`` has the smallest mean loss."""
+    pairs = Differences(table, counts, dependence, best)
+    size = len(pairs.columns)
+    if pairs.units < 2:
+        plausible, low = np.ones(size, bool), np.zeros(size)
+        at_least = low
+        high = stderr = needed = np.full(size, np.inf)
+    else:
+        plausible, low, high, at_least, critical = _intervals(pairs, alpha, checks.generator(seed))
+        stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
+        mean = pairs.mean[pairs.columns]
+        visible = mean > 1e-9 * stderr
+        ratio = np.divide(stderr, mean, out=np.full(size, np.inf), where=visible)
+        # The critical value of a large sample, as the present degrees of freedom will not last.
+        settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
+        needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
+        needed = np.where(
+            plausible, np.maximum(needed, pairs.total + 1), needed
+        )  # these were too few
+
+    def spread(values: np.ndarray, infinite: float) -> np.ndarray:
+        """Back to all columns. One with an infinite loss is out for certain."""
+        full = np.full(table.shape[1], infinite)
+        full[pairs.columns] = values
+        return full[pairs.copy_of]
+
+    return Comparison(
+        best=np.int32(pairs.copy_of[best]),
+        difference=pairs.mean[pairs.copy_of],
+        stderr=spread(stderr, np.inf),
+        low=spread(low, np.inf),
+        high=spread(high, np.inf),
+        plausible=spread(plausible, False),
+        examples_needed=spread(needed, pairs.total),
+        at_least=spread(at_least, np.inf),
+        names=names,
+    )

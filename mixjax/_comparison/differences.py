@@ -1,0 +1,145 @@
+"""Mean differences from the observed best predictor, with their covariance."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from mixjax._comparison.serial import cosine_count, cosines
+from mixjax._engine import checks
+from mixjax._engine.inputs import Contents
+from mixjax._engine.types import Numbers
+from mixjax._errors import InputError
+
+_LARGEST = 1e140
+_CACHED_CELLS, _PRODUCT_CELLS = 2**16, 2**23
+
+
+class Dependence(NamedTuple):
+    """How rows depend on each other."""
+
+    codes: np.ndarray | None = None
+    """Rows with one code may depend on each other in any way. By default each stands alone."""
+    serial: bool = False
+    """Whether the codes count steps in time, of which neighbours may depend on each other too."""
+
+
+def cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
+    """Each label's number, in order of first appearance."""
+    labels = np.asarray(clusters)
+    checks.require_length("clusters", labels, rows, "outcome")
+    codes: dict[object, int] = {}
+    listed = labels.tolist()
+    known = np.array([x is not None and (x == x) is True for x in listed])
+    checks.require("clusters", labels, known, "Give every row a cluster.")
+    return np.array([codes.setdefault(label, len(codes)) for label in listed])
+
+
+def dependence_of(
+    contents: Contents, rows: int, clusters: Numbers | None, serial: bool
+) -> Dependence:
+    """Explicit ``clusters`` come first. Steps in time are the table's own, or its clusters or rows."""
+    if serial and contents.counts is not None:
+        raise InputError("Counts have no order in time. With serial, give one row per observation.")
+    if serial and clusters is None and contents.times is not None:
+        return Dependence(contents.times, serial)
+    clusters = contents.clusters if clusters is None else clusters
+    if clusters is None:
+        return Dependence(np.arange(rows) if serial else None, serial)
+    return Dependence(cluster_codes(clusters, rows), serial)
+
+
+def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """For each column, the first one that is equal to it on ``rows``."""
+    groups = np.zeros(table.shape[1], int)
+    alike = np.arange(table.shape[1])
+    for part in _chunks(rows, table.shape[1]):  # the first chunk tells most columns apart
+        found: dict[tuple[int, bytes], int] = {}
+        cells = np.ascontiguousarray(table[np.ix_(part, alike)].T + 0.0)
+        for index, column in zip(alike.tolist(), cells, strict=True):
+            groups[index] = found.setdefault((groups[index], column.tobytes()), index)
+        alike = np.flatnonzero(np.bincount(groups)[groups] > 1)
+        if not len(alike):
+            break
+    return groups
+
+
+def _chunks(rows: np.ndarray, width: int, cells: int = _CACHED_CELLS) -> list[np.ndarray]:
+    return np.array_split(rows, min(len(rows), -(-len(rows) * width // cells)))
+
+
+def _above(
+    table: np.ndarray, rows: np.ndarray, best: int, out: np.ndarray | None = None
+) -> np.ndarray:
+    """These rising rows, less the best predictor's losses. Adjacent ones need no copy first."""
+    part = table[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else table[rows]
+    return np.subtract(part, part[:, best, None], dtype=float, out=out)
+
+
+class Differences:
+    """Mean differences from the observed best, with their covariance over independent units."""
+
+    def __init__(
+        self, table: np.ndarray, counts: np.ndarray, dependence: Dependence, best: int
+    ) -> None:
+        rows = np.flatnonzero(counts)
+        self.copy_of = _first_copies(table, rows)
+        self.total = counts.sum()
+        level = counts[rows] @ np.abs(table[rows, best], dtype=float) / self.total
+        self.rounding = max(2 * np.finfo(float).eps * level, 1 / _LARGEST)
+        self.mean = np.zeros(table.shape[1])
+        for part in _chunks(rows, table.shape[1]):
+            z = _above(table, part, best)
+            if max(z.max(), -z.min()) > _LARGEST and np.any((np.abs(z) > _LARGEST) & (z < np.inf)):
+                raise InputError(
+                    f"losses differ by more than {_LARGEST:g}, so their variance overflows. "
+                    "Rescale them, or write inf where a huge number stands for infinity."
+                )
+            self.mean += counts[part] @ z
+        self.mean = np.maximum(self.mean / self.total, 0)
+        self.columns = np.flatnonzero(
+            np.isfinite(self.mean) & (self.copy_of == np.arange(table.shape[1]))
+        )
+        codes = dependence.codes
+        if codes is not None:
+            codes = np.unique(codes[rows], return_inverse=True)[1]
+        self.units = self.total if codes is None else codes.max() + 1
+        self.degrees = cosine_count(self.units) if dependence.serial else self.units - 1
+        self.covariance = np.zeros((len(self.columns),) * 2)
+        frequencies = self.degrees if dependence.serial else 0
+        sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
+        parts = _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS)
+        # Fresh memory for each part would cost more than the subtraction.
+        room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(self.covariance)
+        for part in parts:
+            at = rows[part]
+            z = _above(table, at, best, room[: len(at)])
+            if len(self.columns) < table.shape[1]:
+                z = z[:, self.columns]
+            z -= self.mean[self.columns]
+            if codes is None:
+                if np.any(counts[at] != 1):
+                    z *= np.sqrt(counts[at, None])
+                self.covariance += np.matmul(z.T, z, out=product)
+            elif frequencies:
+                sums += cosines(codes[part], self.units) @ (z * counts[at, None])
+            else:
+                np.add.at(sums, codes[part], z * counts[at, None])
+        if codes is not None:
+            self.covariance = sums.T @ sums
+        self.covariance *= (
+            (1 if dependence.serial else self.units) / max(self.degrees, 1) / self.total**2
+        )
+        self._variances = self.covariance.diagonal().copy()
+
+    def stderr(self, index: int) -> np.ndarray:
+        """The standard error of each distinct column's difference from the one at ``index``."""
+        diagonal, mean = self._variances, self.mean[self.columns]
+        variance = diagonal + diagonal[index] - 2 * self.covariance[index]
+        noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
+        # A difference that never varied is no proof that it cannot. It gets the error that it would
+        # have if its sign were a coin toss.
+        unvaried = np.maximum(noise, (mean - mean[index]) ** 2 / self.units)
+        # Nor is a bias in the last bit evidence, however steady it is.
+        stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
+        stderr[index] = 0
+        return stderr

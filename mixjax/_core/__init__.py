@@ -1,1 +1,0 @@
-"""Kernels on a loss matrix. This package imports only JAX and NumPy."""

@@ -1,1 +1,0 @@
-"""Samplers' output in: pointwise log-likelihoods and parameter draws."""

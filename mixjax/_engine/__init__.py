@@ -1,0 +1,1 @@
+"""How a kernel runs: sources, tiles, back ends, compiling, precision, sharding and tuning."""

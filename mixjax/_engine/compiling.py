@@ -1,0 +1,88 @@
+"""Compiling as seldom and as briefly as will do. It changes nothing but rounding."""
+
+import functools
+from collections.abc import Callable, Hashable
+
+import jax
+import numpy as np
+
+from mixjax._engine import tuning
+from mixjax._engine.sources import OnHost
+from mixjax._engine.types import PyTree, Tree
+
+MAX_PROGRAMS = 96
+"""Each holds a few hundred memory mappings, and Linux ends a process that has 65,530."""
+
+_WIDE = (("xla_cpu_prefer_vector_width", 512),)  # where the processor has such vectors
+_LIGHT = (*_WIDE, ("xla_backend_optimization_level", 1))
+# These passes spread work over threads. XLA ignores the name of a pass that it does not have.
+_ONE_THREAD = (
+    *_LIGHT,
+    ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,dot-library-rewriter"),
+)
+
+_ANYTHING = np.zeros(())
+Options = tuple[tuple[str, int | str], ...]
+
+
+def is_traced(*values: PyTree) -> bool:
+    """Whether any leaf of ``values`` is abstract."""
+    return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(values))
+
+
+def is_tracing() -> bool:
+    """Whether the caller is inside ``jit``, where even a constant is abstract."""
+    return isinstance(jax.device_put(_ANYTHING), jax.core.Tracer)
+
+
+@functools.lru_cache(MAX_PROGRAMS)
+def _program(
+    function: Callable[..., Tree], static: tuple[str, ...], options: Options, signature: Hashable
+) -> Callable[..., Tree]:
+    """JAX keeps a function's programs for as long as the function lives, so each gets its own."""
+    own = functools.wraps(function)(functools.partial(function))
+    return jax.jit(own, static_argnames=static, compiler_options=dict(options) or None)
+
+
+def _run(
+    function: Callable[..., Tree],
+    static: tuple[str, ...],
+    on_a_cpu: Options,
+    args: tuple[PyTree, ...],
+    keywords: dict[str, PyTree],
+) -> Tree:
+    leaves, structure = jax.tree.flatten(
+        (args, {k: v for k, v in keywords.items() if k not in static})
+    )
+    shapes = tuple(getattr(x, "shape", ()) for x in leaves)
+    signature = (structure, shapes, tuple(keywords.get(name) for name in static))
+    options = on_a_cpu if tuning.on_a_cpu() else ()
+    return _program(function, static, options, signature)(*args, **keywords)
+
+
+def host_jit(
+    function: Callable[..., Tree], static: tuple[str, ...] = (), one_thread: bool = False
+) -> Callable[..., Tree]:
+    """``jax.jit`` for a long program that is called from the host, with ``static`` keywords.
+
+    On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs about as fast.
+    ``one_thread`` is for steps so short that further threads would only wait for each other.
+    """
+    options = _ONE_THREAD if one_thread else _LIGHT
+    return lambda *args, **keywords: _run(function, static, options, args, keywords)
+
+
+def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
+    """``jax.jit`` for a function of a source. On a small table it runs as it is, in NumPy."""
+
+    @functools.wraps(function)
+    def call(source: PyTree, *args: PyTree, **keywords: PyTree) -> Tree:
+        if isinstance(source, OnHost):
+            with np.errstate(all="ignore"):  # kernels mask what overflows
+                return function(source, *args, **keywords)
+        # JAX takes options only for a whole program.
+        nested = source.tuning.is_nested or is_tracing() or is_traced(source, args, keywords)
+        options = _LIGHT if tuning.is_once() else _WIDE
+        return _run(function, static, () if nested else options, (source, *args), keywords)
+
+    return call

@@ -1,0 +1,100 @@
+"""Powers of two as a polynomial, which a CPU evaluates several times faster than XLA's ``expm1``."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+from jax import Array
+
+from mixjax._engine.backend import library
+from mixjax._engine.numerics import fill, integer_like
+
+LN_2 = math.log(2)
+LOG2_E = 1 / LN_2
+
+# By the width of a float, in bytes.
+_EXACT_DEGREE = {8: 9, 4: 4}
+_SUM_DEGREE = {8: 8, 4: 4}
+_ROUGH_DEGREE = {8: 7, 4: 4}
+
+
+@functools.cache
+def _curvature_polynomial(degree: int) -> list[float]:
+    """Near-minimax coefficients of ``(2**r - 1 - r ln 2) / r**2`` on [-1/2, 1/2]."""
+    series = np.polynomial.Polynomial([LN_2**k / math.factorial(k) for k in range(2, 20)])
+    # Only the tail is fitted, so that rounding in the fit cannot reach the leading coefficients.
+    head = series.cutdeg(degree)
+    fit = np.polynomial.Chebyshev.interpolate(series - head, degree, domain=[-0.5, 0.5])
+    return np.array((head + fit.convert(kind=np.polynomial.Polynomial)).coef, float).tolist()
+
+
+def _saturated(t: Array) -> Array:
+    """``t`` within the exponents that a float has."""
+    bias = np.finfo(t.dtype).maxexp - 1
+    t = fill(~(t < -bias), t, -bias)  # one instruction each, where maximum takes three
+    return fill(~(t > bias), t, bias)
+
+
+def _horner(coefficients: Sequence[Array | float], x: Array) -> Array | float:
+    series: Array | float = coefficients[-1]
+    for coefficient in reversed(coefficients[:-1]):
+        series = series * x + coefficient
+    return series
+
+
+def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
+    info, coefficients = np.finfo(t.dtype), [slope, *_curvature_polynomial(degree)]
+    whole = library(t).rint(t)
+    r = t - whole
+    square = r * r
+    # A processor works on the even and odd powers at the same time.
+    series = _horner(coefficients[::2], square) + _horner(coefficients[1::2], square) * r
+    # Adding 2**nmant leaves the biased exponent in the low bits; the shift makes it 2**whole.
+    bits = (whole + float(2**info.nmant + info.maxexp - 1)).view(integer_like(t))
+    scale = (bits << info.nmant).view(t.dtype)
+    return (scale * r) * series + (scale - less)
+
+
+def exp2_less(t: Array, less: Array, *, in_range: bool) -> Array:
+    """``2**t - less`` to 5e-15 (float32: to rounding), for ``less`` 0 or 1.
+
+    It saturates at the largest power of two, unless ``in_range`` promises that it need not.
+    """
+    t = t if in_range else _saturated(t)
+    return _polynomial(t, _SUM_DEGREE[t.dtype.itemsize], LN_2, less)
+
+
+def exp(x: Array) -> Array:
+    """``exp(x)``, as accurate as ``x`` is."""
+    return library(x).exp(x) if library(x) is np else _exp(x)
+
+
+@jax.custom_jvp
+def _exp(x: Array) -> Array:
+    return _polynomial(_saturated(x * LOG2_E), _EXACT_DEGREE[x.dtype.itemsize], LN_2, 0.0)
+
+
+_exp.defjvps(lambda tangent, value, x: tangent * value)
+
+
+def exp2m1(t: Array, curvature_only: Array | np.bool_ = np.False_) -> Array:
+    """``2**t - 1`` to rounding. Where ``curvature_only``, which needs ``|t| < 1/2``, less ``t ln 2``."""
+    xp = library(t)
+    if xp is np and not curvature_only.any():
+        return xp.expm1(t * LN_2)
+    slope = (~curvature_only).astype(t.dtype) * t.dtype.type(LN_2)
+    return _polynomial(_saturated(t), _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
+
+
+def rough_exp2m1(t: Array) -> Array:
+    """``2**t - 1``, for passes that only select columns.
+
+    The linear term is exact to rounding and the rest to 2e-12 (float32: 1e-6), relatively, so near
+    ties keep their sign. It saturates at the largest power of two, which outweighs any weight.
+    """
+    xp = library(t)
+    if xp is np:
+        return xp.expm1(np.minimum(t, np.finfo(t.dtype).maxexp - 1) * LN_2)
+    return _polynomial(_saturated(t), _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)

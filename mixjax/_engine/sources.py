@@ -1,0 +1,329 @@
+"""Where kernels get their columns: a stored table, or a ``Grid`` computed block by block."""
+
+import abc
+import dataclasses
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, Literal, cast
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._engine.backend import library
+from mixjax._engine.grid import Grid
+from mixjax._engine.numerics import argmin, fill, matmul
+from mixjax._engine.tiles import UNROLL, Terms, sum_tiles
+from mixjax._engine.tuning import Tuning
+from mixjax._engine.types import AnyArray, Tree
+
+_ALIGNMENT = 64
+_SHORTEST_TILE = 16
+_WIDEST_CHUNK = 1024
+_SHORT_COLUMN = 32
+_CACHED_CELLS = 2**15
+
+
+def static() -> Any:  # noqa: ANN401  # it stands for a value of any field's type
+    """A dataclass field that is part of the compiled program, not an input to it."""
+    return field(metadata={"static": True})
+
+
+class Source(abc.ABC):
+    """A loss matrix ``[outcome, predictor]`` that hands out parts of itself."""
+
+    tuning: Tuning
+    xp: ModuleType = jnp
+
+    @property
+    @abc.abstractmethod
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    @abc.abstractmethod
+    def dtype(self) -> np.dtype: ...
+
+    @abc.abstractmethod
+    def columns(self, indices: Array) -> Array:
+        """The columns at ``indices``, as ``[outcome, len(indices)]``."""
+
+    @property
+    def block_size(self) -> int:
+        """Columns per block of ``map_blocks``."""
+        return min(self.shape[1], max(1, self.tuning.block // self.shape[0]))
+
+    @property
+    def chunk_size(self) -> int:
+        """How many columns to ask ``columns`` for."""
+        height, width = self.shape
+        # Gathering a column of a narrow table reads most of it, so there each is asked for alone.
+        fewest = min(8, max(1, width // 8))
+        return min(width, _WIDEST_CHUNK, max(fewest, self.tuning.chunk // height))
+
+    def column(self, index: Array) -> Array:
+        """One column. Copies of a predictor give identical bits."""
+        return self.columns(index[None])[:, 0]
+
+    def block(self, start: Array) -> Array:
+        """``block_size`` adjacent columns."""
+        return self.columns(start + np.arange(self.block_size, dtype=np.int32))
+
+    def _starts(self) -> np.ndarray:
+        # The last block overlaps its neighbour, so that every block has one shape.
+        starts = np.arange(0, self.shape[1], self.block_size, dtype=np.int32)
+        return np.minimum(starts, max(0, self.shape[1] - self.block_size))
+
+    def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
+        """Apply ``fn`` to each block, and join its ``[..., column]`` outputs."""
+        starts, width = self._starts(), self.shape[1]
+        if len(starts) == 1:
+            return jax.tree.map(lambda x: x[..., :width], fn(self.block(jnp.int32(0))))
+        body = (len(starts) - 1) * self.block_size
+
+        def join(stacked: Array) -> Array:
+            flat = jnp.moveaxis(stacked, 0, -2).reshape(*stacked.shape[1:-1], -1)
+            return jnp.concatenate([flat[..., :body], flat[..., body - width :]], axis=-1)
+
+        return jax.tree.map(join, lax.map(jax.checkpoint(lambda s: fn(self.block(s))), starts))
+
+    def part(self, indices: Array) -> "Source":
+        """The columns at ``indices``, gathered."""
+        gathered = self.column(indices[0])[:, None] if len(indices) == 1 else self.columns(indices)
+        return held(gathered, self.tuning)
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
+
+        Each of ``rows`` has one value per outcome, and reaches ``terms`` shaped to broadcast.
+        """
+
+        return self.map_blocks(lambda block: self._sums(block, terms, weights, rows))
+
+    def _sums(
+        self, block: Array, terms: Terms, weights: Array, rows: tuple[Array, ...]
+    ) -> tuple[Array, ...]:
+        values = terms(block, *(row[:, None] for row in rows))
+        if self.tuning.tile is None or library(block) is np or block.shape[1] == 1:
+            return tuple((weights[:, None] * value).sum(axis=0) for value in values)
+        return tuple(matmul(weights, value) for value in values)
+
+    def row_minimum(self) -> tuple[Array, Array]:
+        """Each outcome's smallest loss, and the first predictor that has it. NaN counts as -inf."""
+
+        def lowest(start: Array) -> tuple[Array, Array]:
+            block = self.block(start)
+            block = fill(block > -np.inf, block, -np.inf)  # XLA's large reductions skip NaN
+            return block.min(axis=1), start + argmin(block, axis=1)
+
+        def step(found: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
+            value, index = lowest(start)
+            return (
+                jnp.minimum(value, found[0]),
+                jnp.where(value < found[0], index, found[1]),
+            ), None
+
+        first, rest = lowest(jnp.int32(0)), self._starts()[1:]
+        return lax.scan(step, first, jnp.asarray(rest))[0] if len(rest) else first
+
+
+class Stored(Source):
+    """A matrix in memory, where whole rows are the fastest thing to read."""
+
+    @abc.abstractmethod
+    def rows(self, start: Array | int, count: int) -> Array:
+        """``count`` adjacent rows."""
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        height, width = self.shape
+        tile = self.tuning.tile or height * width
+        count = min(max(1, tile // width), height // (2 * UNROLL))
+        if height * width <= 2 * tile or not count:
+            return super().column_sums(terms, weights, *rows)
+        return sum_tiles(self.rows, count, terms, (weights, *rows), axis=0)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Table(Stored):
+    """A 2-D array."""
+
+    values: AnyArray
+    tuning: Tuning = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    def columns(self, indices: Array) -> Array:
+        return jnp.take(self.values, indices, axis=1, mode="clip")
+
+    def column(self, index: Array) -> Array:
+        return lax.dynamic_index_in_dim(self.values, index, axis=1, keepdims=False)
+
+    def block(self, start: Array) -> Array:
+        return lax.dynamic_slice_in_dim(self.values, start, self.block_size, axis=1)
+
+    def rows(self, start: Array | int, count: int) -> Array:
+        return lax.dynamic_slice_in_dim(self.values, start, count)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Borrowed(Stored):
+    """A NumPy array read in place, because copying it would cost more than solving it.
+
+    JAX shares only 64-byte-aligned memory, and NumPy rarely aligns that far. So ``flat`` spans the
+    whole cache lines that hold the array, which starts at ``offset``. The margins are never used.
+    """
+
+    flat: Array
+    offset: Array
+    size: tuple[int, int] = static()
+    tuning: Tuning = static()
+
+    @classmethod
+    def of(cls, values: np.ndarray, tuning: Tuning) -> "Borrowed":
+        """Share a C-contiguous array of fewer than 2**31 cells."""
+        item = values.itemsize
+        offset = values.ctypes.data % _ALIGNMENT // item
+        view = np.lib.stride_tricks.as_strided
+        boundary = view(values.reshape(-1), (offset + 1,), (-item,))[offset:]
+        cells = offset + values.size
+        flat = view(boundary, (cells + -cells % (_ALIGNMENT // item),), (item,), writeable=False)
+        return cls(jax.device_put(flat), jnp.int32(offset), values.shape, tuning)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.size
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.flat.dtype
+
+    def columns(self, indices: Array) -> Array:
+        starts = self.offset + self.size[1] * jnp.arange(self.size[0], dtype=np.int32)
+        return jnp.take(self.flat, starts[:, None] + indices[None, :], mode="clip")
+
+    def block(self, start: Array) -> Array:
+        return lax.dynamic_slice_in_dim(self.rows(0, self.size[0]), start, self.block_size, axis=1)
+
+    def rows(self, start: Array | int, count: int) -> Array:
+        width = self.size[1]
+        cells = lax.dynamic_slice_in_dim(self.flat, self.offset + start * width, count * width)
+        return cells.reshape(count, width)
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Computed(Source):
+    """A ``Grid``. Every column is computed in a block of one shape, since a matrix product rounds
+    differently by shape and a copy of the best predictor would then look like a tie."""
+
+    grid: Grid
+    outcomes: int = static()
+    kind: np.dtype = static()
+    tuning: Tuning = static()
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.outcomes, jax.tree.leaves(self.grid.params)[0].shape[0]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.kind
+
+    @property
+    def block_size(self) -> int:
+        fits = self.tuning.grid_block // self.outcomes
+        return min(self.shape[1], self.grid.block_size or max(1, fits - fits % 16, min(fits, 16)))
+
+    @property
+    def chunk_size(self) -> int:
+        return self.block_size
+
+    def columns(self, indices: Array) -> Array:
+        params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
+        block = jax.vmap(self.grid.column_fn, (0, None))(*_opaque((params, self.grid.data)))
+        return _opaque(block.astype(self.kind)).T
+
+    def column(self, index: Array) -> Array:
+        return self.columns(jnp.full(self.block_size, index))[:, 0]
+
+    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+        count = self.outcomes // (2 * UNROLL)
+        if self.tuning.tile is None or count < _SHORTEST_TILE:
+            return super().column_sums(terms, weights, *rows)
+
+        def sums(block: Array) -> tuple[Array, ...]:
+            # A block is computed one predictor after another, and is fastest to read that way.
+            read = functools.partial(lax.dynamic_slice_in_dim, block.T, axis=1)
+            return sum_tiles(read, count, terms, (weights, *rows), axis=1)
+
+        return self.map_blocks(sums)
+
+
+@jax.tree_util.register_static
+@dataclass(frozen=True, eq=False)
+class OnHost(Source):
+    """A table that NumPy solves in less time than JAX would take to compile for it."""
+
+    values: np.ndarray
+    tuning: Tuning
+    xp = np
+
+    @classmethod
+    def of(cls, values: np.ndarray, dtype: np.dtype, tuning: Tuning) -> "OnHost":
+        """NumPy sums a contiguous column pairwise, and so keeps a long one accurate."""
+        order: Literal["F", "C"] = "F" if len(values) > _SHORT_COLUMN else "C"
+        return cls(
+            np.asarray(values, dtype, order), dataclasses.replace(tuning, block=_CACHED_CELLS)
+        )
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.values.shape[0], self.values.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.values.dtype
+
+    @property
+    def chunk_size(self) -> int:
+        return self.shape[1]
+
+    def columns(self, indices: Array) -> Array:
+        return cast(Array, self.values[:, indices])
+
+    def part(self, indices: Array) -> "Source":
+        return OnHost.of(self.values[:, indices], self.dtype, self.tuning)
+
+    def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
+        width, size = self.shape[1], self.block_size
+        parts = [fn(cast(Array, self.values[:, k : k + size])) for k in range(0, width, size)]
+        return (
+            parts[0] if width <= size else jax.tree.map(lambda *xs: np.concatenate(xs, -1), *parts)
+        )
+
+    def row_minimum(self) -> tuple[Array, Array]:
+        values = fill(self.values > -np.inf, self.values, -np.inf)
+        return values.min(axis=1), argmin(values, axis=1)
+
+
+def held(block: Array, tuning: Tuning) -> Source:
+    """A block as a source of its own. It is never split, so terms may hold a value per column."""
+    if library(block) is np:
+        return OnHost(np.asarray(block), dataclasses.replace(tuning, block=block.size))
+    tile = tuning.tile and tuning.tile // 4  # a block is too short to repay a large accumulator
+    return Table(block, dataclasses.replace(tuning, block=block.size, tile=tile))
+
+
+def _opaque(values: Tree) -> Tree:
+    """Keep the compiler from fusing across this point, which would change roundings by context."""
+    return lax.optimization_barrier(values)

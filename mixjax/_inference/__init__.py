@@ -1,1 +1,0 @@
-"""Inference from one table: comparisons, bounds on eta*, and the whole analysis."""

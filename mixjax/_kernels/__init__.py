@@ -1,0 +1,1 @@
+"""The mathematics: psi, its roots, the margin, posteriors and the convexity gap."""

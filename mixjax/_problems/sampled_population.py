@@ -1,0 +1,205 @@
+"""Drawing from a sampled problem, and scoring parameters on it."""
+
+import dataclasses
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax._engine.numerics import fill
+from mixjax._engine.precision import precision
+from mixjax._engine.sources import static
+from mixjax._engine.types import PyTree
+from mixjax._errors import InputError
+from mixjax._problems import evaluation
+from mixjax._problems.base import Needs, Population
+from mixjax._problems.blame import blaming
+from mixjax._problems.evaluation import Evaluation
+from mixjax._problems.model import (
+    Model,
+    check_shapes,
+    has_nan,
+    require_shape,
+    shapes_of,
+    smoothness_of,
+)
+from mixjax._problems.objective import MAX_PARAMETERS, LossFunction, Prior, StandardNormal, is_prior
+from mixjax._problems.sample import Estimate, Sample, Smoothness
+from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
+
+_WORK_PER_EXAMPLE = 64
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class SampledScorer:
+    """Scores one predictor, or a draw from weighted particles."""
+
+    model: Model
+    like: PyTree
+    """Zeros in the shape of the parameters, if that is known."""
+    stand_in: Evaluation | None
+    n: int = static()
+    loss_range: tuple[float, float] = static()
+    smoothness: Smoothness = static()
+
+    @property
+    def losses(self) -> LossFunction | None:
+        return self.model.loss
+
+    @property
+    def prior(self) -> Prior | None:
+        return self.model.prior
+
+    def sample(self, drawn: Array) -> Sample:
+        data = self.model.examples(jax.random.wrap_key_data(drawn, impl="threefry2x32"), self.n)
+        return Sample(None, None, self.loss_range, data, _smoothness=self.smoothness)
+
+    def _particles(self, output: PyTree) -> tuple[PyTree, int]:
+        is_bare = not isinstance(output, Estimate)
+        params = jax.tree.map(lambda x: jnp.asarray(x)[None], output) if is_bare else output.params
+        lengths = {np.shape(leaf)[:1] for leaf in jax.tree.leaves(params)}
+        if len(lengths) != 1 or lengths <= {(), (0,)}:
+            raise InputError(
+                f"It returned params of shape {shapes_of(params)}. Return one predictor, or "
+                "Estimate(params=...) with a leading axis of particles."
+            )
+        found = shapes_of(jax.tree.map(lambda x: x[0], params))
+        if self.like is not None and found != shapes_of(self.like):
+            raise InputError(
+                f"It returned a predictor of shape {found}, not {shapes_of(self.like)}. Particles go "
+                "in Estimate(params=...), with a leading axis."
+            )
+        return params, lengths.pop()[0]
+
+    def score(self, output: PyTree, sample: Sample) -> Score:
+        estimate = output if isinstance(output, Estimate) else Estimate()
+        if estimate.combine == "average":
+            raise InputError(NO_PREDICTIONS)
+        (params, count), dtype = self._particles(output), jnp.result_type(float)
+        given = jnp.full(count, 1 / count, dtype) if estimate.weights is None else estimate.weights
+        weights, faults = checked_weights(given, (count,), dtype)
+        faults |= {Fault.DRAW: has_nan(sample.data), Fault.PARAMS: has_nan(params)}
+        if self.model.excess_risk is not None:
+            with blaming("The problem's excess_risk"):
+                values = jax.vmap(lambda theta: _scalar(self.model, theta))(params).astype(dtype)
+            value = jnp.sum(weights * fill(weights > 0, values, 0))
+            return Score(value, {**faults, Fault.EXCESS_RISK: jnp.isnan(value)})
+        assert self.stand_in is not None
+        assert self.model.loss is not None
+        by_block = self.stand_in.excess(self.model.loss, params, weights)
+        return Score(by_block.mean(), {**faults, Fault.LOSS: jnp.isnan(by_block).any()}, by_block)
+
+
+def _scalar(model: Model, theta: PyTree) -> Array:
+    assert model.excess_risk is not None
+    value = jnp.asarray(model.excess_risk(theta))
+    require_shape(value, (), "one number")
+    return value
+
+
+class SampledPopulation(Population):
+    """A sampled problem that has been tried out, with the large sample that it may need."""
+
+    stream = 0
+
+    def __init__(
+        self,
+        model: Model,
+        best: PyTree,
+        loss_range: tuple[float, float] | None,
+        n: int,
+        seed: int,
+        dtype: np.dtype | None,
+    ) -> None:
+        self.model, self.n, self.dtype = model, n, np.dtype(dtype or float)
+        self.loss_range = loss_range or (-math.inf, math.inf)
+        self.stand_in: Evaluation | None = None
+        self.smoothness: Smoothness = "discontinuous"
+        self.best_error = 0.0
+        with precision(self.dtype == np.float64):
+            shapes = check_shapes(model, n, best)
+            self.like = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+            data = jax.eval_shape(lambda key: model.examples(key, n), jax.random.key(0))
+            self.width = max(1, sum(x.size for x in jax.tree.leaves(data)) // n)
+            # With no prior to start a search from, the parameters' shape is all that is known.
+            self.searchable = model
+            if model.prior is None and best is not None:
+                self.searchable = dataclasses.replace(model, prior=StandardNormal(self.like))
+            if model.loss is not None and shapes is not None:
+                self._evaluate(best, seed)
+
+    def _evaluate(self, best: PyTree, seed: int) -> None:
+        """Find out what the loss allows: a stand-in for the risk, and eta_local."""
+        model, leaves = self.model, jax.tree.leaves(self.like)
+        if (
+            all(x.dtype.kind == "f" for x in leaves)
+            and sum(x.size for x in leaves) <= MAX_PARAMETERS
+        ):
+            self.smoothness = smoothness_of(self.searchable, self.dtype, model.prior is not None)
+        if model.excess_risk is not None and self.smoothness != "smooth":
+            return
+        state = jnp.asarray(np.random.SeedSequence([seed, self.stream]).generate_state(2))
+        data_key, fit_key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
+        data = evaluation.examples(
+            model, data_key, n=evaluation.evaluation_size(self.n, self.width)
+        )
+        if has_nan(data):
+            raise Fault.DRAW.error("", len(jax.tree.leaves(data)[0]))
+        if best is None:
+            best, converged, error = evaluation.fit_best(model, data, fit_key, self.smoothness)
+            self.best_error = float(error)
+            if not converged and model.excess_risk is not None:
+                return
+            if not converged:
+                raise InputError(
+                    "The fit of f* on a large sample did not converge, so there is no excess risk to "
+                    "measure. Give the problem its best or its excess_risk, or check the loss for NaN."
+                )
+        if model.excess_risk is None:
+            self.stand_in = evaluation.evaluation_of(model, data, best)
+            if not np.isfinite(self.stand_in.best_risks).all():
+                raise InputError(
+                    "The problem's loss returned NaN or infinity at best. Correct one."
+                )
+        if self.smoothness == "smooth":
+            self.eta_local = evaluation.local_eta(model, data, best)
+
+    def cells(self, needs: Needs) -> int:
+        return self.n * max(self.width, _WORK_PER_EXAMPLE)
+
+    def draw(
+        self, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool
+    ) -> Iterator[np.ndarray]:
+        """Only keys: the examples themselves are drawn on the device."""
+        bits = np.random.PCG64(seeds[0])
+        while True:
+            yield bits.random_raw(size).view(np.uint32).reshape(size, 2)
+
+    def prior(self, name: str, given: Prior | None) -> Prior | None:
+        if given is not None and not is_prior(given):
+            raise InputError(f"On a sampled problem, {name} needs sample(key) and log_prob(theta).")
+        return self.model.prior if given is None else given
+
+    def scorer(
+        self, needs: Needs, prior: Prior | None, loss_range: tuple[float, float]
+    ) -> SampledScorer:
+        model, smoothness = dataclasses.replace(self.model, prior=prior), self.smoothness
+        if needs.rule == "erm" and prior is None:
+            model = self.searchable
+        elif needs.rule == "erm" and prior is not self.model.prior:
+            with precision(self.dtype == np.float64):
+                smoothness = smoothness_of(model, self.dtype, True)
+        return SampledScorer(model, self.like, self.stand_in, self.n, loss_range, smoothness)
+
+    def evaluation_error(self, by_block: np.ndarray | None) -> float | None:
+        """The large sample's standard error, with the excess risk of an f* that was fitted on it."""
+        if by_block is None:
+            return None
+        if not np.isfinite(by_block).all():
+            return math.inf
+        return math.hypot(by_block.std(ddof=1) / math.sqrt(len(by_block)), self.best_error)

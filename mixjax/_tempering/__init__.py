@@ -1,0 +1,1 @@
+"""A likelihood's power, with the readers of samplers' output."""

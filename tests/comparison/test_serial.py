@@ -1,0 +1,77 @@
+"""Rows that follow each other in time."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import fft, stats
+
+import mixjax
+from mixjax._api.analysis import read_subject
+from mixjax._comparison.serial import is_autocorrelated
+from tests.simulations import forecast_losses
+from tests.truth import shared
+
+
+def test_serial_errors_are_the_cosine_estimate():
+    losses = forecast_losses(np.random.default_rng(5), 4, spreads=(1, 2))
+    z = losses[:, 1] - losses[:, 0]
+    error = math.sqrt(np.mean(fft.dct(z, norm="ortho")[1:26] ** 2) / 500)
+    result = mixjax.compare(losses, serial=True)
+    assert result.high[1] == pytest.approx(z.mean() + error * stats.t.ppf(0.955, 25), rel=1e-9)
+    with pytest.warns(RuntimeWarning, match="serial=True"):
+        mixjax.compare(losses)
+
+
+@pytest.mark.parametrize("horizon", [1, 12])
+def test_equal_forecasters_are_kept(horizon):
+    rng = np.random.default_rng(horizon)
+    kept = [
+        mixjax.compare(forecast_losses(rng, horizon), serial=True).plausible for _ in range(200)
+    ]
+    assert np.mean(kept) >= 0.92
+
+
+def test_auto_fires_on_dependence_and_not_on_shuffles():
+    rng = np.random.default_rng(6)
+    losses = forecast_losses(rng, 4)
+    assert is_autocorrelated(losses)
+    for table in (losses, 1.0 * (losses > 12)):
+        assert np.mean([is_autocorrelated(rng.permutation(table)) for _ in range(300)]) <= 0.01
+
+
+def test_dates_order_the_rows_and_tie_series_together():
+    losses = forecast_losses(np.random.default_rng(7), 4, spreads=(1, 1.1))
+    dates = pd.date_range("2024-01-01", periods=500)
+    one = pd.DataFrame(losses, columns=["a", "b"])
+    expected = mixjax.compare(losses, serial=True).stderr
+    panel = pd.concat([one.assign(shop=shop, day=dates.strftime("%d/%m/%Y")) for shop in "xyz"])
+    long = panel.melt(["shop", "day"], var_name="model")
+    tables = [
+        mixjax.read_table(one.set_index(dates).sample(frac=1, random_state=0)),
+        mixjax.read_table(panel),
+        mixjax.read_table(long, kind="loss", predictor="model", value="value", id=["shop", "day"]),
+    ]
+    for table in tables:
+        np.testing.assert_allclose(mixjax.compare(table, serial=True).stderr, expected, rtol=1e-9)
+    result = mixjax.analyze(tables[0], loss_range=(0, 1000))
+    assert (result.serial, result.eta_lower_bound, "serial=false" in str(result)) == (
+        True,
+        None,
+        True,
+    )
+    dated = one.set_index(dates).assign(k=2 + np.arange(500) % 30)
+    for keys, serial in [
+        ({"cluster": "k"}, "auto"),
+        ({"count": "k"}, "auto"),
+        ({"weight": "k"}, "auto"),
+        ({"id": "k"}, False),
+    ]:
+        assert not read_subject(dated, keys, None, serial).dependence.serial
+
+
+def test_hourly_losses():
+    result = mixjax.analyze(shared("inputs/hourly_losses.csv"))
+    assert [p.plausible for p in result.predictors] == [True, True]
+    assert result.to_frame().stderr.max() == pytest.approx(0.15, abs=0.03)

@@ -1,0 +1,144 @@
+"""What would cost time or accuracy on a GPU or TPU, counted on the CPU."""
+
+import dataclasses
+import sys
+from pathlib import Path
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import mixjax
+from mixjax._engine import compiling, tuning
+from mixjax._problems import finite
+from mixjax._problems.counts import multinomial_batches
+
+COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
+
+
+@pytest.fixture
+def launches(monkeypatch):
+    """Under the accelerator's tuning: each program that is started, and the bytes that it returns."""
+    monkeypatch.setattr(tuning, "current", lambda: dataclasses.replace(tuning.ACCELERATOR, small=0))
+    log, run = [], compiling._run
+
+    def counted(function, *rest):
+        result = run(function, *rest)
+        if not compiling.is_traced(result):
+            log.append((function.__name__, sum(x.nbytes for x in jax.tree.leaves(result))))
+        return result
+
+    monkeypatch.setattr(compiling, "_run", counted)
+    return log
+
+
+def square(t, y):
+    return (y - t) ** 2
+
+
+def test_the_gap_fetches_only_the_columns_that_it_works_on(launches):
+    y, points = np.repeat([-1.0, 1.0], 100), np.linspace(-1, 1, 20_000)
+    gap = mixjax.convexity_gap(mixjax.Grid(square, points, y), 2.0)
+    assert gap.status == mixjax.Status.CONVERGED
+    fetched = sum(size for name, size in launches if name == "_columns_kernel")
+    assert 0 < fetched < y.size * points.nbytes / 20
+
+
+def test_an_experiment_launches_each_kernel_once_and_overlaps_its_draws(launches, monkeypatch):
+    def noted(*arguments):
+        for counts in multinomial_batches(*arguments):
+            launches.append(("draw", counts.size))
+            yield counts
+
+    monkeypatch.setattr(finite, "multinomial_batches", noted)
+    losses = np.random.default_rng(0).random((20_000, 3)) + np.array([0, 0.1, 0.2])
+    result = mixjax.measure_rates(lambda n: mixjax.Problem(losses), ["erm"], n=50, replicates=600)
+    assert result.rates[0]["bound"] > result.rates[0]["excess"] > 0
+    names = [name for name, _ in launches]
+    assert [name for name in names if name in ("draw", "batch")] == ["draw", "batch"] * 3
+    assert sorted(names) == sorted(
+        ["draw", "batch"] * 3 + ["margin_kernel", "critical_kernel", "log_psi_kernel"]
+    )
+
+
+@pytest.mark.parametrize(("n", "outcomes"), [(100, 5000), (10**6, 5000), (7, 3)])
+def test_counts_are_multinomial_whatever_the_batch(n, outcomes):
+    def drawn(size):
+        weights, seed = np.full(outcomes, 1 / outcomes), np.random.SeedSequence(0)
+        batches = multinomial_batches(n, weights, size, seed, np.dtype(int))
+        return np.concatenate([next(batches) for _ in range(600 // size)])
+
+    counts = drawn(600)
+    np.testing.assert_array_equal(counts, drawn(20))
+    assert (counts.sum(axis=1) == n).all()
+    variance = n / outcomes * (1 - 1 / outcomes)
+    assert counts.var(axis=0, ddof=1).mean() == pytest.approx(variance, rel=0.1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_what_is_kept_for_many_shapes_is_bounded():
+    def mappings():
+        return len(Path("/proc/self/maps").read_text().splitlines())
+
+    before = mappings()
+    with jax.no_tracing():
+        for rows in range(1, 400):
+            table = np.tile(COIN, (rows, 1))
+            eta = mixjax.critical_eta(table, weights=[3, 1] * rows).eta
+            assert eta == pytest.approx(np.log(3), rel=1e-14)
+    assert mappings() < before + 50
+    double, held = compiling.host_jit(lambda x: 2 * x), []
+    for size in range(1, compiling.MAX_PROGRAMS + 40):
+        double(np.zeros(size))
+        held.append(len(jax.devices()[0].client.live_executables()))
+    assert held[-1] <= held[-30]
+
+
+def products_of(precisions):
+    """A loss with a matrix product, which notes the precision that the product is traced at."""
+
+    def column(theta, x):
+        (equation,) = jax.make_jaxpr(jnp.dot)(x, theta).eqns
+        precisions.add(str(equation.params["precision"]))
+        return (jnp.dot(x, theta) - 1) ** 2
+
+    return column
+
+
+@pytest.mark.parametrize(("asked", "expected"), [(None, "HIGHEST"), ("bfloat16", "DEFAULT")])
+def test_users_products_run_at_full_precision_unless_they_ask(asked, expected):
+    seen, x = set(), np.random.default_rng(0).normal(size=(9, 2))
+    column = products_of(seen)
+
+    def family(n):
+        column(x[0], x)
+        return mixjax.SampledProblem(lambda key, n: jnp.ones((n, 2)), excess_risk=lambda t: t.sum())
+
+    def estimator(losses, sample, **options):
+        return column(sample.data[0], sample.data)
+
+    def traced_only(params):
+        return mixjax.psi(mixjax.Grid(column, params, x), 1.0)
+
+    with jax.default_matmul_precision(asked):
+        jax.eval_shape(traced_only, x)
+        mixjax.margin(mixjax.Grid(column, x, x))
+        mixjax.measure_rates(family, [estimator], n=3, replicates=2)
+    assert seen
+    assert all(expected in precision for precision in seen)
+
+
+def test_float64_leaves_a_tpu_for_the_cpu_or_is_refused(monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    places = set()
+
+    def column(index, table):
+        places.add(tuning.platform())
+        return table[:, index]
+
+    assert mixjax.critical_eta(COIN.tolist(), weights=[3, 1]).eta == pytest.approx(np.log(3))
+    assert mixjax.margin(mixjax.Grid(column, np.arange(2), COIN), weights=[3, 1]).c0 == 0.5
+    assert places == {"cpu"}
+    with pytest.raises(mixjax.InputError, match="TPU cannot run mixjax in float64"):
+        jax.jit(mixjax.margin)(COIN)
