@@ -52,7 +52,8 @@ __all__ = [
 _MODULES = ("estimators", "families", "losses")
 _HOMES = {
     "_api.analysis": ["Analysis", "analyze"],
-    "_api.load": ["PaperChecks", "load"],
+    "_api.load": ["load"],
+    "_api.paper": ["PaperChecks"],
     "_api.rates": ["Rates", "measure_rates"],
     "_api.temper": ["Tempering", "temper"],
     "_kernels.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
@@ -82,7 +83,8 @@ if TYPE_CHECKING:
     from mixjax import losses as losses
     from mixjax._analysis.lower_bound import eta_lower_bound
     from mixjax._api.analysis import Analysis, analyze
-    from mixjax._api.load import PaperChecks, load
+    from mixjax._api.load import load
+    from mixjax._api.paper import PaperChecks
     from mixjax._api.rates import Rates, measure_rates
     from mixjax._api.temper import Tempering, temper
     from mixjax._comparison.compare import Comparison, compare

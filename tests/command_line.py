@@ -1,4 +1,5 @@
-import contextlib
+"""Fixtures that run the commands."""
+
 import functools
 import json
 import sys
@@ -8,7 +9,8 @@ import jax
 import pytest
 
 from mixjax._app import cli
-from mixjax._report import drawer, figures
+from mixjax._commands import COMMANDS
+from mixjax._report import figures
 from mixjax._report.document import Figure, Panel
 
 
@@ -24,17 +26,13 @@ def mixjax_cli(tmp_path, monkeypatch, capsys):
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
-    render, other_processes = figures.render, drawer.other_processes
+    render = figures.render
 
     def run(*words, wandb="disabled", draw=False):
         """Drawing is most of a small run's time, so it is done only for tests that look at it."""
         monkeypatch.setattr(figures, "render", render if draw else lambda figure: one_picture())
-        helpers = other_processes if draw else lambda count: contextlib.nullcontext()
-        monkeypatch.setattr(drawer, "other_processes", helpers)
         command, *rest = map(str, words)
-        quiet = (
-            [f"wandb.mode={wandb}"] if command in ("rates", "analyze", "temper", "paper") else []
-        )
+        quiet = [f"wandb.mode={wandb}"] if command in COMMANDS else []
         monkeypatch.setattr(sys, "argv", ["mixjax", command, *quiet, *rest])
         capsys.readouterr()
         code = 0

@@ -1,19 +1,16 @@
 """Everything that ``analyze`` finds out about one loss matrix."""
 
-import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from mixjax._analysis.ensemble import ensemble_of
 from mixjax._analysis.lower_bound import eta_lower_bound
 from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._app.adapter.background import in_background
 from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
 from mixjax._engine import tuning
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.sharding import active_mesh, describe_devices
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray
@@ -45,7 +42,7 @@ STEPS = (
 )
 
 _CURVES = 6
-_EVERY_ETA_CELLS = 2**24
+_EVERY_ETA_ENTRIES = 2**24
 _CURVE_TOLERANCE = 1e-4
 _COMPARED = ("stderr", "low", "high", "plausible", "examples_needed", "at_least")
 
@@ -59,9 +56,9 @@ def _psi_curves(
     top = 2 * eta
     if not 0 < eta < np.inf:
         top = 1 / np.sqrt(np.median(spreads)) if len(spreads) else 1.0
-    heights = solver.heights(top)
-    heights[int(critical.binding)] = np.inf
-    rivals = [int(f) for f in np.argsort(-heights, kind="stable") if second_moment[f] > 0]
+    psi_minus_one = solver.psi_minus_one(top)
+    psi_minus_one[int(critical.binding)] = np.inf
+    rivals = [int(f) for f in np.argsort(-psi_minus_one, kind="stable") if second_moment[f] > 0]
     shown, etas = rivals[:_CURVES] or [best], np.linspace(0, top, 81)
     curves = psi(solver.columns([best, *shown]), etas, weights=masses, reference=0).T[1:].tolist()
     return PsiCurves(
@@ -94,54 +91,21 @@ def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Pred
     return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
 
 
-def _start_comparing(subject: Subject, settings: AnalysisSettings) -> Callable[[int], Comparison]:
-    """This is NumPy's work, and it fills the time that JAX spends compiling.
-
-    It starts from a guess at the best predictor. The function that waits for it is told the true one.
-    """
+def _comparison(subject: Subject, best: int, settings: AnalysisSettings) -> Comparison | None:
+    if not subject.is_sample or len(subject.names) > MAX_PREDICTORS:
+        return None
     table, counts = np.asarray(subject.losses), subject.row_masses
-
-    def against(best: int) -> Comparison:
-        return compare_checked(
-            table, counts, best, subject.dependence, settings.alpha, settings.seed
-        )
-
-    with np.errstate(all="ignore"):
-        risks = counts.astype(table.dtype) @ table
-    if not np.isfinite(risks.min()):
-        return against
-    guess = int(risks.argmin())
-    wait = in_background(lambda: against(guess))
-    return lambda best: wait() if best == guess else against(best)
+    return compare_checked(table, counts, best, subject.dependence, settings.alpha, settings.seed)
 
 
-@contextlib.contextmanager
-def _half_the_threads() -> Iterator[None]:
-    """For two threads that use BLAS at once. With all cores each, they would spin in each other's way."""
-    blas = ThreadpoolController().select(user_api="blas")
-    allowed = min((library["num_threads"] for library in blas.info()), default=1)
-    with blas.limit(limits=max(1, allowed // 2)):
-        yield
-
-
+@tuning.only_once()
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
 ) -> AnalysisRecord:
     """Calls ``begin`` with each of ``STEPS``."""
-    is_large = subject.is_sample and np.asarray(subject.losses).size > tuning.current().once
-    with tuning.only_once(), _half_the_threads() if is_large else contextlib.nullcontext():
-        return _analysed(subject, settings, begin)
-
-
-def _analysed(
-    subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object]
-) -> AnalysisRecord:
     losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
     begin("margin")
-    comparing = None
-    if subject.is_sample and len(names) <= MAX_PREDICTORS:
-        comparing = _start_comparing(subject, settings)
-    with enter(losses) as call:
+    with prepare_call(losses) as call:
         moments = margin_of(subject, call, settings.kappa)
 
     begin("confidence bound")
@@ -149,7 +113,7 @@ def _analysed(
     if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
 
-    with enter(losses) as call:
+    with prepare_call(losses) as call:
         rows, width = call.source.shape
         device = describe_devices(active_mesh(), on_host=call.source.xp is np)
         begin("eta*")
@@ -160,20 +124,22 @@ def _analysed(
         rate = None
         if subject.is_sample:
             value = rate_of(subject, solver)
-            behind = moments.excess_risk.astype(float) * subject.row_masses.sum()
+            excess_totals = moments.excess_risk.astype(float) * subject.row_masses.sum()
             rate = Rate(
-                value, dict(zip(names, gibbs(behind[None], value / 2).tolist(), strict=True))
+                value, dict(zip(names, gibbs(excess_totals[None], value / 2).tolist(), strict=True))
             )
         begin("psi curves")
         curves = _psi_curves(subject, critical, np.asarray(moments.second_moment), solver)
-        etas = predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_CELLS else None
+        etas = (
+            predictor_etas(losses, weights=masses) if rows * width <= _EVERY_ETA_ENTRIES else None
+        )
         begin("mixture")
         gap = solver.solve(settings.gap_eta)
         begin("gap curve")
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
 
     begin("comparison")
-    compared = comparing(best) if comparing else None
+    compared = _comparison(subject, best, settings)
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 

@@ -13,7 +13,7 @@ from scipy.special import logsumexp
 
 from mixjax._comparison.sample import observed_best, read_sample
 from mixjax._engine import checks
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
 from mixjax._engine.exponential import LOG2_E, rough_exp2m1
 from mixjax._engine.inputs import Losses
@@ -26,14 +26,16 @@ _STAKES = 0.5 ** np.arange(1, 11)
 
 
 @kernel
-def moments_kernel(source: Source, counts: Array, base: Array, eta: Array) -> tuple[Array, ...]:
+def moments_kernel(
+    source: Source, counts: Array, best_losses: Array, eta: Array
+) -> tuple[Array, ...]:
     """Each column's sums of ``expm1(-eta Z)``, its square and its size."""
 
-    def terms(block: Array, base: Array) -> tuple[Array, ...]:
-        term = rough_exp2m1((block - base) * (eta * -LOG2_E))
+    def terms(block: Array, best_losses: Array) -> tuple[Array, ...]:
+        term = rough_exp2m1((block - best_losses) * (eta * -LOG2_E))
         return term, term * term, abs(term)
 
-    return source.column_sums(terms, counts, base)
+    return source.column_sums(terms, counts, best_losses)
 
 
 def _log_wealth(z: np.ndarray, counts: np.ndarray, eta: float, width: float) -> float:
@@ -77,11 +79,11 @@ def eta_lower_bound(
     low, high = checks.loss_range(contents.loss_range if loss_range is None else loss_range, table)
     width, best = high - low, observed_best(table, counts)
     target, certified = np.log(table.shape[1] / alpha), 0.0
-    with enter(table) as call:
-        seen, base = call.masses("counts", counts, normalise=False), table[:, best]
+    with prepare_call(table) as call:
+        seen, best_losses = call.masses("counts", counts, normalise=False), table[:, best]
         source, dtype = jax.device_put(call.source), call.source.dtype  # one copy for every eta
         for eta in _GRID / width:
-            sums = moments_kernel(source, seen, base.astype(dtype), np.asarray(eta, dtype))
+            sums = moments_kernel(source, seen, best_losses.astype(dtype), np.asarray(eta, dtype))
             first, second, size = np.asarray(sums, float)
             # ln(1 + x) >= x - 0.8 x^2 for x >= -1/2, so one read clears all but the closest rivals.
             stakes = _STAKES[:, None] / np.expm1(eta * width)
@@ -89,7 +91,7 @@ def eta_lower_bound(
             least = logsumexp(least, axis=0) - np.log(len(_STAKES))
             least[best] = np.inf
             for rival in np.argsort(least)[: np.count_nonzero(least < target)]:
-                z = np.subtract(table[:, rival], base, dtype=float)
+                z = np.subtract(table[:, rival], best_losses, dtype=float)
                 if _log_wealth(z, counts, eta, width) < target:
                     return certified
             certified = float(eta)

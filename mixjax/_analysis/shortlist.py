@@ -14,23 +14,23 @@ import numpy as np
 from mixjax._analysis.subject import Subject
 from mixjax._engine.call import Call
 from mixjax._engine.numerics import eps
-from mixjax._engine.sources import Borrowed
+from mixjax._engine.sources import InPlaceTable
 from mixjax._kernels.affordable import affordable_rate
 from mixjax._kernels.critical import CriticalEta, critical_eta
 from mixjax._kernels.gap import GapSolver, Survey
 from mixjax._kernels.margin import Margin, margin
 
 _ROUNDS, _NEWCOMERS, _MOST_CLOSE = 4, 16, 64
-_CACHED_CELLS = 2**16
+_CACHED_ENTRIES = 2**16
 
 
-def _moments(table: np.ndarray, weights: np.ndarray, base: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each column's mean and mean square, less column ``base``."""
+def _moments(table: np.ndarray, weights: np.ndarray, best: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each column's mean and mean square, less column ``best``."""
     mean, square = np.zeros((2, table.shape[1]))
-    rows = max(1, _CACHED_CELLS // table.shape[1])
+    rows = max(1, _CACHED_ENTRIES // table.shape[1])
     for start in range(0, len(table), rows):
         part, w = table[start : start + rows], weights[start : start + rows]
-        z = part - part[:, base, None]
+        z = part - part[:, best, None]
         mean += w @ z
         square += w @ np.square(z, out=z)
     return mean.astype(table.dtype), square.astype(table.dtype)
@@ -64,7 +64,7 @@ def _shortlisted_margin(
 def margin_of(subject: Subject, call: Call, kappa: float) -> Margin:
     table, masses, found = subject.losses, subject.masses, None
     is_plain = isinstance(table, np.ndarray) and table.dtype == call.source.dtype
-    if isinstance(call.source, Borrowed) and is_plain:
+    if isinstance(call.source, InPlaceTable) and is_plain:
         weights = np.asarray(call.weights(masses))
         found = _shortlisted_margin(np.asarray(table), masses, weights, kappa)
     return found or jax.device_get(margin(table, weights=masses, kappa=kappa))
@@ -72,7 +72,7 @@ def margin_of(subject: Subject, call: Call, kappa: float) -> Margin:
 
 def solver_of(subject: Subject, call: Call, moments: Margin) -> GapSolver:
     weights, table, best = call.weights(subject.masses), subject.losses, moments.best
-    if not isinstance(call.source, Borrowed) or not isinstance(table, np.ndarray):
+    if not isinstance(call.source, InPlaceTable) or not isinstance(table, np.ndarray):
         return GapSolver(call.source, weights)
     winners, live = table.argmin(axis=1), weights > 0
     risk = np.sum(weights[live] * table[live, best]) + moments.excess_risk
@@ -91,12 +91,14 @@ def _deciding(
         eta = root(solver.columns(chosen))
         if not 0 < eta < np.inf:
             return None
-        heights = solver.heights(eta)
-        heights[chosen] = -np.inf
-        failing = np.count_nonzero(~(heights < level))
+        psi_minus_one = solver.psi_minus_one(eta)
+        psi_minus_one[chosen] = -np.inf
+        failing = np.count_nonzero(~(psi_minus_one < level))
         if not failing:
             return chosen
-        chosen = np.union1d(chosen, np.argsort(-heights, kind="stable")[: min(failing, _NEWCOMERS)])
+        chosen = np.union1d(
+            chosen, np.argsort(-psi_minus_one, kind="stable")[: min(failing, _NEWCOMERS)]
+        )
     return None
 
 

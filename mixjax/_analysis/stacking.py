@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._kernels.gap import GapSolver
 from mixjax._kernels.simplex import minimise_quadratic
 
@@ -66,7 +66,7 @@ class DensityStacker(Stacker):
         self.table = losses
 
     def fit(self, masses: np.ndarray, best: int) -> np.ndarray:
-        with enter(self.table) as call:
+        with prepare_call(self.table) as call:
             return np.asarray(
                 GapSolver(call.source, call.weights(masses)).solve(1.0).mixture, float
             )

@@ -9,8 +9,8 @@ from mixjax import losses as loss_functions
 from mixjax._comparison.differences import Dependence, dependence_of
 from mixjax._comparison.serial import is_autocorrelated
 from mixjax._engine import checks
-from mixjax._engine.call import enter, in_precision
-from mixjax._engine.inputs import Contents, Matrix, unpack
+from mixjax._engine.call import in_precision, prepare_call
+from mixjax._engine.inputs import LossInput, LossMatrix, unpack
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import Reading
@@ -23,7 +23,7 @@ MAX_PREDICTORS = 2**17
 class Subject:
     """A loss matrix, and how its rows arose."""
 
-    losses: Matrix
+    losses: LossMatrix
     names: tuple[str, ...]
     masses: np.ndarray | None
     """Counts for a sample, and otherwise a population's weights."""
@@ -72,7 +72,7 @@ def _range_of_losses(given: object, losses: np.ndarray, kind: str) -> tuple[floa
     return checks.loss_range((low, high), losses)
 
 
-def _dependence(contents: Contents, reading: Reading, serial: object) -> Dependence:
+def _dependence(contents: LossInput, reading: Reading, serial: object) -> Dependence:
     """Settle ``serial``, and add to the reading's notes whatever the user did not ask for."""
     if not (isinstance(serial, bool | np.bool_) or serial == "auto"):
         raise InputError(f"serial is {serial!r}. Give auto, true or false.")
@@ -112,7 +112,7 @@ def subject_of(
     assert isinstance(listed, Problem | LossTable)
     contents = unpack(listed)
     losses = in_precision(contents.losses, dtype)
-    with enter(losses) as call:
+    with prepare_call(losses) as call:
         rows, width = call.source.shape
     checks.count("the number of predictors", width, 1, MAX_PREDICTORS)
     names = contents.names or tuple(f"column_{k}" for k in range(width))

@@ -10,7 +10,7 @@ import numpy as np
 from mixjax._analysis.analysis import run_analysis
 from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.result import Reportable
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.grid import Grid
 from mixjax._engine.product import Product
 from mixjax._errors import InputError, unknown_key
@@ -72,7 +72,7 @@ def read_subject(
             )
         return subject_of(source, loss_range, serial, dtype)
     if isinstance(source, Grid | Product):
-        with enter(source) as call:
+        with prepare_call(source) as call:
             source = np.asarray(call.matrix())
     table = read_table(source, **table_keys)
     if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:

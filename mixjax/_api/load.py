@@ -1,40 +1,15 @@
 """``load``: a run folder as the result that it stores."""
 
 import os
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import cast
 
 from mixjax._api.analysis import Analysis
+from mixjax._api.paper import PaperChecks
 from mixjax._api.rates import Rates
-from mixjax._api.result import Reportable
 from mixjax._api.temper import Tempering
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
-from mixjax._records.paper import PaperRecord
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-
-@dataclass(frozen=True, kw_only=True, repr=False)
-class PaperChecks(Reportable, PaperRecord):
-    """The stored result of ``mixjax paper``."""
-
-    def __repr__(self) -> str:
-        failed = [statement.name for statement in self.statements if not statement.passed]
-        return f"PaperChecks(statements={len(self.statements)}, failed={failed})"
-
-    def to_frame(self) -> "pd.DataFrame":
-        """``checks.csv``."""
-        from mixjax._records.frames import as_frame
-        from mixjax._store.results import tables
-
-        return as_frame(tables(self)["checks"])
-
-
-_BY_COMMAND: dict[str, type[Analysis | Rates | Tempering | PaperChecks]] = {
-    kind.command: kind for kind in (Analysis, Rates, Tempering, PaperChecks)
-}
 
 
 def load(folder: str | os.PathLike[str]) -> Analysis | Rates | Tempering | PaperChecks:
@@ -54,5 +29,6 @@ def load(folder: str | os.PathLike[str]) -> Analysis | Rates | Tempering | Paper
             f"Load one run, such as {inner.parent}." if inner else "Give a finished run's folder."
         )
         raise InputError(f"There is no {RESULT} in {path}. {remedy}")
-    result = read_result(path)
-    return _BY_COMMAND[result.command](**vars(result))
+    record = read_result(path)
+    result = COMMANDS[record.command].result.load()(**vars(record))
+    return cast(Analysis | Rates | Tempering | PaperChecks, result)

@@ -4,20 +4,20 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
 
 if TYPE_CHECKING:
+    from mixjax._records.run import Run
     from mixjax._report.document import Document
-    from mixjax._store.results import Result
 
 
 class Reportable:
     """``str`` gives the verdict, a notebook shows it, and ``save`` writes a run folder."""
 
     def _document(self) -> "Document":
-        from mixjax._report.publish import document_for
-
-        return document_for(cast("Result", self))
+        record = cast("Run", self)
+        return COMMANDS[record.command].page.load()(record)
 
     def __str__(self) -> str:
         from mixjax._report.terminal import as_text
@@ -40,5 +40,5 @@ class Reportable:
                 f"{folder} is not empty. Save to a new folder, so that nothing is lost."
             )
         folder.mkdir(parents=True, exist_ok=True)
-        write_result(folder, cast("Result", self))
-        return publish(cast("Result", self), folder)
+        write_result(folder, cast("Run", self))
+        return publish(cast("Run", self), self._document(), folder)

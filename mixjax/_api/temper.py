@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 from mixjax._api.result import Reportable
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._records.temper import TemperRecord
+from mixjax._records.temper import TemperRecord, temper_tables
 from mixjax._tempering.read import DrawSource, parameter_matrix, read_draws
 from mixjax._tempering.temper import TemperSettings, run_temper
 
@@ -29,9 +29,8 @@ class Tempering(Reportable, TemperRecord):
     def to_frame(self, table: Literal["influence", "parameters"] = "influence") -> "pd.DataFrame":
         """One row per observation, or one per parameter."""
         from mixjax._records.frames import as_frame
-        from mixjax._store.results import tables
 
-        if not (rows := tables(self).get(table)):
+        if not (rows := temper_tables(self).get(table)):
             raise InputError(
                 f"There is no table {table!r}. Ask for influence, or give temper params."
             )

@@ -1,13 +1,15 @@
 """``mixjax analyze``."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import jax
 
 from mixjax._analysis.analysis import STEPS, run_analysis
 from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.analysis import read_subject
-from mixjax._app.config import AnalyzeConfig
+from mixjax._app.config import ProblemConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work, fingerprints
 from mixjax._engine import checks
@@ -17,7 +19,20 @@ from mixjax._rates.plan import plan_experiment
 from mixjax._rates.targets import Resolver
 from mixjax._records.analysis import AnalysisRecord
 
-CONFIG = AnalyzeConfig
+
+@dataclass(frozen=True)
+class GapConfig:
+    eta: float
+
+
+@dataclass(frozen=True)
+class AnalyzeConfig(ProblemConfig):
+    gap: GapConfig
+    alpha: float
+    loss_range: list[float] | None
+    kappa: float
+    member: int
+    serial: bool | Literal["auto"] = "auto"
 
 
 def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolver) -> Subject:

@@ -9,15 +9,14 @@ from pathlib import Path
 
 import mixjax
 from mixjax._app.errors import explained
+from mixjax._app.interrupts import ending_on_ctrl_c
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
 
 _HELP = """\
 Stochastic mixability: the critical eta of a loss table, and the learning rates it buys.
 
-  mixjax analyze FILE... [KEY=VALUE ...]  which predictor, how sure, what temperature, mix or not
-  mixjax temper  FILE... [KEY=VALUE ...]  is a posterior overconfident, and what power to refit at
-  mixjax rates   [KEY=VALUE ...]          excess risk against n, with slopes and bounds
-  mixjax paper   [KEY=VALUE ...]          every statement of the paper, checked and drawn
+{commands}
   mixjax report  DIR... [--out DIR]       one report from finished runs or sweeps
   mixjax dashboard ENTITY/PROJECT         a ready wandb workspace
 
@@ -33,6 +32,14 @@ For analyze, a FILE has one row per example and one column per predictor, unless
 otherwise. Several files, or a folder, hold one predictor each.
 `mixjax COMMAND --help` lists a command's keys.
 """
+
+
+def _help() -> str:
+    lines = []
+    for name, command in COMMANDS.items():
+        arguments = "FILE... [KEY=VALUE ...]" if command.takes_files else "[KEY=VALUE ...]"
+        lines.append(f"  mixjax {name:<7} {arguments:<24} {command.summary}")
+    return _HELP.format(commands="\n".join(lines))
 
 
 def _report(arguments: list[str]) -> None:
@@ -64,14 +71,14 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if command in ("-h", "--help"):
-        return print(_HELP, end="")
+        return print(_help(), end="")
     if command == "--version":
         return print(f"mixjax {mixjax.__version__}")
-    with explained():
-        if command in ("rates", "analyze", "temper", "paper"):
+    with explained(), ending_on_ctrl_c() as interruption:
+        if command in COMMANDS:
             from mixjax._app.adapter.launch import launch
 
-            return launch(command, arguments)
+            return launch(command, arguments, interruption)
         if command not in ("report", "dashboard"):
             raise InputError(f"There is no command {command!r}. `mixjax --help` lists them.")
         return (_report if command == "report" else _dashboard)(arguments)

@@ -1,4 +1,4 @@
-"""Each command's config as a typed record. ``conf/`` holds the defaults."""
+"""What the commands' typed configs share. ``conf/`` holds the defaults."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -52,44 +52,6 @@ class ProblemConfig(CommonConfig):
         for key, value in self.table.items():
             if value not in (None, False, "error"):
                 raise InputError(f"table.{key} is set, but no table is read. {remedy}")
-
-
-@dataclass(frozen=True)
-class RatesConfig(ProblemConfig):
-    replicates: int
-    estimators: str | list[str]
-    estimator: dict[str, Json]
-    along: str
-    statistic: str | float | list[str | float] = "mean"
-
-
-@dataclass(frozen=True)
-class GapConfig:
-    eta: float
-
-
-@dataclass(frozen=True)
-class AnalyzeConfig(ProblemConfig):
-    gap: GapConfig
-    alpha: float
-    loss_range: list[float] | None
-    kappa: float
-    member: int
-    serial: bool | Literal["auto"] = "auto"
-
-
-@dataclass(frozen=True)
-class PaperConfig(CommonConfig):
-    size: Literal["full", "small"]
-
-
-@dataclass(frozen=True)
-class TemperConfig(CommonConfig):
-    path: str | list[str] | None
-    power: float
-    var_name: str | None
-    clusters: str | None
-    alpha: float
 
 
 Config = TypeVar("Config", bound=CommonConfig)

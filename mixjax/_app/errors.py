@@ -47,8 +47,6 @@ def explained() -> Iterator[None]:
     """Turn an error into its message and exit code."""
     try:
         yield
-    except KeyboardInterrupt:
-        sys.exit(130)
     except Exception as error:
         message, code = describe(error)
         print(f"mixjax: error: {message}", file=sys.stderr)

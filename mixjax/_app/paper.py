@@ -1,10 +1,12 @@
 """``mixjax paper``."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
-from mixjax._app.config import PaperConfig
+from mixjax._app.config import CommonConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work
 from mixjax._engine import checks
@@ -14,7 +16,10 @@ from mixjax._paper.contents import STATEMENTS
 from mixjax._paper.statement import Workload
 from mixjax._records.paper import PaperRecord
 
-CONFIG = PaperConfig
+
+@dataclass(frozen=True)
+class PaperConfig(CommonConfig):
+    size: Literal["full", "small"]
 
 
 def prepare(config: PaperConfig, runtime: Runtime) -> Work:

@@ -1,9 +1,11 @@
 """``mixjax rates``."""
 
 import dataclasses
+import inspect
+from dataclasses import dataclass
 from pathlib import Path
 
-from mixjax._app.config import RatesConfig
+from mixjax._app.config import ProblemConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work, fingerprints
 from mixjax._engine.call import in_precision
@@ -21,14 +23,23 @@ from mixjax._report.document import named
 from mixjax._store.points import read_point, write_point
 from mixjax._tables.read import read_table
 
-CONFIG = RatesConfig
+
+@dataclass(frozen=True)
+class RatesConfig(ProblemConfig):
+    replicates: int
+    estimators: str | list[str]
+    estimator: dict[str, Json]
+    along: str
+    statistic: str | float | list[str | float] = "mean"
 
 
 def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
     """An entry as Python would give it: without what the shipped config says for every user."""
     node = {**node, "_target_": node["_target_"] or name}
-    if name == "gibbs" and node.get("combine") is None:
-        node.pop("combine", None)
+    if name in BUILT_IN:  # a keyword of its own that is listed as null keeps its default
+        for key, parameter in inspect.signature(BUILT_IN[name].function).parameters.items():
+            if parameter.default is not parameter.empty and node.get(key) is None:
+                node.pop(key, None)
     built_in = BUILT_IN.get(str(node["_target_"]))
     if built_in and node.get("learning_rate") == built_in.learning_rate:
         node["learning_rate"] = None

@@ -6,18 +6,16 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mixjax._app.errors import writing_to
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
-from mixjax._rates.pooling import pool
-from mixjax._records.frames import as_rows
-from mixjax._records.rates import RatesRecord
-from mixjax._report.combined_page import combined_document
+from mixjax._records.run import Run
+from mixjax._report.combined_page import combined_report
 from mixjax._report.document import Document
 from mixjax._report.page import write_page
 from mixjax._report.publish import publish
 from mixjax._report.terminal import as_text, printable
 from mixjax._store.files import CLAIM, RESULT, write_csv
 from mixjax._store.folders import fresh_name
-from mixjax._store.results import Result
 from mixjax._store.sweeps import Absent, gather
 from mixjax._tracking.tracker import sync_command
 
@@ -40,12 +38,16 @@ def print_places(page: Path) -> None:
         _say(f"To upload to wandb: {command}")
 
 
-def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:
-    experiments = [run for run in runs if isinstance(run, RatesRecord)]
-    pooled = pool(experiments) if experiments else {}
-    for name, frame in pooled.items():
-        write_csv(out / f"pooled_{name}.csv", as_rows(frame))
-    document = combined_document(runs, pooled, absent)
+def _publish_one(out: Path, run: Run) -> Path:
+    document = COMMANDS[run.command].page.load()(run)
+    print_verdict(document)
+    return publish(run, document, out)
+
+
+def _publish_combined(out: Path, runs: list[Run], absent: list[Absent]) -> Path:
+    document, tables = combined_report(runs, absent)
+    for name, rows in tables.items():
+        write_csv(out / f"{name}.csv", rows)
     print_verdict(document)
     return write_page(out, document, {})
 
@@ -62,7 +64,7 @@ def report(folders: Sequence[Path], out: Path | None) -> list[Absent]:
     with writing_to(out):
         out.mkdir(parents=True, exist_ok=True)
         if only and only in results:
-            print_places(publish(results[only], out, show=print_verdict))
+            print_places(_publish_one(out, results[only]))
         else:
             print_places(_publish_combined(out, list(results.values()), absent))
     for job in absent:

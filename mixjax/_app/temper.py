@@ -1,15 +1,23 @@
 """``mixjax temper``."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from mixjax._api.temper import temper
-from mixjax._app.config import TemperConfig
+from mixjax._app.config import CommonConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Work, fingerprints
 from mixjax._errors import InputError
 from mixjax._tables.labels import read_labels
 
-CONFIG = TemperConfig
+
+@dataclass(frozen=True)
+class TemperConfig(CommonConfig):
+    path: str | list[str] | None
+    power: float
+    var_name: str | None
+    clusters: str | None
+    alpha: float
 
 
 def prepare(config: TemperConfig, runtime: Runtime) -> Work:

@@ -10,7 +10,7 @@ import xxhash
 from tqdm import tqdm
 
 from mixjax._rates.targets import Resolver
-from mixjax._store.results import Result
+from mixjax._records.run import Run
 from mixjax._tables.several import files_of
 from mixjax._tracking.tracker import Tracker
 
@@ -20,7 +20,7 @@ class Work(NamedTuple):
 
     inputs: dict[str, object]
     """Fingerprints of the files and code that the result depends on, beyond its config."""
-    compute: Callable[[Path, "Progress"], Result | None]
+    compute: Callable[[Path, "Progress"], Run | None]
     """It may return None on a process that only lends its devices."""
     steps: int
 

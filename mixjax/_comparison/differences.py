@@ -6,12 +6,12 @@ import numpy as np
 
 from mixjax._comparison.serial import cosine_count, cosines
 from mixjax._engine import checks
-from mixjax._engine.inputs import Contents
+from mixjax._engine.inputs import LossInput
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 
 _LARGEST = 1e140
-_CACHED_CELLS, _PRODUCT_CELLS = 2**16, 2**23
+_CACHED_ENTRIES, _PRODUCT_ENTRIES = 2**16, 2**23
 
 
 class Dependence(NamedTuple):
@@ -35,7 +35,7 @@ def cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
 
 
 def dependence_of(
-    contents: Contents, rows: int, clusters: Numbers | None, serial: bool
+    contents: LossInput, rows: int, clusters: Numbers | None, serial: bool
 ) -> Dependence:
     """Explicit ``clusters`` come first. Steps in time are the table's own, or its clusters or rows."""
     if serial and contents.counts is not None:
@@ -54,8 +54,8 @@ def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     alike = np.arange(table.shape[1])
     for part in _chunks(rows, table.shape[1]):  # the first chunk tells most columns apart
         found: dict[tuple[int, bytes], int] = {}
-        cells = np.ascontiguousarray(table[np.ix_(part, alike)].T + 0.0)
-        for index, column in zip(alike.tolist(), cells, strict=True):
+        entries = np.ascontiguousarray(table[np.ix_(part, alike)].T + 0.0)
+        for index, column in zip(alike.tolist(), entries, strict=True):
             groups[index] = found.setdefault((groups[index], column.tobytes()), index)
         alike = np.flatnonzero(np.bincount(groups)[groups] > 1)
         if not len(alike):
@@ -63,8 +63,8 @@ def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return groups
 
 
-def _chunks(rows: np.ndarray, width: int, cells: int = _CACHED_CELLS) -> list[np.ndarray]:
-    return np.array_split(rows, min(len(rows), -(-len(rows) * width // cells)))
+def _chunks(rows: np.ndarray, width: int, entries: int = _CACHED_ENTRIES) -> list[np.ndarray]:
+    return np.array_split(rows, min(len(rows), -(-len(rows) * width // entries)))
 
 
 def _above(
@@ -107,7 +107,7 @@ class Differences:
         self.covariance = np.zeros((len(self.columns),) * 2)
         frequencies = self.degrees if dependence.serial else 0
         sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
-        parts = _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_CELLS)
+        parts = _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_ENTRIES)
         # Fresh memory for each part would cost more than the subtraction.
         room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(self.covariance)
         for part in parts:

@@ -9,7 +9,7 @@ from jax import Array, lax
 from mixjax._engine.compiling import host_jit
 
 _WORTH_COMPILING = 2**27
-_CHUNK_CELLS = 2**17
+_CHUNK_ENTRIES = 2**17
 _UNROLL = 8
 
 
@@ -39,13 +39,13 @@ def largest_scores(draws: np.ndarray, candidates: np.ndarray, inverses: np.ndarr
     largest = np.full((len(candidates), count), -np.inf, np.float32)
     if len(candidates) * draws.size < _WORTH_COMPILING:
         for row, b, inverse in zip(largest, candidates, inverses, strict=True):
-            for rivals in np.array_split(np.arange(size), -(-draws.size // _CHUNK_CELLS)):
+            for rivals in np.array_split(np.arange(size), -(-draws.size // _CHUNK_ENTRIES)):
                 scores = (draws[rivals] - draws[b]) * inverse[rivals, None]
                 np.fmax(row, np.fmax.reduce(scores, axis=0, initial=-np.inf), out=row)
         return largest
     padding, batch = (
         [(0, -size % _UNROLL), (0, 0)],
-        min(len(candidates), max(1, _CHUNK_CELLS // count)),
+        min(len(candidates), max(1, _CHUNK_ENTRIES // count)),
     )
     on_device = jnp.asarray(np.pad(draws, padding))
     for start in range(0, len(candidates), batch):

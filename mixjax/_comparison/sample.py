@@ -5,25 +5,25 @@ from typing import NamedTuple
 import numpy as np
 
 from mixjax._engine import checks
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
-from mixjax._engine.inputs import Contents, Losses
+from mixjax._engine.inputs import Losses, LossInput
 from mixjax._engine.types import Numbers
-from mixjax._kernels.excess import locate
+from mixjax._kernels.excess import find_best
 
-_locate = kernel(locate)
+_find_best = kernel(find_best)
 
 
 class Observed(NamedTuple):
     table: np.ndarray
     counts: np.ndarray
     """As floats."""
-    contents: Contents
+    contents: LossInput
 
 
 def read_sample(losses: Losses, counts: Numbers | None, most_predictors: int = 2**31) -> Observed:
     """The table on the host, with how often each row was observed."""
-    with enter(losses) as call:
+    with prepare_call(losses) as call:
         counts = call.contents.counts_or(counts)
         checks.count("the number of predictors", call.source.shape[1], 1, most_predictors)
         table = np.asarray(call.matrix())
@@ -39,5 +39,5 @@ def read_sample(losses: Losses, counts: Numbers | None, most_predictors: int = 2
 
 def observed_best(table: np.ndarray, counts: np.ndarray) -> int:
     """The empirical risk minimiser."""
-    with enter(table) as call:
-        return int(call.run(_locate, call.masses("counts", counts), reference=None))
+    with prepare_call(table) as call:
+        return int(call.run(_find_best, call.masses("counts", counts), reference=None))

@@ -15,7 +15,7 @@ from jax.custom_batching import custom_vmap
 from mixjax._engine.types import AnyArray, Tree
 
 
-def library(*arrays: AnyArray) -> ModuleType:
+def array_namespace(*arrays: AnyArray) -> ModuleType:
     """NumPy, unless one of ``arrays`` is JAX's."""
     for x in arrays:
         if not isinstance(x, np.ndarray | np.generic | int | float):
@@ -23,21 +23,21 @@ def library(*arrays: AnyArray) -> ModuleType:
     return np
 
 
-def loop(
+def while_loop(
     xp: ModuleType,
-    going: Callable[[Tree], Array | np.bool_],
+    should_continue: Callable[[Tree], Array | np.bool_],
     step: Callable[[Tree], Tree],
     state: Tree,
 ) -> Tree:
     """``lax.while_loop``."""
     if xp is jnp:
-        return lax.while_loop(going, step, state)
-    while going(state):
+        return lax.while_loop(should_continue, step, state)
+    while should_continue(state):
         state = step(state)
     return state
 
 
-def each(xp: ModuleType, function: Callable[[Array], Array], values: Array) -> Array:
+def map_in_turn(xp: ModuleType, function: Callable[[Array], Array], values: Array) -> Array:
     """``lax.map``, which keeps no intermediate values for a gradient."""
     if xp is jnp:
         return lax.map(jax.checkpoint(function), values)
@@ -45,31 +45,31 @@ def each(xp: ModuleType, function: Callable[[Array], Array], values: Array) -> A
 
 
 @custom_vmap
-def in_any_member(condition: Array) -> Array:
-    """Under ``vmap``, one answer for the whole batch."""
+def any_in_batch(condition: Array) -> Array:
+    """Under ``vmap``, one answer for the whole batch, so that a ``lax.cond`` on it stays a branch."""
     return condition.any()
 
 
-in_any_member.def_vmap(lambda size, batched, condition: (in_any_member(condition), False))
+any_in_batch.def_vmap(lambda size, batched, condition: (any_in_batch(condition), False))
 
 
-def when(condition: Array, compute: Callable[[], Tree], otherwise: Tree) -> Tree:
-    """``compute()`` if ``condition``. It is free when no member of a ``vmap`` needs it.
+def compute_if(condition: Array, compute: Callable[[], Tree], *, otherwise: Tree) -> Tree:
+    """``compute() if condition else otherwise``. It is free when no member of a ``vmap`` needs it.
 
     A plain ``lax.cond`` would then always run, and copy shared tables for each member.
     """
-    if library(condition) is np:
+    if array_namespace(condition) is np:
         return compute() if condition else otherwise
     return lax.cond(
-        in_any_member(condition),
+        any_in_batch(condition),
         lambda: jax.tree.map(lambda a, b: jnp.where(condition, a, b), compute(), otherwise),
         lambda: otherwise,
     )
 
 
-def detached(values: Tree) -> Tree:
-    """``values`` without gradients, for searches that only choose an index."""
+def stop_gradient(values: Tree) -> Tree:
+    """``lax.stop_gradient``, which leaves NumPy's arrays on the host."""
     leaves, structure = jax.tree.flatten(values)
-    if library(*leaves) is np:
+    if array_namespace(*leaves) is np:
         return values
     return jax.tree.unflatten(structure, [lax.stop_gradient(x) for x in leaves])

@@ -17,25 +17,25 @@ from jax.sharding import PartitionSpec as P
 from mixjax._engine import checks, tuning
 from mixjax._engine.compiling import is_traced, is_tracing, kernel
 from mixjax._engine.grid import Grid
-from mixjax._engine.inputs import Contents, Losses, Matrix, unpack
+from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
 from mixjax._engine.precision import precision, require_supported, wants_float64
 from mixjax._engine.product import Product
 from mixjax._engine.sharding import Sharded, active_mesh
-from mixjax._engine.sources import Borrowed, Computed, OnHost, Source, Table
+from mixjax._engine.sources import DeviceTable, GridSource, InPlaceTable, NumPyTable, Source
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray, Numbers, PyTree, Tree
 from mixjax._errors import InputError
 
-MAX_CELLS = 2**28
+MAX_ENTRIES = 2**28
 
-_BORROW_FROM = 2**20
+_IN_PLACE_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
 
 
 _whole = kernel(lambda source: source.map_blocks(lambda block: block))
 
 
-def in_precision(losses: Matrix, dtype: np.dtype | None) -> Matrix:
+def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
     """A matrix on the host, in ``dtype`` or else in the precision that it has."""
 
     def convert(leaf: Numbers) -> np.ndarray:
@@ -72,10 +72,10 @@ def _table(values: AnyArray, plain_call: bool) -> Source:
         host or all(d.platform == "cpu" for d in jnp.asarray(values).devices())
     )
     if in_reach and tuning.suits_numpy(values.size):
-        return OnHost.of(np.asarray(values), dtype, plan)
-    if host and plain_call and plan.tile and _BORROW_FROM <= values.size < _MAX_INDEX:
-        return Borrowed.of(np.require(values, dtype, ["C", "A"]), plan)
-    return Table(values.astype(dtype, copy=False), plan)
+        return NumPyTable.of(np.asarray(values), dtype, plan)
+    if host and plain_call and plan.tile and _IN_PLACE_FROM <= values.size < _MAX_INDEX:
+        return InPlaceTable.of(np.require(values, dtype, ["C", "A"]), plan)
+    return DeviceTable(values.astype(dtype, copy=False), plan)
 
 
 def _checked_grid(grid: Grid) -> Grid:
@@ -113,7 +113,7 @@ class Call:
     """One call's loss matrix, with converters for its other arguments."""
 
     source: Source
-    contents: Contents
+    contents: LossInput
     traced: bool
     on_host: bool
 
@@ -164,15 +164,15 @@ class Call:
         return self.masses("weights", self.contents.weights_or(given))
 
     def matrix(self) -> AnyArray:
-        """Every cell at once. A ``Grid`` is computed only if it fits."""
+        """Every entry at once. A ``Grid`` is computed only if it fits."""
         losses = self.contents.losses
         if not isinstance(losses, Grid):
             return losses.losses if isinstance(losses, Product) else losses
         rows, columns = self.source.shape
-        if rows * columns > MAX_CELLS:
+        if rows * columns > MAX_ENTRIES:
             raise InputError(
                 f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} cells and the "
-                f"limit is {MAX_CELLS:,}. Use fewer predictors or outcomes."
+                f"limit is {MAX_ENTRIES:,}. Use fewer predictors or outcomes."
             )
         return _whole(self.source)
 
@@ -181,13 +181,15 @@ class Call:
         if index is None:
             return None
         index = checks.real_array("reference", index)
-        width = self.source.shape[1]
+        predictors = self.source.shape[1]
         if (
             index.ndim
             or index.dtype.kind not in "iu"
-            or not (is_traced(index) or 0 <= index < width)
+            or not (is_traced(index) or 0 <= index < predictors)
         ):
-            raise InputError(f"reference is {index}. Give a column index from 0 to {width - 1}.")
+            raise InputError(
+                f"reference is {index}. Give a column index from 0 to {predictors - 1}."
+            )
         return index.astype(np.int32) if is_traced(index) else np.asarray(index, np.int32)
 
     def run(
@@ -204,9 +206,9 @@ class Call:
         result, valid = function(self.source, weights, **options)
         if not valid:
             raise checks.explain_losses(self.source, weights, options.get("reference"))
-        return self.deliver(result)
+        return self.to_user(result)
 
-    def deliver(self, result: Tree) -> Tree:
+    def to_user(self, result: Tree) -> Tree:
         """NumPy in gives NumPy out."""
         if not self.on_host:
             return jax.tree.map(jnp.asarray, result)
@@ -230,7 +232,7 @@ def _traced_mesh() -> AbstractMesh | None:
 
 
 @contextlib.contextmanager
-def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Call]:
+def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Call]:
     """Prepare a loss matrix for a kernel. ``others`` are the call's remaining arguments.
 
     A kernel that can work cell by cell says so with ``products``. Its source is then the table of
@@ -258,12 +260,12 @@ def enter(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Ca
             column = _trace_column(losses).out_avals[0]
             dtype = _compute_dtype(column.dtype)
             plan = dataclasses.replace(tuning.current(), is_nested=traced)
-            source: Source = Computed(losses, column.shape[0], dtype, plan)
+            source: Source = GridSource(losses, column.shape[0], dtype, plan)
             if not traced and mesh is None and tuning.suits_numpy(math.prod(source.shape)):
-                source = OnHost.of(np.asarray(_whole(source)), dtype, plan)
+                source = NumPyTable.of(np.asarray(_whole(source)), dtype, plan)
         else:
             source = _table(losses, plain_call=not traced and mesh is None)
-        if not isinstance(source, OnHost):
+        if not isinstance(source, NumPyTable):
             where = mesh.devices.flat[0].platform if isinstance(mesh, Mesh) else tuning.platform()
             require_supported(source.dtype, where)
         if isinstance(mesh, Mesh):

@@ -1,4 +1,4 @@
-"""Checks on concrete input. Each error names the argument, the cell and the remedy."""
+"""Checks on concrete input. Each error names the argument, the entry and the remedy."""
 
 from typing import TypeGuard
 
@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine.compiling import kernel
-from mixjax._engine.numerics import argmin, fill
+from mixjax._engine.numerics import argmin, where_or
 from mixjax._engine.sources import Source
 from mixjax._engine.types import AnyArray, Numbers
 from mixjax._errors import InputError
@@ -35,11 +35,11 @@ def real_array(name: str, value: Numbers) -> AnyArray:
 
 
 def require(name: str, values: np.ndarray, good: np.ndarray, remedy: str) -> None:
-    """Raise for the first cell of ``values`` that is not ``good``."""
+    """Raise for the first entry of ``values`` that is not ``good``."""
     if not good.all():
-        cell = np.unravel_index(np.argmin(good), values.shape)
-        where = f"[{', '.join(map(str, cell))}]" if cell else ""
-        raise InputError(f"{name}{where} is {str(values[cell]).replace('nan', 'NaN')}. {remedy}")
+        index = np.unravel_index(np.argmin(good), values.shape)
+        where = f"[{', '.join(map(str, index))}]" if index else ""
+        raise InputError(f"{name}{where} is {str(values[index]).replace('nan', 'NaN')}. {remedy}")
 
 
 def _is_number(value: object) -> TypeGuard[float]:
@@ -103,7 +103,7 @@ def require_length(name: str, values: AnyArray, length: int, per: str) -> None:
 
 
 def require_matrix(values: AnyArray) -> None:
-    """Raise unless ``values`` is a loss matrix with at least one cell."""
+    """Raise unless ``values`` is a loss matrix with at least one entry."""
     if values.ndim != 2 or 0 in values.shape:
         raise InputError(
             f"losses has shape {values.shape}, but must be a 2-D array [outcome, predictor] with "
@@ -151,7 +151,7 @@ def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
         return source.xp.where(mask.any(axis=0), argmin(~mask), -1)
 
     def scan(block: Array) -> tuple[Array, Array]:
-        live = fill(weights[:, None] > 0, block, 0)
+        live = where_or(weights[:, None] > 0, block, 0)
         return first(~(block > -np.inf)), first(live == np.inf)
 
     return *source.map_blocks(scan), source.row_minimum()[0]

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 
 from mixjax._engine import tuning
-from mixjax._engine.sources import OnHost
+from mixjax._engine.sources import NumPyTable
 from mixjax._engine.types import PyTree, Tree
 
 MAX_PROGRAMS = 96
@@ -22,7 +22,7 @@ _ONE_THREAD = (
 )
 
 _ANYTHING = np.zeros(())
-Options = tuple[tuple[str, int | str], ...]
+CompilerOptions = tuple[tuple[str, int | str], ...]
 
 
 def is_traced(*values: PyTree) -> bool:
@@ -37,7 +37,10 @@ def is_tracing() -> bool:
 
 @functools.lru_cache(MAX_PROGRAMS)
 def _program(
-    function: Callable[..., Tree], static: tuple[str, ...], options: Options, signature: Hashable
+    function: Callable[..., Tree],
+    static: tuple[str, ...],
+    options: CompilerOptions,
+    signature: Hashable,
 ) -> Callable[..., Tree]:
     """JAX keeps a function's programs for as long as the function lives, so each gets its own."""
     own = functools.wraps(function)(functools.partial(function))
@@ -47,7 +50,7 @@ def _program(
 def _run(
     function: Callable[..., Tree],
     static: tuple[str, ...],
-    on_a_cpu: Options,
+    on_a_cpu: CompilerOptions,
     args: tuple[PyTree, ...],
     keywords: dict[str, PyTree],
 ) -> Tree:
@@ -77,7 +80,7 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
 
     @functools.wraps(function)
     def call(source: PyTree, *args: PyTree, **keywords: PyTree) -> Tree:
-        if isinstance(source, OnHost):
+        if isinstance(source, NumPyTable):
             with np.errstate(all="ignore"):  # kernels mask what overflows
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 from jax import Array
 
-from mixjax._engine.backend import library
-from mixjax._engine.numerics import fill, integer_like
+from mixjax._engine.backend import array_namespace
+from mixjax._engine.numerics import integer_like, where_or
 
 LN_2 = math.log(2)
 LOG2_E = 1 / LN_2
@@ -33,8 +33,8 @@ def _curvature_polynomial(degree: int) -> list[float]:
 def _saturated(t: Array) -> Array:
     """``t`` within the exponents that a float has."""
     bias = np.finfo(t.dtype).maxexp - 1
-    t = fill(~(t < -bias), t, -bias)  # one instruction each, where maximum takes three
-    return fill(~(t > bias), t, bias)
+    t = where_or(~(t < -bias), t, -bias)  # one instruction each, where maximum takes three
+    return where_or(~(t > bias), t, bias)
 
 
 def _horner(coefficients: Sequence[Array | float], x: Array) -> Array | float:
@@ -44,9 +44,9 @@ def _horner(coefficients: Sequence[Array | float], x: Array) -> Array | float:
     return series
 
 
-def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float) -> Array:
+def _polynomial(t: Array, degree: int, slope: Array | float, offset: Array | float) -> Array:
     info, coefficients = np.finfo(t.dtype), [slope, *_curvature_polynomial(degree)]
-    whole = library(t).rint(t)
+    whole = array_namespace(t).rint(t)
     r = t - whole
     square = r * r
     # A processor works on the even and odd powers at the same time.
@@ -54,21 +54,21 @@ def _polynomial(t: Array, degree: int, slope: Array | float, less: Array | float
     # Adding 2**nmant leaves the biased exponent in the low bits; the shift makes it 2**whole.
     bits = (whole + float(2**info.nmant + info.maxexp - 1)).view(integer_like(t))
     scale = (bits << info.nmant).view(t.dtype)
-    return (scale * r) * series + (scale - less)
+    return (scale * r) * series + (scale - offset)
 
 
-def exp2_less(t: Array, less: Array, *, in_range: bool) -> Array:
-    """``2**t - less`` to 5e-15 (float32: to rounding), for ``less`` 0 or 1.
+def exp2_minus(t: Array, offset: Array, *, saturate: bool) -> Array:
+    """``2**t - offset`` to 5e-15 (float32: to rounding), for an offset of 0 or 1.
 
-    It saturates at the largest power of two, unless ``in_range`` promises that it need not.
+    With ``saturate`` it stops at the largest power of two. Without, ``2**t`` must fit in a float.
     """
-    t = t if in_range else _saturated(t)
-    return _polynomial(t, _SUM_DEGREE[t.dtype.itemsize], LN_2, less)
+    t = _saturated(t) if saturate else t
+    return _polynomial(t, _SUM_DEGREE[t.dtype.itemsize], LN_2, offset)
 
 
 def exp(x: Array) -> Array:
     """``exp(x)``, as accurate as ``x`` is."""
-    return library(x).exp(x) if library(x) is np else _exp(x)
+    return array_namespace(x).exp(x) if array_namespace(x) is np else _exp(x)
 
 
 @jax.custom_jvp
@@ -81,7 +81,7 @@ _exp.defjvps(lambda tangent, value, x: tangent * value)
 
 def exp2m1(t: Array, curvature_only: Array | np.bool_ = np.False_) -> Array:
     """``2**t - 1`` to rounding. Where ``curvature_only``, which needs ``|t| < 1/2``, less ``t ln 2``."""
-    xp = library(t)
+    xp = array_namespace(t)
     if xp is np and not curvature_only.any():
         return xp.expm1(t * LN_2)
     slope = (~curvature_only).astype(t.dtype) * t.dtype.type(LN_2)
@@ -94,7 +94,7 @@ def rough_exp2m1(t: Array) -> Array:
     The linear term is exact to rounding and the rest to 2e-12 (float32: 1e-6), relatively, so near
     ties keep their sign. It saturates at the largest power of two, which outweighs any weight.
     """
-    xp = library(t)
+    xp = array_namespace(t)
     if xp is np:
         return xp.expm1(np.minimum(t, np.finfo(t.dtype).maxexp - 1) * LN_2)
     return _polynomial(_saturated(t), _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)

@@ -14,13 +14,13 @@ from mixjax._errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
-Matrix: TypeAlias = AnyArray | Grid | Product
+LossMatrix: TypeAlias = AnyArray | Grid | Product
 
 
-class Contents(NamedTuple):
+class LossInput(NamedTuple):
     """A loss matrix, with whatever came with it."""
 
-    losses: Matrix
+    losses: LossMatrix
     weights: np.ndarray | None = None
     counts: np.ndarray | None = None
     clusters: np.ndarray | None = None
@@ -49,13 +49,13 @@ class HoldsLosses(abc.ABC):
     """Anything that may be passed in place of a loss matrix."""
 
     @abc.abstractmethod
-    def _contents(self) -> Contents: ...
+    def _loss_input(self) -> LossInput: ...
 
 
 Losses: TypeAlias = Numbers | Grid | Product | HoldsLosses
 
 
-def _from_frame(frame: "pd.DataFrame") -> Contents:
+def _from_frame(frame: "pd.DataFrame") -> LossInput:
     """Nullable columns would otherwise make an array of objects."""
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
@@ -75,19 +75,19 @@ def _from_frame(frame: "pd.DataFrame") -> Contents:
     }
     values = frame.to_numpy(np.result_type(bool, *dtypes))
     checks.require_matrix(values)
-    return Contents(values, names=tuple(map(str, frame.columns)))
+    return LossInput(values, names=tuple(map(str, frame.columns)))
 
 
-def unpack(losses: Losses) -> Contents:
+def unpack(losses: Losses) -> LossInput:
     """What a user passed as ``losses``, checked for its shape and type but not yet for its values."""
     if isinstance(losses, HoldsLosses):
-        return losses._contents()
+        return losses._loss_input()
     if isinstance(losses, Grid | Product):
-        return Contents(losses)
+        return LossInput(losses)
     if hasattr(losses, "iloc") and hasattr(losses, "columns"):
         return _from_frame(cast("pd.DataFrame", losses))
     values = checks.real_array("losses", losses)
     checks.require_matrix(values)
     names = getattr(losses, "columns", None)  # as a Polars frame has them
     is_named = isinstance(names, list) and all(isinstance(name, str) for name in names)
-    return Contents(values, names=tuple(names) if names and is_named else None)
+    return LossInput(values, names=tuple(names) if names and is_named else None)

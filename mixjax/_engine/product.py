@@ -12,18 +12,20 @@ from mixjax._errors import InputError
 
 
 class Group(NamedTuple):
-    """Cells with similar numbers of outcomes, padded to one height."""
+    """Cells with similar numbers of outcomes, padded to one number of places."""
 
     cells: np.ndarray
     rows: np.ndarray
-    """``[cell, place]``: each cell's outcomes. The padding points one past the last outcome."""
+    """``[cell, place]``: one of the cell's outcomes in each place. Padding points one past the last."""
 
 
 class Layout:
     """Which outcomes lie in which cell. Equal layouts share their compiled programs."""
 
     def __init__(self, cells: np.ndarray) -> None:
-        self.cells, self.heights = cells, np.bincount(cells)
+        self.cells = cells
+        self.sizes = np.bincount(cells)
+        """How many outcomes each cell has."""
 
     def __hash__(self) -> int:
         return hash(self.cells.tobytes())
@@ -33,22 +35,22 @@ class Layout:
 
     @functools.cached_property
     def is_even(self) -> bool:
-        """Whether the cells follow each other, and have one height."""
-        return bool(np.ptp(self.heights) == 0 and np.all(np.diff(self.cells) >= 0))
+        """Whether the cells follow each other, and have equally many outcomes."""
+        return bool(np.ptp(self.sizes) == 0 and np.all(np.diff(self.cells) >= 0))
 
     @functools.cached_property
     def groups(self) -> list[Group]:
         """Padding never more than quadruples the work, however uneven the cells are."""
-        heights, outcomes = self.heights, len(self.cells)
-        classes = np.ceil(np.log2(heights) / 2)
-        if heights.max() * len(heights) <= 4 * outcomes:
+        sizes, outcomes = self.sizes, len(self.cells)
+        classes = np.ceil(np.log2(sizes) / 2)
+        if sizes.max() * len(sizes) <= 4 * outcomes:
             classes[:] = 0
         by_cell = np.append(np.argsort(self.cells, kind="stable"), outcomes)
-        starts, groups = np.cumsum(heights) - heights, []
+        starts, groups = np.cumsum(sizes) - sizes, []
         for size in np.unique(classes):
             cells = np.flatnonzero(classes == size)
-            places = np.arange(heights[cells].max())[None]
-            inside = places < heights[cells, None]
+            places = np.arange(sizes[cells].max())[None]
+            inside = places < sizes[cells, None]
             rows = by_cell[np.where(inside, starts[cells, None] + places, outcomes)]
             groups.append(Group(cells.astype(np.int32), rows.astype(np.int32)))
         return groups
@@ -100,7 +102,7 @@ class Product:
     @property
     def _choices(self) -> tuple[int, int]:
         """The numbers of cells and of actions."""
-        return len(self._layout.heights), self.losses.shape[1]
+        return len(self._layout.sizes), self.losses.shape[1]
 
     def __repr__(self) -> str:
         return "Product(outcomes={}, cells={}, actions={})".format(len(self.cells), *self._choices)

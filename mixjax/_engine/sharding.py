@@ -11,8 +11,8 @@ from jax import Array, lax
 from jax.sharding import AbstractMesh, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
-from mixjax._engine.numerics import argmin, fill
-from mixjax._engine.sources import Computed, Source, Table, static
+from mixjax._engine.numerics import argmin, where_or
+from mixjax._engine.sources import DeviceTable, GridSource, Source, static_field
 from mixjax._engine.tiles import Terms
 from mixjax._engine.tuning import Tuning
 from mixjax._engine.types import AnyArray, PyTree, Tree
@@ -63,14 +63,14 @@ def _map_predictors(
     source: Source, split: Callable[[AnyArray, int], PyTree], whole: Callable[[Array], PyTree]
 ) -> Source:
     """Apply ``split(array, predictor axis)`` or ``whole(array)`` to each array of a source."""
-    if isinstance(source, Computed):
+    if isinstance(source, GridSource):
         grid = dataclasses.replace(
             source.grid,
             params=jax.tree.map(lambda x: split(x, 0), source.grid.params),
             data=jax.tree.map(whole, source.grid.data),
         )
         return dataclasses.replace(source, grid=grid)
-    assert isinstance(source, Table)
+    assert isinstance(source, DeviceTable)
     return dataclasses.replace(source, values=split(source.values, 1))
 
 
@@ -85,9 +85,9 @@ class Sharded(Source):
     they are gathered everywhere and the kernels' control flow needs no change."""
 
     padded: Source
-    width: int = static()
-    mesh: Mesh | AbstractMesh = static()
-    tuning: Tuning = static()
+    predictors: int = static_field()
+    mesh: Mesh | AbstractMesh = static_field()
+    tuning: Tuning = static_field()
 
     @classmethod
     def of(cls, source: Source, mesh: Mesh | AbstractMesh) -> "Sharded":
@@ -103,7 +103,7 @@ class Sharded(Source):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.padded.shape[0], self.width
+        return self.padded.shape[0], self.predictors
 
     @property
     def dtype(self) -> np.dtype:
@@ -130,14 +130,14 @@ class Sharded(Source):
             inside = jnp.clip(indices - first, 0, local.shape[1] - 1)
             values = read(local, inside)
             mine = jnp.broadcast_to(inside == indices - first, values.shape)
-            return lax.psum(fill(mine, values, 0), self.mesh.axis_names)
+            return lax.psum(where_or(mine, values, 0), self.mesh.axis_names)
 
         return self._on_each_device(owned)
 
     def _gathered(self, fn: Callable[[Source], Tree]) -> Tree:
         def gather(x: Array) -> Array:
             whole = lax.all_gather(x, self.mesh.axis_names, axis=x.ndim - 1, tiled=True)
-            return whole[..., : self.width]
+            return whole[..., : self.predictors]
 
         return self._on_each_device(lambda local, _: jax.tree.map(gather, fn(local)))
 

@@ -1,5 +1,7 @@
 """Where kernels get their columns: a stored table, or a ``Grid`` computed block by block."""
 
+from __future__ import annotations
+
 import abc
 import dataclasses
 import functools
@@ -11,23 +13,26 @@ from typing import Any, Literal, cast
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from mixjax._engine.backend import library
+from mixjax._engine.backend import array_namespace
 from mixjax._engine.grid import Grid
-from mixjax._engine.numerics import argmin, fill, matmul
+from mixjax._engine.numerics import argmin, matmul, where_or
 from mixjax._engine.tiles import UNROLL, Terms, sum_tiles
 from mixjax._engine.tuning import Tuning
-from mixjax._engine.types import AnyArray, Tree
+from mixjax._engine.types import AnyArray, Array, Float, Int, Tree
 
 _ALIGNMENT = 64
+"""In bytes."""
 _SHORTEST_TILE = 16
+"""A ``Grid`` with too few outcomes for tiles of this many is summed without them."""
 _WIDEST_CHUNK = 1024
 _SHORT_COLUMN = 32
-_CACHED_CELLS = 2**15
+"""Up to this many outcomes, a sum in any order is accurate enough."""
+_CACHED_ENTRIES = 2**15
 
 
-def static() -> Any:  # noqa: ANN401  # it stands for a value of any field's type
+def static_field() -> Any:  # noqa: ANN401  # it stands for a value of any field's type
     """A dataclass field that is part of the compiled program, not an input to it."""
     return field(metadata={"static": True})
 
@@ -47,8 +52,8 @@ class Source(abc.ABC):
     def dtype(self) -> np.dtype: ...
 
     @abc.abstractmethod
-    def columns(self, indices: Array) -> Array:
-        """The columns at ``indices``, as ``[outcome, len(indices)]``."""
+    def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
+        """The columns at ``indices``."""
 
     @property
     def block_size(self) -> int:
@@ -58,16 +63,16 @@ class Source(abc.ABC):
     @property
     def chunk_size(self) -> int:
         """How many columns to ask ``columns`` for."""
-        height, width = self.shape
+        outcomes, predictors = self.shape
         # Gathering a column of a narrow table reads most of it, so there each is asked for alone.
-        fewest = min(8, max(1, width // 8))
-        return min(width, _WIDEST_CHUNK, max(fewest, self.tuning.chunk // height))
+        fewest = min(8, max(1, predictors // 8))
+        return min(predictors, _WIDEST_CHUNK, max(fewest, self.tuning.chunk // outcomes))
 
-    def column(self, index: Array) -> Array:
+    def column(self, index: Int[Array, ""]) -> Float[Array, "outcome"]:
         """One column. Copies of a predictor give identical bits."""
         return self.columns(index[None])[:, 0]
 
-    def block(self, start: Array) -> Array:
+    def block(self, start: Int[Array, ""]) -> Float[Array, "outcome column"]:
         """``block_size`` adjacent columns."""
         return self.columns(start + np.arange(self.block_size, dtype=np.int32))
 
@@ -78,44 +83,45 @@ class Source(abc.ABC):
 
     def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
         """Apply ``fn`` to each block, and join its ``[..., column]`` outputs."""
-        starts, width = self._starts(), self.shape[1]
+        starts, predictors = self._starts(), self.shape[1]
         if len(starts) == 1:
-            return jax.tree.map(lambda x: x[..., :width], fn(self.block(jnp.int32(0))))
+            return jax.tree.map(lambda x: x[..., :predictors], fn(self.block(jnp.int32(0))))
         body = (len(starts) - 1) * self.block_size
 
         def join(stacked: Array) -> Array:
             flat = jnp.moveaxis(stacked, 0, -2).reshape(*stacked.shape[1:-1], -1)
-            return jnp.concatenate([flat[..., :body], flat[..., body - width :]], axis=-1)
+            return jnp.concatenate([flat[..., :body], flat[..., body - predictors :]], axis=-1)
 
         return jax.tree.map(join, lax.map(jax.checkpoint(lambda s: fn(self.block(s))), starts))
 
-    def part(self, indices: Array) -> "Source":
-        """The columns at ``indices``, gathered."""
+    def gather(self, indices: Int[Array, "column"]) -> Source:
+        """The columns at ``indices``, copied into a source of their own."""
         gathered = self.column(indices[0])[:, None] if len(indices) == 1 else self.columns(indices)
-        return held(gathered, self.tuning)
+        return block_as_source(gathered, self.tuning)
 
-    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+    def column_sums(
+        self, terms: Terms, weights: Float[Array, "outcome"], *rows: Float[Array, "outcome"]
+    ) -> tuple[Float[Array, "predictor"], ...]:
         """``weights @ term`` for each term of ``terms(losses, *rows)``, an elementwise function.
 
         Each of ``rows`` has one value per outcome, and reaches ``terms`` shaped to broadcast.
         """
-
         return self.map_blocks(lambda block: self._sums(block, terms, weights, rows))
 
     def _sums(
         self, block: Array, terms: Terms, weights: Array, rows: tuple[Array, ...]
     ) -> tuple[Array, ...]:
         values = terms(block, *(row[:, None] for row in rows))
-        if self.tuning.tile is None or library(block) is np or block.shape[1] == 1:
+        if self.tuning.tile is None or array_namespace(block) is np or block.shape[1] == 1:
             return tuple((weights[:, None] * value).sum(axis=0) for value in values)
         return tuple(matmul(weights, value) for value in values)
 
-    def row_minimum(self) -> tuple[Array, Array]:
+    def row_minimum(self) -> tuple[Float[Array, "outcome"], Int[Array, "outcome"]]:
         """Each outcome's smallest loss, and the first predictor that has it. NaN counts as -inf."""
 
         def lowest(start: Array) -> tuple[Array, Array]:
             block = self.block(start)
-            block = fill(block > -np.inf, block, -np.inf)  # XLA's large reductions skip NaN
+            block = where_or(block > -np.inf, block, -np.inf)  # XLA's large reductions skip NaN
             return block.min(axis=1), start + argmin(block, axis=1)
 
         def step(found: tuple[Array, Array], start: Array) -> tuple[tuple[Array, Array], None]:
@@ -129,29 +135,31 @@ class Source(abc.ABC):
         return lax.scan(step, first, jnp.asarray(rest))[0] if len(rest) else first
 
 
-class Stored(Source):
+class StoredTable(Source):
     """A matrix in memory, where whole rows are the fastest thing to read."""
 
     @abc.abstractmethod
     def rows(self, start: Array | int, count: int) -> Array:
         """``count`` adjacent rows."""
 
-    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
-        height, width = self.shape
-        tile = self.tuning.tile or height * width
-        count = min(max(1, tile // width), height // (2 * UNROLL))
-        if height * width <= 2 * tile or not count:
+    def column_sums(
+        self, terms: Terms, weights: Float[Array, "outcome"], *rows: Float[Array, "outcome"]
+    ) -> tuple[Float[Array, "predictor"], ...]:
+        outcomes, predictors = self.shape
+        tile = self.tuning.tile or outcomes * predictors
+        count = min(max(1, tile // predictors), outcomes // (2 * UNROLL))
+        if outcomes * predictors <= 2 * tile or not count:
             return super().column_sums(terms, weights, *rows)
         return sum_tiles(self.rows, count, terms, (weights, *rows), axis=0)
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Table(Stored):
-    """A 2-D array."""
+class DeviceTable(StoredTable):
+    """A 2-D array, which JAX holds or copies."""
 
     values: AnyArray
-    tuning: Tuning = static()
+    tuning: Tuning = static_field()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -161,13 +169,13 @@ class Table(Stored):
     def dtype(self) -> np.dtype:
         return self.values.dtype
 
-    def columns(self, indices: Array) -> Array:
+    def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
         return jnp.take(self.values, indices, axis=1, mode="clip")
 
-    def column(self, index: Array) -> Array:
+    def column(self, index: Int[Array, ""]) -> Float[Array, "outcome"]:
         return lax.dynamic_index_in_dim(self.values, index, axis=1, keepdims=False)
 
-    def block(self, start: Array) -> Array:
+    def block(self, start: Int[Array, ""]) -> Float[Array, "outcome column"]:
         return lax.dynamic_slice_in_dim(self.values, start, self.block_size, axis=1)
 
     def rows(self, start: Array | int, count: int) -> Array:
@@ -176,7 +184,7 @@ class Table(Stored):
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Borrowed(Stored):
+class InPlaceTable(StoredTable):
     """A NumPy array read in place, because copying it would cost more than solving it.
 
     JAX shares only 64-byte-aligned memory, and NumPy rarely aligns that far. So ``flat`` spans the
@@ -185,18 +193,20 @@ class Borrowed(Stored):
 
     flat: Array
     offset: Array
-    size: tuple[int, int] = static()
-    tuning: Tuning = static()
+    size: tuple[int, int] = static_field()
+    tuning: Tuning = static_field()
 
     @classmethod
-    def of(cls, values: np.ndarray, tuning: Tuning) -> "Borrowed":
-        """Share a C-contiguous array of fewer than 2**31 cells."""
+    def of(cls, values: np.ndarray, tuning: Tuning) -> InPlaceTable:
+        """Share a C-contiguous array of fewer than 2**31 entries."""
         item = values.itemsize
         offset = values.ctypes.data % _ALIGNMENT // item
         view = np.lib.stride_tricks.as_strided
         boundary = view(values.reshape(-1), (offset + 1,), (-item,))[offset:]
-        cells = offset + values.size
-        flat = view(boundary, (cells + -cells % (_ALIGNMENT // item),), (item,), writeable=False)
+        entries = offset + values.size
+        flat = view(
+            boundary, (entries + -entries % (_ALIGNMENT // item),), (item,), writeable=False
+        )
         return cls(jax.device_put(flat), jnp.int32(offset), values.shape, tuning)
 
     @property
@@ -207,29 +217,31 @@ class Borrowed(Stored):
     def dtype(self) -> np.dtype:
         return self.flat.dtype
 
-    def columns(self, indices: Array) -> Array:
+    def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
         starts = self.offset + self.size[1] * jnp.arange(self.size[0], dtype=np.int32)
         return jnp.take(self.flat, starts[:, None] + indices[None, :], mode="clip")
 
-    def block(self, start: Array) -> Array:
+    def block(self, start: Int[Array, ""]) -> Float[Array, "outcome column"]:
         return lax.dynamic_slice_in_dim(self.rows(0, self.size[0]), start, self.block_size, axis=1)
 
     def rows(self, start: Array | int, count: int) -> Array:
-        width = self.size[1]
-        cells = lax.dynamic_slice_in_dim(self.flat, self.offset + start * width, count * width)
-        return cells.reshape(count, width)
+        predictors = self.size[1]
+        entries = lax.dynamic_slice_in_dim(
+            self.flat, self.offset + start * predictors, count * predictors
+        )
+        return entries.reshape(count, predictors)
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
-class Computed(Source):
+class GridSource(Source):
     """A ``Grid``. Every column is computed in a block of one shape, since a matrix product rounds
     differently by shape and a copy of the best predictor would then look like a tie."""
 
     grid: Grid
-    outcomes: int = static()
-    kind: np.dtype = static()
-    tuning: Tuning = static()
+    outcomes: int = static_field()
+    kind: np.dtype = static_field()
+    tuning: Tuning = static_field()
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -248,15 +260,17 @@ class Computed(Source):
     def chunk_size(self) -> int:
         return self.block_size
 
-    def columns(self, indices: Array) -> Array:
+    def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
         params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
         block = jax.vmap(self.grid.column_fn, (0, None))(*_opaque((params, self.grid.data)))
         return _opaque(block.astype(self.kind)).T
 
-    def column(self, index: Array) -> Array:
+    def column(self, index: Int[Array, ""]) -> Float[Array, "outcome"]:
         return self.columns(jnp.full(self.block_size, index))[:, 0]
 
-    def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
+    def column_sums(
+        self, terms: Terms, weights: Float[Array, "outcome"], *rows: Float[Array, "outcome"]
+    ) -> tuple[Float[Array, "predictor"], ...]:
         count = self.outcomes // (2 * UNROLL)
         if self.tuning.tile is None or count < _SHORTEST_TILE:
             return super().column_sums(terms, weights, *rows)
@@ -271,7 +285,7 @@ class Computed(Source):
 
 @jax.tree_util.register_static
 @dataclass(frozen=True, eq=False)
-class OnHost(Source):
+class NumPyTable(Source):
     """A table that NumPy solves in less time than JAX would take to compile for it."""
 
     values: np.ndarray
@@ -279,11 +293,11 @@ class OnHost(Source):
     xp = np
 
     @classmethod
-    def of(cls, values: np.ndarray, dtype: np.dtype, tuning: Tuning) -> "OnHost":
+    def of(cls, values: np.ndarray, dtype: np.dtype, tuning: Tuning) -> NumPyTable:
         """NumPy sums a contiguous column pairwise, and so keeps a long one accurate."""
         order: Literal["F", "C"] = "F" if len(values) > _SHORT_COLUMN else "C"
         return cls(
-            np.asarray(values, dtype, order), dataclasses.replace(tuning, block=_CACHED_CELLS)
+            np.asarray(values, dtype, order), dataclasses.replace(tuning, block=_CACHED_ENTRIES)
         )
 
     @property
@@ -298,30 +312,32 @@ class OnHost(Source):
     def chunk_size(self) -> int:
         return self.shape[1]
 
-    def columns(self, indices: Array) -> Array:
+    def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
         return cast(Array, self.values[:, indices])
 
-    def part(self, indices: Array) -> "Source":
-        return OnHost.of(self.values[:, indices], self.dtype, self.tuning)
+    def gather(self, indices: Int[Array, "column"]) -> Source:
+        return NumPyTable.of(self.values[:, indices], self.dtype, self.tuning)
 
     def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
-        width, size = self.shape[1], self.block_size
-        parts = [fn(cast(Array, self.values[:, k : k + size])) for k in range(0, width, size)]
+        predictors, size = self.shape[1], self.block_size
+        parts = [fn(cast(Array, self.values[:, k : k + size])) for k in range(0, predictors, size)]
         return (
-            parts[0] if width <= size else jax.tree.map(lambda *xs: np.concatenate(xs, -1), *parts)
+            parts[0]
+            if predictors <= size
+            else jax.tree.map(lambda *xs: np.concatenate(xs, -1), *parts)
         )
 
-    def row_minimum(self) -> tuple[Array, Array]:
-        values = fill(self.values > -np.inf, self.values, -np.inf)
+    def row_minimum(self) -> tuple[Float[Array, "outcome"], Int[Array, "outcome"]]:
+        values = where_or(self.values > -np.inf, self.values, -np.inf)
         return values.min(axis=1), argmin(values, axis=1)
 
 
-def held(block: Array, tuning: Tuning) -> Source:
+def block_as_source(block: Float[Array, "outcome column"], tuning: Tuning) -> Source:
     """A block as a source of its own. It is never split, so terms may hold a value per column."""
-    if library(block) is np:
-        return OnHost(np.asarray(block), dataclasses.replace(tuning, block=block.size))
+    if array_namespace(block) is np:
+        return NumPyTable(np.asarray(block), dataclasses.replace(tuning, block=block.size))
     tile = tuning.tile and tuning.tile // 4  # a block is too short to repay a large accumulator
-    return Table(block, dataclasses.replace(tuning, block=block.size, tile=tile))
+    return DeviceTable(block, dataclasses.replace(tuning, block=block.size, tile=tile))
 
 
 def _opaque(values: Tree) -> Tree:

@@ -40,12 +40,12 @@ def sum_tiles(
         tiles = [weighted(start + k * count, count) for k in range(UNROLL)]
         return jax.tree.map(lambda total, *xs: total + sum(xs[1:], xs[0]), totals, *tiles), None
 
-    height, stride = len(rows[0]), UNROLL * count
-    whole = height - height % stride
+    outcomes, stride = len(rows[0]), UNROLL * count
+    whole = outcomes - outcomes % stride
     zeros = tuple(jnp.zeros_like(x) for x in weighted(0, count))
     totals, _ = lax.scan(add, zeros, jnp.arange(0, whole, stride, dtype=np.int32))
     sums = tuple(total.sum(axis) for total in totals)
-    if whole == height:
+    if whole == outcomes:
         return sums
-    rest = weighted(whole, height - whole)
+    rest = weighted(whole, outcomes - whole)
     return tuple(total + x.sum(axis) for total, x in zip(sums, rest, strict=True))

@@ -10,20 +10,20 @@ import jax
 
 @dataclass(frozen=True)
 class Tuning:
-    """Sizes in matrix cells."""
+    """Sizes in matrix entries."""
 
     tile: int | None
-    """Cells per row tile when a stored table is streamed; None sums it in one fused reduction."""
+    """Entries per row tile when a stored table is streamed; None sums it in one fused reduction."""
     block: int
-    """Cells per block of a stored table's columns."""
+    """Entries per block of a stored table's columns."""
     grid_block: int
-    """Cells per block of a ``Grid``."""
+    """Entries per block of a ``Grid``."""
     chunk: int
-    """Cells that the root search gathers at a time."""
+    """Entries that the root search gathers at a time."""
     replicates: int
-    """Cells of ``[replicate, predictor]`` in one Monte Carlo batch."""
+    """Entries of ``[replicate, predictor]`` in one Monte Carlo batch."""
     small: int = 0
-    """Up to this many cells, NumPy solves a table in the host's memory, and nothing is compiled."""
+    """Up to this many entries, NumPy solves a table in the host's memory, and nothing is compiled."""
     once: int = 0
     """The same for a table that each kernel meets once, where compiling could never pay."""
     is_nested: bool = False
@@ -60,8 +60,8 @@ def is_once() -> bool:
     return _is_once.get()
 
 
-def suits_numpy(cells: int) -> bool:
-    return cells <= (current().once if is_once() else current().small)
+def suits_numpy(entries: int) -> bool:
+    return entries <= (current().once if is_once() else current().small)
 
 
 def platform() -> str:

@@ -1,36 +1,44 @@
-"""The critical eta of a loss matrix (Definition 2), and of each predictor."""
+"""The critical eta of a loss matrix (Definition 2), and of each predictor.
+
+With ``Z_f`` the loss of f less that of f*, ``psi_f(eta) = E exp(-eta Z_f)`` is convex and starts at
+1. Its root eta_f is the largest eta at which it is at most 1, and eta* is the smallest root. This
+file decides which column is f* and what the answer means. ``Search`` finds the smallest root.
+"""
+
+from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
-from mixjax._engine.backend import detached, loop, when
-from mixjax._engine.call import enter
+from mixjax._engine.backend import compute_if, stop_gradient, while_loop
+from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import is_traced, kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import Losses
-from mixjax._engine.numerics import argmin, eps, fill
-from mixjax._engine.product_call import Cells, cells_of, refusal
+from mixjax._engine.numerics import argmin, eps, where_or
+from mixjax._engine.product_call import ProductCall, does_not_factorise, product_call
 from mixjax._engine.sources import Source
 from mixjax._engine.status import Status
-from mixjax._engine.types import AnyArray, Numbers
+from mixjax._engine.types import AnyArray, Array, Bool, Float, Int, Numbers
 from mixjax._kernels.excess import (
-    Best,
+    SUM_ULPS,
+    ExcessMoments,
+    Guess,
     confirm_best,
-    differences,
     excess,
-    first_guess,
-    locate,
+    excess_moments,
+    find_best,
+    guess_best,
     strongest_rival,
 )
-from mixjax._kernels.roots import Rivals, implicit
-from mixjax._kernels.search import Found, Search, resolution
+from mixjax._kernels.roots import Rivals, with_implicit_derivatives
+from mixjax._kernels.search import Search, SmallestRoot, resolution
 
-# How far a streamed sum may be from the exact one, in units of eps * E|Z|.
-_SUM_ULPS = 1024
-_SMALL_DIAGONAL = 2**12
+_MOST_DIAGONAL_ENTRIES = 2**12
+"""Beyond this, the zeros of a block-diagonal table cost more than a search per cell."""
 
 
 @jax.tree_util.register_dataclass
@@ -38,129 +46,17 @@ _SMALL_DIAGONAL = 2**12
 class CriticalEta(Readable):
     """The result of ``critical_eta``."""
 
-    eta: Array
+    eta: Float[Array, ""]
     """eta*: 0 at a tie, inf if no rival ever wins."""
-    lower: Array
+    lower: Float[Array, ""]
     """With ``upper``: eta, widened by the search's resolution."""
-    upper: Array
-    best: AnyArray
-    """The column of f*, or the reference."""
-    binding: AnyArray
-    """The rival whose eta_f is eta*; equal to ``best`` if there is none."""
-    status: Array
+    upper: Float[Array, ""]
+    best: Int[AnyArray, "*cell"]
+    """The column of f*, or the reference. For a ``Product``, its action in each cell."""
+    binding: Int[AnyArray, "*cell"]
+    """A rival whose eta_f is eta*; equal to ``best`` if there is none."""
+    status: Int[Array, ""]
     """A ``Status`` value."""
-
-
-def _solve(
-    source: Source,
-    weights: Array,
-    reference: Array | None,
-    epsilon: Array | None,
-    slack: Array | None,
-) -> tuple[Found, Array, Array | np.bool_, Array]:
-    """The smallest root, the best column, whether the reference is beaten, and validity."""
-    xp = source.xp
-    guess, risk, valid = first_guess(source, weights, reference)
-    for option in (epsilon, slack):
-        valid = valid if option is None else valid & (option >= 0)
-    usable = valid & xp.isfinite(risk[guess])
-    nothing = Found(xp.zeros((), source.dtype), argmin(risk))
-
-    def search(best: Best) -> Found:
-        eligible = xp.full(source.shape[1], usable)
-        if epsilon is not None:
-            doubt = _SUM_ULPS * eps(weights) * best.size
-            eligible &= (best.mean + doubt >= epsilon) | (best.mean < doubt) & (best.size > 0)
-        base = source.column(best.column)
-        return Search(source, weights, best.column, base, best.mean, eligible, epsilon, slack).run()
-
-    rough = Best(guess, risk - risk[guess], xp.zeros_like(risk))
-    if reference is not None:
-        best = differences(source, weights, guess)
-        rival, beaten = strongest_rival(source, weights, best)
-        found = jax.tree.map(lambda a, b: xp.where(usable, a, b), search(best), nothing)
-        beaten = (found.eta == 0) & (beaten | ~usable)
-        binding = xp.where(beaten & usable, rival, found.binding)
-        return Found(found.eta, binding), guess, beaten, valid
-    if epsilon is not None or slack is not None:
-        best = confirm_best(source, weights, guess)
-        return search(best), best.column, np.False_, valid
-
-    # Rounded risks nearly always pick f*. If they do not, some rival ties or beats the guess and
-    # the search ends at 0; only then is f* found again from differences.
-    def attempt(carry: tuple) -> tuple:
-        _, best, _, rounds = carry
-        found = search(best)
-        doubt = (found.eta == 0) & (rounds == 0)
-        checked = when(doubt, lambda: confirm_best(source, weights, best.column), best)
-        return found, checked, checked.column != best.column, rounds + 1
-
-    start = (nothing, rough, np.True_, 0)
-    found, best, _, _ = loop(xp, lambda carry: carry[2], attempt, start)
-    return found, best.column, np.False_, valid
-
-
-@kernel
-def critical_kernel(
-    source: Source,
-    weights: Array,
-    reference: Array | None = None,
-    epsilon: Array | None = None,
-    slack: Array | None = None,
-) -> tuple[CriticalEta, Array]:
-    """``critical_eta`` on checked input, with its validity."""
-    found, best, beaten, valid = detached(
-        _solve(*detached((source, weights, reference, epsilon, slack)))
-    )
-    root = fill(valid, found.eta, np.nan)
-    z = source.column(found.binding) - source.column(best)
-    eta = implicit(root, z if slack is None else z + slack, weights)
-    status = source.xp.select(
-        [~valid, beaten, root == 0, root == np.inf],
-        [np.int32(s) for s in (Status.INVALID, Status.NOT_OPTIMAL, Status.TIE, Status.UNBOUNDED)],
-        np.int32(Status.CONVERGED),
-    )
-    width = resolution(source.dtype)
-    return CriticalEta(
-        eta, eta * (1 - width), eta * (1 + width), best, found.binding, status
-    ), valid
-
-
-def _in_one_search(cells: Cells, weights: AnyArray) -> CriticalEta | None:
-    """A few kinds of cell, set along the diagonal of one table. None unless f* is beyond doubt."""
-    if not (found := cells.few_kinds(weights)):
-        return None
-    tables, masses, kinds = found
-    count, height, width = tables.shape
-    if count * tables.size > _SMALL_DIAGONAL or not np.isfinite(tables).all():
-        return None
-    own = np.arange(count)
-    diagonal = np.zeros((count, height, count, width), tables.dtype)
-    with np.errstate(all="ignore"):
-        guess = (masses[..., None] * tables).sum(axis=1).argmin(axis=1).astype(np.int32)
-        diagonal[own, :, own] = tables - tables[own, :, guess][..., None]
-    z = diagonal.reshape(count * height, -1)
-    result, valid = critical_kernel(cells.source(z), masses.reshape(-1))
-    if not valid or result.status != Status.CONVERGED or z[:, result.best].any():
-        return None
-    kind, action = divmod(result.binding, np.int32(width))
-    binding = guess[kinds]
-    binding[np.argmax(kinds == kind)] = action
-    return replace(result, best=guess[kinds], binding=binding)
-
-
-def _of_product(cells: Cells, weights: AnyArray, reference: Numbers | None) -> CriticalEta:
-    """psi_f - 1 adds over cells, so the binding rival differs from f* in one cell."""
-    if reference is None and (result := _in_one_search(cells, weights)):
-        return result
-    each = cells.run(critical_kernel, weights, {"reference": cells.reference(reference)})
-    # A cell that is invalid, or in which the reference is beaten, decides the status.
-    xp, status = cells.xp, each.status
-    cell = xp.where(status.max() >= Status.NOT_OPTIMAL, status.argmax(), each.eta.argmin())
-    binding = cells.changed(each.best, cell, each.binding)
-    return CriticalEta(
-        each.eta[cell], each.lower[cell], each.upper[cell], each.best, binding, status[cell]
-    )
 
 
 def critical_eta(
@@ -181,7 +77,7 @@ def critical_eta(
         losses: a matrix ``[outcome, predictor]``, a ``Grid``, a ``Problem`` or a read table.
             +inf is a valid loss.
         weights: one per outcome, normalised here. Uniform by default.
-        reference: a column to use in place of the risk minimiser f*.
+        reference: a column to use in place of f*, the first predictor with the least risk.
         epsilon: keep only rivals with an excess risk of at least this (Theorem 8's F_eps).
         slack: allow ``psi_f(eta) <= exp(eta * slack)``, which is positive even at a tie.
 
@@ -195,37 +91,223 @@ def critical_eta(
         >>> round(float(result.eta), 12), int(result.binding), result.status  # ln 3
         (1.098612288668, 1, <Status.CONVERGED: 0>)
     """
-    with enter(losses, weights, reference, epsilon, slack, products=True) as call:
+    with prepare_call(losses, weights, reference, epsilon, slack, products=True) as call:
         options = {"epsilon": call.number("epsilon", epsilon), "slack": call.number("slack", slack)}
+        # An option that is known to be 0 is left out, which gives a shorter and faster program.
         used = {name: value for name, value in options.items() if is_traced(value) or value > 0}
-        masses = call.weights(weights)
-        if cells := cells_of(call):
+        probabilities = call.weights(weights)
+        if product := product_call(call):
             if used:
-                raise refusal(next(iter(used)))
-            return call.deliver(_of_product(cells, masses, reference))
-        return call.run(critical_kernel, masses, reference=call.reference(reference), **used)
+                raise does_not_factorise(next(iter(used)))
+            return call.to_user(_critical_eta_of_product(product, probabilities, reference))
+        return call.run(critical_kernel, probabilities, reference=call.reference(reference), **used)
 
 
 @kernel
-def etas_kernel(
-    source: Source, weights: Array, reference: Array | None = None
-) -> tuple[Array, Array]:
-    """``predictor_etas`` on checked input, with its validity."""
-    best, valid = locate(source, weights, reference)
-    base = source.column(best)
+def critical_kernel(
+    source: Source,
+    weights: Float[Array, "outcome"],
+    reference: Int[Array, ""] | None = None,
+    epsilon: Float[Array, ""] | None = None,
+    slack: Float[Array, ""] | None = None,
+) -> tuple[CriticalEta, Bool[Array, ""]]:
+    """``critical_eta`` on checked arguments, and whether the losses were valid."""
+    # The search is not differentiated. Its root gets derivatives from the binding rival alone.
+    solution, valid = stop_gradient(
+        _solve(*stop_gradient((source, weights, reference, epsilon, slack)))
+    )
+    best, binding = solution.best, solution.smallest.binding
+    root = where_or(valid, solution.smallest.eta, np.nan)
+    z = source.column(binding) - source.column(best)
+    eta = with_implicit_derivatives(root, z if slack is None else z + slack, weights)
+    status = source.xp.select(
+        [~valid, solution.reference_is_beaten, root == 0, root == np.inf],
+        [np.int32(s) for s in (Status.INVALID, Status.NOT_OPTIMAL, Status.TIE, Status.UNBOUNDED)],
+        np.int32(Status.CONVERGED),
+    )
+    width = resolution(source.dtype)
+    return CriticalEta(eta, eta * (1 - width), eta * (1 + width), best, binding, status), valid
 
-    def solve(block: Array) -> Array:
-        z = fill(valid, excess(block, base, weights), 0)  # bad input is not worth solving
-        roots = Rivals(*detached((z, weights)), source.tuning).roots()
-        return implicit(fill(valid, roots, np.nan), block - base[:, None], weights)
 
-    is_rival = source.xp.arange(source.shape[1], dtype=np.int32) != best
-    return fill(valid, fill(is_rival, source.map_blocks(solve), np.inf), np.nan), valid
+class _Solution(NamedTuple):
+    smallest: SmallestRoot
+    best: Int[Array, ""]
+    reference_is_beaten: Bool[Array, ""] | np.bool_ = np.False_
+
+
+def _solve(
+    source: Source,
+    weights: Float[Array, "outcome"],
+    reference: Int[Array, ""] | None,
+    epsilon: Float[Array, ""] | None,
+    slack: Float[Array, ""] | None,
+) -> tuple[_Solution, Bool[Array, ""]]:
+    """Read the risks, and then take one of three ways to f*. Also says if the input is valid."""
+    guess = guess_best(source, weights, reference)
+    valid = guess.valid
+    for option in (epsilon, slack):
+        if option is not None:
+            valid &= option >= 0  # a bad traced value arrives as NaN
+    can_search = valid & source.xp.isfinite(guess.risk[guess.best])
+    task = _Task(source, weights, epsilon, slack, can_search)
+    if reference is not None:
+        return task.against_reference(guess), valid
+    if epsilon is not None or slack is not None:
+        return task.confirm_then_search(guess), valid
+    return task.search_then_confirm(guess), valid
+
+
+class _Attempt(NamedTuple):
+    smallest: SmallestRoot
+    moments: ExcessMoments
+    search_again: Bool[Array, ""] | np.bool_
+    attempts: Int[Array, ""] | int
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One call's input. ``confirm_best`` finds f* for certain, at the price of one more read."""
+
+    source: Source
+    weights: Float[Array, "outcome"]
+    epsilon: Float[Array, ""] | None
+    slack: Float[Array, ""] | None
+    can_search: Bool[Array, ""]
+    """False for invalid input, and for a reference with infinite risk."""
+
+    def search_then_confirm(self, guess: Guess) -> _Solution:
+        """The usual way, which trusts the plain risks to have picked f*, as they nearly always do.
+
+        If they have not, the true f* beats the guess, ties it or is an earlier copy of it. In the
+        first two cases the search ends at 0. Only in those three is f* confirmed, and only if that
+        changes it is the search repeated. The two attempts are a loop, to compile the search once.
+        """
+        xp = self.source.xp
+
+        def attempt(last: _Attempt) -> _Attempt:
+            smallest = self._search(last.moments)
+            is_in_doubt = (smallest.eta == 0) | guess.may_have_earlier_copy
+            moments = compute_if(
+                is_in_doubt & (last.attempts == 0),
+                lambda: confirm_best(self.source, self.weights, guess.best),
+                otherwise=last.moments,
+            )
+            return _Attempt(smallest, moments, moments.best != last.moments.best, last.attempts + 1)
+
+        # Without epsilon the search uses the moments only to order the rivals, so these will do.
+        excess_risk = guess.risk - guess.risk[guess.best]
+        rough = ExcessMoments(guess.best, excess_risk, mean_abs=xp.zeros_like(excess_risk))
+        placeholder = SmallestRoot(xp.zeros((), self.source.dtype), guess.best)
+        first = _Attempt(placeholder, rough, np.True_, 0)
+        last = while_loop(xp, lambda last: last.search_again, attempt, first)
+        return _Solution(last.smallest, last.moments.best)
+
+    def confirm_then_search(self, guess: Guess) -> _Solution:
+        """With epsilon or slack, a wrong f* need not end the search at 0, so it is confirmed first."""
+        moments = confirm_best(self.source, self.weights, guess.best)
+        return _Solution(self._search(moments), moments.best)
+
+    def against_reference(self, guess: Guess) -> _Solution:
+        """``guess.best`` is the reference. A root of 0 then means a tie, or that it is beaten."""
+        xp = self.source.xp
+        moments = excess_moments(self.source, self.weights, guess.best)
+        rival, rival_wins = strongest_rival(self.source, self.weights, moments)
+        smallest = self._search(moments)
+        # A reference with infinite risk is beaten by the predictor with the least.
+        eta = where_or(self.can_search, smallest.eta, 0)
+        winner = xp.where(self.can_search, rival, argmin(guess.risk))
+        is_beaten = (eta == 0) & (rival_wins | ~self.can_search)
+        binding = xp.where(is_beaten, winner, smallest.binding)
+        return _Solution(SmallestRoot(eta, binding), guess.best, is_beaten)
+
+    def _search(self, moments: ExcessMoments) -> SmallestRoot:
+        eligible = self.source.xp.full(self.source.shape[1], self.can_search)
+        if self.epsilon is not None:
+            eligible &= _may_count(moments, self.epsilon)
+        return Search(
+            self.source,
+            self.weights,
+            moments.best,
+            self.source.column(moments.best),
+            moments.mean,
+            eligible,
+            self.epsilon,
+            self.slack,
+        ).run()
+
+
+def _may_count(moments: ExcessMoments, epsilon: Float[Array, ""]) -> Bool[Array, "predictor"]:
+    """Rivals that, for all that plain sums can tell, are ``epsilon`` behind or beat the reference.
+
+    The search tests each of them exactly before it accepts its root.
+    """
+    rounding = SUM_ULPS * eps(epsilon) * moments.mean_abs
+    is_copy = moments.mean_abs == 0
+    return (moments.mean + rounding >= epsilon) | ((moments.mean < rounding) & ~is_copy)
+
+
+def _critical_eta_of_product(
+    product: ProductCall, weights: Float[AnyArray, "outcome"], reference: Numbers | None
+) -> CriticalEta:
+    """``psi_f - 1`` adds over cells, so eta* is the least of the cells' own.
+
+    The binding rival is f* with another action in that one cell.
+    """
+    if reference is None and (result := _all_cells_in_one_search(product, weights)):
+        return result
+    by_cell = product.run(
+        critical_kernel, weights, per_cell={"reference": product.reference(reference)}
+    )
+    # INVALID, and below it NOT_OPTIMAL, are the highest statuses here. Such a cell decides the answer.
+    has_trouble = by_cell.status.max() >= Status.NOT_OPTIMAL
+    cell = product.xp.where(has_trouble, by_cell.status.argmax(), by_cell.eta.argmin())
+    return CriticalEta(
+        by_cell.eta[cell],
+        by_cell.lower[cell],
+        by_cell.upper[cell],
+        by_cell.best,
+        product.changed_in_cell(by_cell.best, cell, by_cell.binding),
+        by_cell.status[cell],
+    )
+
+
+def _all_cells_in_one_search(
+    product: ProductCall, weights: Float[AnyArray, "outcome"]
+) -> CriticalEta | None:
+    """A shortcut for a small product in NumPy, where each search has a high fixed cost.
+
+    Cells with the same losses and weights are of one kind. Each kind's Z goes on the diagonal of one
+    table of zeros, so that every column is f* changed in one cell. None if that does not apply, or
+    if it leaves f* in any doubt.
+    """
+    kinds = product.kinds_of_cell(weights)
+    if kinds is None:
+        return None
+    count, outcomes, actions = kinds.losses.shape
+    if count * kinds.losses.size > _MOST_DIAGONAL_ENTRIES or not np.isfinite(kinds.losses).all():
+        return None
+    each_kind = np.arange(count)
+    diagonal = np.zeros((count, outcomes, count, actions), kinds.losses.dtype)
+    with np.errstate(all="ignore"):
+        risk = (kinds.weights[..., None] * kinds.losses).sum(axis=1)
+        best_action = risk.argmin(axis=1).astype(np.int32)
+        best_losses = kinds.losses[each_kind, :, best_action]
+        diagonal[each_kind, :, each_kind] = kinds.losses - best_losses[..., None]
+    z = diagonal.reshape(count * outcomes, count * actions)
+    result, valid = critical_kernel(product.as_source(z), kinds.weights.reshape(-1))
+    # If those actions are the best, then the table's own f* is a column of zeros, with no tie.
+    if not valid or result.status != Status.CONVERGED or z[:, result.best].any():
+        return None
+    binding_kind, binding_action = divmod(result.binding, np.int32(actions))
+    best = best_action[kinds.kind_of_cell]
+    binding = best.copy()
+    binding[np.argmax(kinds.kind_of_cell == binding_kind)] = binding_action  # its first cell
+    return replace(result, best=best, binding=binding)
 
 
 def predictor_etas(
     losses: Losses, *, weights: Numbers | None = None, reference: Numbers | None = None
-) -> Array:
+) -> Float[Array, "..."]:
     """Every predictor's ``eta_f = sup {eta: psi_f(eta) <= 1}``, whose minimum is eta*.
 
     It is inf for f*, its copies and any predictor that never beats it, and 0 for one that ties or
@@ -236,9 +318,31 @@ def predictor_etas(
         >>> mixjax.predictor_etas([[0, 1, 1], [1, 0, 1]], weights=[3, 1]).round(4).tolist()
         [inf, 1.0986, inf]
     """
-    with enter(losses, weights, reference, products=True) as call:
-        masses = call.weights(weights)
-        if cells := cells_of(call):
-            own = {"reference": cells.reference(reference)}
-            return call.deliver(cells.run(etas_kernel, masses, own))
-        return call.run(etas_kernel, masses, reference=call.reference(reference))
+    with prepare_call(losses, weights, reference, products=True) as call:
+        probabilities = call.weights(weights)
+        if product := product_call(call):
+            per_cell = {"reference": product.reference(reference)}
+            return call.to_user(product.run(etas_kernel, probabilities, per_cell))
+        return call.run(etas_kernel, probabilities, reference=call.reference(reference))
+
+
+@kernel
+def etas_kernel(
+    source: Source, weights: Float[Array, "outcome"], reference: Int[Array, ""] | None = None
+) -> tuple[Float[Array, "predictor"], Bool[Array, ""]]:
+    """``predictor_etas`` on checked arguments, and whether the losses were valid."""
+    best, valid = find_best(source, weights, reference)
+    best_losses = source.column(best)
+
+    def solve(block: Float[Array, "outcome column"]) -> Float[Array, "column"]:
+        z = where_or(
+            valid, excess(block, best_losses, weights), 0
+        )  # bad input is not worth solving
+        roots = Rivals(*stop_gradient((z, weights)), source.tuning).roots()
+        roots = where_or(valid, roots, np.nan)
+        # The derivative in a weight of 0 needs that outcome's true Z, which ``excess`` has masked.
+        return with_implicit_derivatives(roots, block - best_losses[:, None], weights)
+
+    is_rival = source.xp.arange(source.shape[1], dtype=np.int32) != best
+    etas = where_or(is_rival, source.map_blocks(solve), np.inf)
+    return where_or(valid, etas, np.nan), valid

@@ -4,6 +4,8 @@ The device reads the whole matrix to find the columns that would improve the cur
 host optimises over those few. When none is left, the same read is the certificate.
 """
 
+from __future__ import annotations
+
 import functools
 import math
 from collections.abc import Sequence
@@ -12,21 +14,20 @@ from typing import NamedTuple
 
 import jax
 import numpy as np
-from jax import Array
 
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.checks import explain_losses
 from mixjax._engine.compiling import kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.exponential import LOG2_E, rough_exp2m1
 from mixjax._engine.inputs import Losses
-from mixjax._engine.numerics import eps, fill, fingerprint
-from mixjax._engine.product_call import Cells, cells_of
+from mixjax._engine.numerics import eps, fingerprint, where_or
+from mixjax._engine.product_call import ProductCall, product_call
 from mixjax._engine.sources import Source
 from mixjax._engine.status import Status
-from mixjax._engine.types import AnyArray, Numbers
+from mixjax._engine.types import AnyArray, Array, Bool, Float, Int, Numbers
 from mixjax._errors import InputError
-from mixjax._kernels.excess import locate, risks
+from mixjax._kernels.excess import find_best, risks
 from mixjax._kernels.simplex import Mixture
 
 TOLERANCE = 1e-8
@@ -43,47 +44,59 @@ _MAX_ROUNDS = 200
 class ConvexityGap(Readable):
     """The result of ``convexity_gap``."""
 
-    value: AnyArray
+    value: Float[AnyArray, ""]
     """The risk of f* minus the mix loss of ``mixture``."""
-    mixture: AnyArray
+    mixture: Float[AnyArray, "*cell predictor"]
     """One weight per predictor."""
-    error_bound: AnyArray
+    error_bound: Float[AnyArray, ""]
     """The true gap lies between ``value`` and ``value + error_bound``."""
-    status: AnyArray
+    status: Int[AnyArray, ""]
     """``CONVERGED``, or ``NOT_CONVERGED`` if ``error_bound`` missed the tolerance."""
 
 
 class Survey(NamedTuple):
     """f*, every risk, and each row's minimum and winner."""
 
-    best: AnyArray
-    risk: AnyArray
-    floor: AnyArray
-    winners: AnyArray
+    best: Int[AnyArray, ""]
+    risk: Float[AnyArray, "predictor"]
+    floor: Float[AnyArray, "outcome"]
+    winners: Int[AnyArray, "outcome"]
 
 
 @kernel
-def survey_kernel(source: Source, weights: Array) -> tuple[Survey, Array]:
+def survey_kernel(
+    source: Source, weights: Float[Array, "outcome"]
+) -> tuple[Survey, Bool[Array, ""]]:
     """With the input's validity."""
-    best, valid = locate(source, weights, None)
+    best, valid = find_best(source, weights, None)
     return Survey(best, risks(source, weights)[0], *source.row_minimum()), valid
 
 
 @kernel
 def gains_kernel(
-    source: Source, weights: Array, floor: Array, mix_loss: Array, eta: Array
-) -> Array:
+    source: Source,
+    weights: Float[Array, "outcome"],
+    floor: Float[Array, "outcome"],
+    mix_loss: Float[Array, "outcome"],
+    eta: Float[Array, ""],
+) -> Float[Array, "predictor"]:
     """``E[p_f / mix] - 1`` for every predictor."""
 
-    def terms(block: Array, floor: Array, mix_loss: Array) -> tuple[Array]:
-        return (rough_exp2m1((block - floor - mix_loss) * (eta * -LOG2_E)),)
+    def terms(
+        losses: Float[Array, "*tile"],
+        floor: Float[Array, "*#tile"],
+        mix_loss: Float[Array, "*#tile"],
+    ) -> tuple[Float[Array, "*tile"]]:
+        return (rough_exp2m1((losses - floor - mix_loss) * (eta * -LOG2_E)),)
 
     # A weightless row gets an infinite loss: a finite term, which its weight then removes.
-    return source.column_sums(terms, weights, fill(weights > 0, floor, -np.inf), mix_loss)[0]
+    return source.column_sums(terms, weights, where_or(weights > 0, floor, -np.inf), mix_loss)[0]
 
 
 @functools.partial(kernel, static=("count",))
-def _columns_kernel(source: Source, indices: Array, count: int) -> Array:
+def _columns_kernel(
+    source: Source, indices: Int[Array, "column"], count: int
+) -> Float[Array, "_ outcome"]:
     """The first ``count`` of them, as rows. Only those leave the device."""
     return source.columns(indices)[:, :count].T
 
@@ -91,7 +104,9 @@ def _columns_kernel(source: Source, indices: Array, count: int) -> Array:
 class GapSolver:
     """Solves one matrix at any number of etas. A ``survey`` vouches that the input is valid."""
 
-    def __init__(self, source: Source, weights: AnyArray, survey: Survey | None = None) -> None:
+    def __init__(
+        self, source: Source, weights: Float[AnyArray, "outcome"], survey: Survey | None = None
+    ) -> None:
         # A host array would be copied to the device again for every kernel.
         self.source, self.weights = jax.device_put(source), weights
         if survey is None:
@@ -106,8 +121,8 @@ class GapSolver:
         self._fixed = source.xp.asarray(weights), source.xp.asarray(self.floor, source.dtype)
         self._kept: dict[int, np.ndarray] = {}
         """The last columns that were fetched. Most of them are wanted again."""
-        self.behind = self._shifted(np.array([self.best]))[:, 0]
-        self.scale = float(self.mass @ self.behind)
+        self.best_above_floor = self._shifted(np.array([self.best]))[:, 0]
+        self.scale = float(self.mass @ self.best_above_floor)
 
     def columns(self, indices: Sequence[int] | np.ndarray) -> np.ndarray:
         """Some columns on the host, as they are."""
@@ -132,10 +147,10 @@ class GapSolver:
         shifted -= self.floor[rows]
         return shifted.T
 
-    def heights(self, eta: float) -> np.ndarray:
+    def psi_minus_one(self, eta: float) -> np.ndarray:
         """A close upper bound on every predictor's ``psi(eta) - 1``."""
         with np.errstate(over="ignore"):
-            return self._gains(self.behind, eta)[1]
+            return self._gains(self.best_above_floor, eta)[1]
 
     def _gains(self, mix_loss: np.ndarray, eta: float) -> tuple[np.ndarray, np.ndarray]:
         """Lower and upper bounds on every predictor's gain."""
@@ -152,7 +167,7 @@ class GapSolver:
 
     def _start(self, eta: float) -> np.ndarray:
         """f*, helped by the winner of each row on which its own likelihood is too small."""
-        starved = np.exp(-eta * self.behind) < self.mass
+        starved = np.exp(-eta * self.best_above_floor) < self.mass
         helpers = self.winners[self.live][starved]
         mixture = np.bincount(helpers, self.mass[starved], self.source.shape[1]).astype(float)
         mixture[self.best] += self.mass[~starved].sum()
@@ -220,7 +235,11 @@ class GapSolver:
             if not len(entering) and not moved:
                 break
             members = np.sort(np.concatenate([kept, entering]))
-        value = max(self.mass @ (self.behind - mix_loss), 0.0) if mixture[self.best] < 1 else 0.0
+        value = (
+            max(self.mass @ (self.best_above_floor - mix_loss), 0.0)
+            if mixture[self.best] < 1
+            else 0.0
+        )
         status = Status.CONVERGED if bound <= goal else Status.NOT_CONVERGED
         parts = (value, self._share_with_copies(mixture, tight) if share else mixture, bound)
         value, mixture, bound = (np.asarray(x, self.source.dtype) for x in parts)
@@ -248,21 +267,25 @@ def _optimise(problem: Mixture, goal: float) -> tuple[np.ndarray, bool]:
     return gains, bool(gains.max() < 0.9 * first or gains.max() > 1e-6)
 
 
-def _of_product(cells: Cells, weights: AnyArray, eta: float) -> ConvexityGap:
+def _of_product(
+    product: ProductCall, weights: Float[AnyArray, "outcome"], eta: float
+) -> ConvexityGap:
     """An outcome's mix loss depends only on the mixture's marginal in its cell, so the gaps add."""
-    cells.run(risks, weights, {})  # so that a bad cell is named by its place in the whole table
+    product.run(risks, weights, {})  # so that a bad entry is named by its place in the whole table
     groups = []
-    for tables, masses in zip(cells.tables(), cells.gathered(weights), strict=True):
+    for tables, masses in zip(product.tables(), product.by_cell(weights), strict=True):
         gaps = []
         for table, mass in zip(tables, masses, strict=True):
             share = mass.sum()
             if not share:  # any mixture will do here
                 table, mass = np.zeros_like(table), np.ones_like(mass)
-            gap = GapSolver(cells.source(table), mass / mass.sum()).solve(eta)
+            gap = GapSolver(product.as_source(table), mass / mass.sum()).solve(eta)
             gaps.append(replace(gap, value=share * gap.value, error_bound=share * gap.error_bound))
         groups.append(jax.tree.map(lambda *xs: np.stack(xs), *gaps))
-    each = jax.tree.map(lambda *xs: cells.joined(list(xs)), *groups)
-    return ConvexityGap(each.value.sum(), each.mixture, each.error_bound.sum(), each.status.max())
+    by_cell = jax.tree.map(lambda *xs: product.in_cell_order(list(xs)), *groups)
+    return ConvexityGap(
+        by_cell.value.sum(), by_cell.mixture, by_cell.error_bound.sum(), by_cell.status.max()
+    )
 
 
 def convexity_gap(losses: Losses, eta: Numbers, *, weights: Numbers | None = None) -> ConvexityGap:
@@ -286,12 +309,12 @@ def convexity_gap(losses: Losses, eta: Numbers, *, weights: Numbers | None = Non
         >>> round(float(gap.value), 5), gap.mixture.round(3).tolist()
         (0.07875, [0.776, 0.224])
     """
-    with enter(losses, eta, weights, products=True) as call:
+    with prepare_call(losses, eta, weights, products=True) as call:
         if call.traced:
             raise TypeError("convexity_gap cannot be traced. Call it outside jit, vmap and grad.")
         if call.number("eta", eta) == 0:
             raise InputError("eta is 0, where the mix loss is undefined. Give a positive eta.")
         masses, rate = call.weights(weights), np.asarray(eta, float).item()
-        if cells := cells_of(call):
-            return call.deliver(_of_product(cells, masses, rate))
-        return call.deliver(GapSolver(call.source, masses).solve(rate))
+        if product := product_call(call):
+            return call.to_user(_of_product(product, masses, rate))
+        return call.to_user(GapSolver(call.source, masses).solve(rate))

@@ -1,4 +1,6 @@
-"""Each predictor's eta_f: the positive root of ``E expm1(-eta Z)``."""
+"""Each rival's eta_f: the positive root of ``psi_f(eta) - 1 = E expm1(-eta Z)``."""
+
+from __future__ import annotations
 
 import math
 from typing import NamedTuple
@@ -6,113 +8,151 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
-from mixjax._engine.backend import library, loop
+from mixjax._engine.backend import array_namespace, while_loop
 from mixjax._engine.exponential import LOG2_E, exp2m1
-from mixjax._engine.numerics import eps, fill, integer_like
-from mixjax._engine.sources import held
+from mixjax._engine.numerics import eps, integer_like, where_or
+from mixjax._engine.sources import block_as_source
 from mixjax._engine.tuning import Tuning
-from mixjax._kernels.excess import mean_and_tolerance
+from mixjax._engine.types import Array, Bool, Float, Int
+from mixjax._kernels.excess import means_and_tie_tolerances
 
 _SECANT_STEPS = 20
 """After these, every other step bisects, which ends any search within 126 more."""
 _NEARLY_LINEAR = 2.0**-6
+"""While every ``|eta Z|`` is below this, ``psi - 1`` is mostly its linear term ``-eta E Z``."""
 
 
 class _Bracket(NamedTuple):
-    """One search per column. psi is at most 1 at ``low``, and above it at ``high``."""
+    """One search per column. psi is at most 1 at ``lower``, and above it at ``upper``."""
 
-    eta: Array
-    previous: Array
-    height: Array
-    """``ln(psi) / eta`` at ``previous``."""
-    low: Array
-    high: Array
-    going: Array
-    steps: int
+    eta: Float[Array, "column"]
+    """The next point to try or, once a column is solved, its root."""
+    previous_eta: Float[Array, "column"]
+    previous_value: Float[Array, "column"]
+    """``ln(psi) / eta`` at ``previous_eta``."""
+    lower: Float[Array, "column"]
+    upper: Float[Array, "column"]
+    unsolved: Bool[Array, "column"]
+    steps: Int[Array, ""] | int
 
 
 class Rivals:
-    """A block ``z[outcome, column]`` of excess losses, which is 0 on outcomes of weight 0."""
+    """A block of excess losses Z, which is 0 on outcomes of weight 0."""
 
-    def __init__(self, z: Array, weights: Array, tuning: Tuning) -> None:
-        self.xp, self.table, self.weights = library(z), held(z, tuning), weights
-        self.mean, tolerance = mean_and_tolerance(self.table, weights)
-        self.lead = -z.min(axis=0)
-        self.largest = self.xp.maximum(self.lead, z.max(axis=0))
-        self.level = (self.lead > 0) & (self.mean <= tolerance)
-        """Whether it ties or beats the predictor that Z is taken from."""
+    def __init__(
+        self, z: Float[Array, "outcome column"], weights: Float[Array, "outcome"], tuning: Tuning
+    ) -> None:
+        self.xp, self.table, self.weights = array_namespace(z), block_as_source(z, tuning), weights
+        self.mean, tolerance = means_and_tie_tolerances(self.table, weights)
+        self.largest_win = -z.min(axis=0)
+        self.largest_abs = self.xp.maximum(self.largest_win, z.max(axis=0))
+        self.ties_or_beats_best = (self.largest_win > 0) & (self.mean <= tolerance)
+        """A copy of the best is not counted: it never wins."""
 
-    def above_one(self, eta: Array) -> tuple[Array, Array]:
-        """Whether psi exceeds 1 at each column's ``eta``, and ``psi - 1``.
+    def roots(self) -> Float[Array, "column"]:
+        """Each eta_f: 0 at a tie, and infinite for a rival that never wins or past the largest float."""
+        xp, info = self.xp, np.finfo(self.mean.dtype)
+        largest_eta = info.max / 2
+        # Here the largest win alone lifts psi above 1, however small its weight is.
+        surely_above = (1 - math.log(info.tiny)) / self.largest_win
+        start = xp.where(surely_above < largest_eta, self._first_guess(surely_above), largest_eta)
+        zero, has_root = xp.zeros_like(start), (self.largest_win > 0) & ~self.ties_or_beats_best
+        upper = xp.minimum(surely_above, largest_eta)
+        first = _Bracket(start, zero, -self.mean, zero, upper, has_root, 0)
+        eta = while_loop(xp, lambda state: state.unsolved.any(), self._step, first).eta
+        eta = where_or(has_root & (eta < largest_eta), eta, np.inf)
+        return where_or(~self.ties_or_beats_best, eta, 0)
 
-        Near a tie, rounding in the linear terms would swamp the rest. Their sum is known exactly.
+    def _first_guess(self, upper: Float[Array, "column"]) -> Float[Array, "column"]:
+        """The root of psi's second-order expansion, if that lies in the bracket."""
+        (mean_square,) = self.table.column_sums(lambda z: (z * z,), self.weights)
+        guess = 2 * self.mean / mean_square
+        return self.xp.where((guess > 0) & (guess < upper), guess, 1 / self.largest_win)
+
+    def psi_exceeds_one(
+        self, eta: Float[Array, "#column"]
+    ) -> tuple[Bool[Array, "column"], Float[Array, "column"]]:
+        """Whether it does at each column's ``eta``, and ``psi - 1``.
+
+        Near a tie, rounding in the linear terms would swamp the rest. They are then left out of the
+        sum, and their total is added from the accurate mean.
         """
-        split, rate = eta * self.largest <= _NEARLY_LINEAR, eta * -LOG2_E
+        is_nearly_linear, base_2_rate = eta * self.largest_abs <= _NEARLY_LINEAR, eta * -LOG2_E
         (value,) = self.table.column_sums(
-            lambda z: (exp2m1(z * rate[None], split[None]),), self.weights
+            lambda z: (exp2m1(z * base_2_rate[None], curvature_only=is_nearly_linear[None]),),
+            self.weights,
         )
-        value = value - fill(split, eta * self.mean, 0)
+        value = value - where_or(is_nearly_linear, eta * self.mean, 0)
         underflow = len(self.weights) * np.finfo(eta.dtype).tiny  # the most that it can hide
         return value > underflow, value
 
     def _step(self, state: _Bracket) -> _Bracket:
         """A secant step on ``ln(psi) / eta``, which is a straight line for normal losses."""
-        xp, eta, integer = self.xp, state.eta, integer_like(state.eta)
-        above, value = self.above_one(eta)
-        low, high = xp.where(above, state.low, eta), xp.where(above, eta, state.high)
-        height, stride = xp.log1p(value) / eta, 1 - state.previous / eta
-        move = stride * (height / (state.height - height))
+        xp, eta = self.xp, state.eta
+        is_above, psi_minus_one = self.psi_exceeds_one(eta)
+        lower, upper = xp.where(is_above, state.lower, eta), xp.where(is_above, eta, state.upper)
+        value = xp.log1p(psi_minus_one) / eta
+        # Both steps are relative to eta.
+        last_step = 1 - state.previous_eta / eta
+        step = last_step * (value / (state.previous_value - value))
+        secant = eta + eta * step
         # The secant's error is about the product of the last two steps, once both are short.
-        settled = (abs(stride) < 2.0**-10) & (abs(move * stride) <= eps(eta) / 16)
-        settled &= xp.isfinite(state.height)
-        least = math.sqrt(eps(eta)) / 8 + 4 * eps(eta)
-        nudge = xp.where(above, eta * (1 - least), eta * (1 + least))
-        secant = eta + eta * move
-        trial = xp.where(abs(move) < least, nudge, secant)
-        # Positive floats are ordered like their bit patterns, so those can be halved at any scale.
-        width = high.view(integer) - low.view(integer)
-        middle = (low.view(integer) + (width >> 1)).view(eta.dtype)
-        early = state.steps < _SECANT_STEPS
-        middle = xp.where(early, xp.maximum(middle, high / 16), middle)
-        inside = (low < trial) & (trial < high) & (early | (state.steps % 2 == 0))
-        going = state.going & ~settled & (width > 1)
-        root = xp.where(settled, xp.minimum(xp.maximum(secant, low), high), low)
-        following = xp.where(going, xp.where(inside, trial, middle), root)
-        following = xp.where(state.going, following, eta)
-        return _Bracket(following, eta, height, low, high, going, state.steps + 1)
+        converged = (abs(last_step) < 2.0**-10) & (abs(step * last_step) <= eps(eta) / 16)
+        converged &= xp.isfinite(state.previous_value)
+        # Two points that are too close would give the next secant a slope of pure rounding.
+        shortest = math.sqrt(eps(eta)) / 8 + 4 * eps(eta)
+        nudged = xp.where(is_above, eta * (1 - shortest), eta * (1 + shortest))
+        trial = xp.where(abs(step) < shortest, nudged, secant)
 
-    def roots(self) -> Array:
-        """Each eta_f. A root near the largest float rounds to infinity."""
-        xp, info = self.xp, np.finfo(self.lead.dtype)
-        top = info.max / 2
-        certain = (1 - math.log(info.tiny)) / self.lead  # there one outcome of any weight will do
-        (square,) = self.table.column_sums(lambda z: (z * z,), self.weights)
-        normal = 2 * self.mean / square
-        start = xp.where((normal > 0) & (normal < certain), normal, 1 / self.lead)
-        start, high = xp.where(certain < top, start, top), xp.minimum(certain, top)
-        zero, crosses = xp.zeros_like(start), (self.lead > 0) & ~self.level
-        first = _Bracket(start, zero, -self.mean, zero, high, crosses, 0)
-        eta = loop(xp, lambda state: state.going.any(), self._step, first).eta
-        return fill(~self.level, fill(crosses & (eta < top), eta, np.inf), 0)
+        is_early = state.steps < _SECANT_STEPS
+        middle, floats_between = _bisect(lower, upper)
+        # Halfway from 0 is near 1e-150, and most roots are within a few factors of the guess.
+        middle = xp.where(is_early, xp.maximum(middle, upper / 16), middle)
+        use_trial = (lower < trial) & (trial < upper) & (is_early | (state.steps % 2 == 0))
+
+        unsolved = state.unsolved & ~converged & (floats_between > 1)
+        root = xp.where(converged, xp.minimum(xp.maximum(secant, lower), upper), lower)
+        next_eta = xp.where(unsolved, xp.where(use_trial, trial, middle), root)
+        next_eta = xp.where(state.unsolved, next_eta, eta)
+        return _Bracket(next_eta, eta, value, lower, upper, unsolved, state.steps + 1)
 
 
-def column_eta(z: Array, weights: Array, tuning: Tuning) -> Array:
+def _bisect(
+    lower: Float[Array, "column"], upper: Float[Array, "column"]
+) -> tuple[Float[Array, "column"], Int[Array, "column"]]:
+    """The float halfway between by count, and how many floats apart the ends are.
+
+    Positive floats are ordered like their bit patterns, so 64 halvings suffice at any scale.
+    """
+    integer = integer_like(lower)
+    distance = upper.view(integer) - lower.view(integer)
+    return (lower.view(integer) + (distance >> 1)).view(lower.dtype), distance
+
+
+def column_eta(
+    z: Float[Array, "outcome"], weights: Float[Array, "outcome"], tuning: Tuning
+) -> Float[Array, ""]:
     """``Rivals.roots`` for one column."""
     return Rivals(z[:, None], weights, tuning).roots()[0]
 
 
-def implicit(eta: Array, z: Array, weights: Array) -> Array:
-    """``eta``, one root or one for each column of ``z``, made differentiable."""
-    if library(z) is np:
+def with_implicit_derivatives(
+    eta: Float[Array, "*column"],
+    z: Float[Array, "outcome *column"],
+    weights: Float[Array, "outcome"],
+) -> Float[Array, "*column"]:
+    """``eta``, one root or one for each column of ``z``, made differentiable in z and the weights."""
+    if array_namespace(z) is np:
         return eta
-    return (jax.vmap(_implicit, (0, 1, None)) if eta.ndim else _implicit)(eta, z, weights)
+    return (jax.vmap(_root, (0, 1, None)) if eta.ndim else _root)(eta, z, weights)
 
 
 @jax.custom_jvp
-def _implicit(eta: Array, z: Array, weights: Array) -> Array:
-    """The root ``eta``, with the implicit function theorem's derivatives in ``z`` and ``weights``.
+def _root(
+    eta: Float[Array, ""], z: Float[Array, "outcome"], weights: Float[Array, "outcome"]
+) -> Float[Array, ""]:
+    """The root ``eta``, with the implicit function theorem's derivatives.
 
     The rule calls this function again, so derivatives of every order are right. They are 0 where
     ``eta`` is 0, infinite or NaN.
@@ -120,20 +160,22 @@ def _implicit(eta: Array, z: Array, weights: Array) -> Array:
     return eta
 
 
-@_implicit.defjvp
-def _implicit_jvp(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+@_root.defjvp
+def _root_jvp(
+    primals: tuple[Array, Array, Array], tangents: tuple[Array, Array, Array]
+) -> tuple[Float[Array, ""], Float[Array, ""]]:
     eta, z, weights = primals
     _, dz, dweights = tangents
-    root = _implicit(eta, z, weights)
+    root = _root(eta, z, weights)
     # Harmless stand-ins come first: a NaN made here would reach every member of a batch.
     smooth = (eta > 0) & (eta < np.inf)
     # A weightless outcome matters only to the derivative in its own weight, if that is finite.
     overflow = float(np.log(jnp.finfo(z.dtype).max))
     defined = smooth & ((weights > 0) | (-eta * z < overflow))
     finite = defined & (z < np.inf)
-    at, z, weights = fill(smooth, root, 1), fill(finite, z, 0), fill(smooth, weights, 0)
-    tilted = fill(finite, weights * jnp.exp(-at * z), 0)
-    slope = fill(smooth, -jnp.sum(tilted * z), 1)
-    by_weights = fill(defined, fill(finite, jnp.expm1(-at * z), -1), 0)
-    change = jnp.sum(at * tilted * fill(finite, dz, 0) - by_weights * fill(smooth, dweights, 0))
-    return root, change / slope
+    at, z, weights = where_or(smooth, root, 1), where_or(finite, z, 0), where_or(smooth, weights, 0)
+    tilted = where_or(finite, weights * jnp.exp(-at * z), 0)
+    slope = where_or(smooth, -jnp.sum(tilted * z), 1)
+    by_weights = where_or(defined, where_or(finite, jnp.expm1(-at * z), -1), 0)
+    change = at * tilted * where_or(finite, dz, 0) - by_weights * where_or(smooth, dweights, 0)
+    return root, jnp.sum(change) / slope

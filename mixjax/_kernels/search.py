@@ -1,26 +1,37 @@
 """The smallest eta_f of a matrix, in about one pass.
 
-Only the smallest root matters, and a predictor that passes at some eta passes at every smaller one
-(Proposition 1). So: solve a small pilot of columns, screen the whole matrix once at the pilot's
-eta, and then visit only the columns that failed, lowering eta as their roots are found.
+A rival f *passes* at eta if ``psi_f(eta) <= 1``, and otherwise *fails*. It passes exactly up to its
+root eta_f (Proposition 1). Finding a root takes many passes over its column, but only the smallest
+root matters, and a rival that passes at the smallest root so far can be forgotten. So:
+
+1. Find the smallest root among a few columns, the *pilot*.
+2. *Screen* every column once at that eta, with a cheap exponential.
+3. Go through the few that failed, a chunk at a time. Solve the most promising one exactly, screen
+   the rest of its chunk at the new eta, and repeat.
+
+The screen only selects. Every root that is reported comes from solving one column alone.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
+from types import ModuleType
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array, lax
+from jax import lax
 
-from mixjax._engine.backend import loop, when
+from mixjax._engine.backend import compute_if, while_loop
 from mixjax._engine.exponential import LOG2_E, rough_exp2m1
-from mixjax._engine.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
 from mixjax._engine.sources import Source
-from mixjax._kernels.excess import column_mean, excess
+from mixjax._engine.types import Array, Bool, Float, Int
+from mixjax._kernels.excess import excess, mean_and_tie_tolerance
 from mixjax._kernels.roots import Rivals, column_eta
 
-# A prime above any number of chunks, so stepping by it visits each once, out of order.
-_SHUFFLE = 2_147_483_647
+_LARGE_PRIME = 2_147_483_647
+"""Above any number of chunks, so that stepping by it, modulo their number, visits each once."""
 
 
 def resolution(dtype: np.dtype) -> float:
@@ -29,149 +40,230 @@ def resolution(dtype: np.dtype) -> float:
     return 2.0**-36 if dtype == np.float64 else 2.0**-14
 
 
-class Found(NamedTuple):
-    """The smallest root so far, and whose it is."""
+def _just_below(eta: Float[Array, ""], xp: ModuleType) -> Float[Array, ""]:
+    """Where rivals are tested: only a root below this improves on ``eta``. It is always finite."""
+    return xp.minimum(eta, np.finfo(eta.dtype).max / 2) * (1 - resolution(eta.dtype))
 
-    eta: Array
-    binding: Array
+
+class SmallestRoot(NamedTuple):
+    """The smallest eta_f so far, and that f. Until there is one: infinity, and f*."""
+
+    eta: Float[Array, ""]
+    binding: Int[Array, ""]
+
+
+class _Queue(NamedTuple):
+    """The columns to go through are ``columns[:length]``. JAX needs the array's size to be fixed."""
+
+    columns: Int[Array, "predictor"]
+    length: Int[Array, ""]
+
+
+class _QueueProgress(NamedTuple):
+    smallest: SmallestRoot
+    chunks_done: Int[Array, ""]
+    next_chunk: Int[Array, ""]
+
+
+class _ChunkProgress(NamedTuple):
+    smallest: SmallestRoot
+    undecided: Bool[Array, "column"]
+    """The columns that have neither passed nor been solved."""
 
 
 @dataclass(frozen=True)
 class Search:
-    """One search against the predictor ``best``.
+    """One search, in which Z is each rival's loss less ``best_losses``, plus any ``slack``.
 
-    ``mean`` is each predictor's rough excess risk, used only to decide whom to try first.
-    ``eligible`` may leave out predictors that are surely within ``epsilon`` of the best.
+    Every loop stops once it has a root of 0, since none can be smaller.
     """
 
     source: Source
-    weights: Array
-    best: Array
-    base: Array
-    mean: Array
-    eligible: Array
-    epsilon: Array | None
-    slack: Array | None
+    weights: Float[Array, "outcome"]
+    best: Int[Array, ""]
+    """The column of f*, or of the reference that stands in for it."""
+    best_losses: Float[Array, "outcome"]
+    excess_risk: Float[Array, "predictor"]
+    """``E Z``, roughly. It only decides which rival is tried first."""
+    eligible: Bool[Array, "predictor"]
+    """False for a predictor that is already known not to count."""
+    epsilon: Float[Array, ""] | None
+    """If given, a rival whose excess risk is from 0 to below this does not count."""
+    slack: Float[Array, ""] | None
 
-    def _screen(self, source: Source, eta: Array) -> Array:
-        """About ``psi - 1``: positive if the column ties or has its root below ``eta``."""
-        xp = source.xp
-        rate = xp.minimum(eta, np.finfo(eta.dtype).max / 2) * -LOG2_E * (1 - resolution(eta.dtype))
-        # Shading Z towards the rival exposes a tie even when eta * Z is lost in rounding.
-        shade = 2 * TIE_ULPS * eps(eta)
+    def run(self) -> SmallestRoot:
+        """The smallest eta_f, to within ``resolution``."""
+        xp, predictors = self.source.xp, self.source.shape[1]
+        none_yet = SmallestRoot(xp.full((), np.inf, self.source.dtype), self.best)
+        if predictors <= self.source.chunk_size:  # as it always is in NumPy, so the rest is JAX's
+            every_column = xp.arange(predictors, dtype=np.int32)
+            return self._search_chunk(none_yet, every_column, xp.ones(predictors, bool))
 
-        def terms(block: Array, base: Array) -> tuple[Array]:
-            z = block - base if self.slack is None else block - base + self.slack
-            return (rough_exp2m1(z * xp.where(z < 0, rate * (1 + shade), rate * (1 - shade))),)
+        def stage(
+            state: tuple[SmallestRoot, _Queue], is_pilot: Bool[Array, ""]
+        ) -> tuple[tuple[SmallestRoot, _Queue], None]:
+            smallest, queue = state
+            smallest = self._search_queue(smallest, queue)
+            queue = compute_if(
+                is_pilot & (smallest.eta > 0), lambda: self._failures(smallest.eta), otherwise=queue
+            )
+            return (smallest, queue), None
 
-        # A weightless row gets Z = +inf: a finite term, which its weight then removes.
-        return source.column_sums(terms, self.weights, fill(self.weights > 0, self.base, -np.inf))[
-            0
-        ]
+        # Steps 1 and 2, and then step 3. As one loop body they take half the time to compile.
+        (smallest, _), _ = lax.scan(stage, (none_yet, self._pilot()), jnp.array([True, False]))
+        return smallest
 
-    def _most_promising(self, failing: Array, mean: Array, value: Array, eta: Array) -> Array:
-        """The failing column with the lowest root, by a secant of ``-ln(psi) / eta``."""
+    def _pilot(self) -> _Queue:
+        """One chunk: the runner-up in risk, which often binds, and an even spread of columns."""
+        predictors, size = self.source.shape[1], self.source.chunk_size
+        is_rival = self.eligible & (self.excess_risk > 0)
+        runner_up = argmin(where_or(is_rival, self.excess_risk, np.inf))
+        spread = np.linspace(0, predictors - 1, size - 1).round().astype(np.int32)
+        return _Queue(jnp.full(predictors, runner_up).at[1:size].set(spread), jnp.int32(size))
+
+    def _failures(self, eta: Float[Array, ""]) -> _Queue:
+        """Screen the whole matrix. The most promising failure comes first, and the rest in order."""
+        predictors = self.source.shape[1]
+        psi_minus_one = self._screen(self.source, eta)
+        fails = self.eligible & (psi_minus_one > 0)
+        first = self._most_promising(fails, self.excess_risk, psi_minus_one, eta)
+        others = fails.at[first].set(False)
+        # The k-th of the others goes to position k. Any other column goes past the end, and is dropped.
+        positions = jnp.where(others, jnp.cumsum(others, dtype=np.int32), predictors)
+        every_column = jnp.arange(predictors, dtype=np.int32)
+        columns = jnp.full(predictors, first).at[positions].set(every_column, mode="drop")
+        return _Queue(columns, fails.sum(dtype=np.int32))
+
+    def _search_queue(self, smallest: SmallestRoot, queue: _Queue) -> SmallestRoot:
+        """Search each chunk of the queue: the first one first, and the others in a scrambled order.
+
+        In their own order, columns that are sorted by falling eta_f would each improve on the last,
+        and each be solved.
+        """
+        size = self.source.chunk_size
+        chunks = (queue.length + size - 1) // size
+        stride = _LARGE_PRIME % jnp.maximum(chunks, 1)
+
+        def is_unfinished(progress: _QueueProgress) -> Bool[Array, ""]:
+            return (progress.chunks_done < chunks) & (progress.smallest.eta > 0)
+
+        def search_next_chunk(progress: _QueueProgress) -> _QueueProgress:
+            positions = progress.next_chunk * size + np.arange(size, dtype=np.int32)
+            columns = jnp.take(queue.columns, positions, mode="clip")
+            return _QueueProgress(
+                self._search_chunk(progress.smallest, columns, in_queue=positions < queue.length),
+                progress.chunks_done + 1,
+                (progress.next_chunk + stride) % jnp.maximum(chunks, 1),
+            )
+
+        start = _QueueProgress(smallest, jnp.int32(0), jnp.int32(0))
+        return lax.while_loop(is_unfinished, search_next_chunk, start).smallest
+
+    def _search_chunk(
+        self, smallest: SmallestRoot, columns: Int[Array, "column"], in_queue: Bool[Array, "column"]
+    ) -> SmallestRoot:
+        """Lower ``smallest`` until each of these columns passes at it, or has been solved."""
+        chunk = self.source.gather(columns)
+
+        def is_unfinished(progress: _ChunkProgress) -> Bool[Array, ""]:
+            return progress.undecided.any() & (progress.smallest.eta > 0)
+
+        def solve_one_failure(progress: _ChunkProgress) -> _ChunkProgress:
+            before = progress.smallest
+            psi_minus_one = self._screen(chunk, before.eta)
+            fails = progress.undecided & (psi_minus_one > 0)
+            chosen = self._most_promising(
+                fails, self.excess_risk[columns], psi_minus_one, before.eta
+            )
+            after = compute_if(
+                fails.any(),
+                lambda: self._solve(before, columns[chosen], chunk.column(chosen)),
+                otherwise=before,
+            )
+            undecided = fails & (columns != columns[chosen])
+            # If eta did not fall, the failure was the screen's rounding, as happens at tiny roots. The
+            # others probably are too, and one exact test of all costs less than solving each.
+            was_false_alarm = after.eta > before.eta * (1 - resolution(after.eta.dtype))
+            undecided = compute_if(
+                undecided.any() & was_false_alarm,
+                lambda: undecided & self._fails_exactly(chunk, after.eta),
+                otherwise=undecided,
+            )
+            return _ChunkProgress(after, undecided)
+
+        start = _ChunkProgress(smallest, in_queue & self.eligible[columns] & (columns != self.best))
+        return while_loop(self.source.xp, is_unfinished, solve_one_failure, start).smallest
+
+    def _screen(self, table: Source, eta: Float[Array, ""]) -> Float[Array, "column"]:
+        """About ``psi - 1`` just below ``eta``. It is positive for a lower root, and for a tie."""
+        xp = table.xp
+        base_2_rate = _just_below(eta, xp) * -LOG2_E  # exp(x) = 2**(x LOG2_E)
+        # A tie must fail even where eta Z is so small that psi rounds to 1. So the rival's wins are
+        # enlarged, and its losses shrunk, by twice the tolerance of a tie.
+        favour = 2 * TIE_ULPS * eps(eta)
+        rate_on_wins, rate_on_losses = base_2_rate * (1 + favour), base_2_rate * (1 - favour)
+
+        def terms(
+            losses: Float[Array, "*tile"], best_losses: Float[Array, "*#tile"]
+        ) -> tuple[Float[Array, "*tile"]]:
+            z = self._with_slack(losses - best_losses)
+            return (rough_exp2m1(z * xp.where(z < 0, rate_on_wins, rate_on_losses)),)
+
+        # An outcome of weight 0 gets Z = +inf. Its term is then -1, never inf or NaN, and its weight
+        # removes it.
+        best_losses = where_or(self.weights > 0, self.best_losses, -np.inf)
+        (psi_minus_one,) = table.column_sums(terms, self.weights, best_losses)
+        return psi_minus_one
+
+    def _most_promising(
+        self,
+        fails: Bool[Array, "column"],
+        excess_risk: Float[Array, "column"],
+        psi_minus_one: Float[Array, "column"],
+        eta: Float[Array, ""],
+    ) -> Int[Array, ""]:
+        """The position of the failure whose root looks lowest. A poor choice only costs time.
+
+        ``ln(psi) / eta`` rises from ``-E Z`` at 0, and is 0 at the root. A straight line from there
+        to its value at ``eta`` estimates the root, as a share of ``eta``.
+        """
         xp = self.source.xp
-        guess = mean / (mean + value / xp.sqrt(1 + value) / eta)  # about ln(psi), for far less
-        guess = xp.where((guess > 0) & (guess < 1), guess, 1 + 1 / (1 + value))
-        return argmin(fill(failing, guess, np.inf))
+        log_psi = psi_minus_one / xp.sqrt(1 + psi_minus_one)  # close enough, and far cheaper
+        share = excess_risk / (excess_risk + log_psi / eta)
+        # Columns with no such estimate, as while eta is infinite, come last, by falling psi.
+        rank = xp.where((share > 0) & (share < 1), share, 1 + 1 / (1 + psi_minus_one))
+        return argmin(where_or(fails, rank, np.inf))
 
-    def _settle(self, found: Found, index: Array, column: Array) -> Found:
-        """Solve one column alone and exactly."""
-        z = excess(column, self.base, self.weights)
-        counts = self.source.xp.asarray(True)
-        if self.epsilon is not None:
-            mean, tolerance = column_mean(z, self.weights, self.source.tuning)
-            counts = (mean >= self.epsilon - tolerance) | (mean < -tolerance)
-        z = fill(counts, z if self.slack is None else z + self.slack, 0)
-        xp, eta = self.source.xp, column_eta(z, self.weights, self.source.tuning)
-        return Found(xp.minimum(eta, found.eta), xp.where(eta < found.eta, index, found.binding))
+    def _solve(
+        self, smallest: SmallestRoot, rival: Int[Array, ""], losses: Float[Array, "outcome"]
+    ) -> SmallestRoot:
+        """Find one rival's root to rounding, and keep it if it is the smallest so far."""
+        xp, z = self.source.xp, excess(losses, self.best_losses, self.weights)
+        # A rival that does not count gets Z = 0, whose root is infinite.
+        z = where_or(self._counts(z), self._with_slack(z), 0)
+        eta = column_eta(z, self.weights, self.source.tuning)
+        binding = xp.where(eta < smallest.eta, rival, smallest.binding)
+        return SmallestRoot(xp.minimum(eta, smallest.eta), binding)
 
-    def _truly_failing(self, chunk: Source, eta: Array) -> Array:
-        """The exact test, for roots so small that the screen's rounding exceeds its resolution."""
-        eta = self.source.xp.minimum(eta, np.finfo(eta.dtype).max / 2) * (1 - resolution(eta.dtype))
+    def _counts(self, z: Float[Array, "outcome"]) -> Bool[Array, ""]:
+        """The exact test of ``epsilon``. A rival that beats the reference always counts."""
+        if self.epsilon is None:
+            return self.source.xp.asarray(True)
+        mean, tolerance = mean_and_tie_tolerance(z, self.weights, self.source.tuning)
+        return (mean >= self.epsilon - tolerance) | (mean < -tolerance)
 
-        def test(block: Array) -> Array:
-            z = excess(block, self.base, self.weights)
-            rivals = Rivals(z if self.slack is None else z + self.slack, self.weights, chunk.tuning)
-            return rivals.level | rivals.above_one(eta[None])[0]
+    def _fails_exactly(self, chunk: Source, eta: Float[Array, ""]) -> Bool[Array, "column"]:
+        """The screen's question, answered with the slower arithmetic that solves a column."""
+        eta = _just_below(eta, self.source.xp)
+
+        def test(block: Float[Array, "outcome column"]) -> Bool[Array, "column"]:
+            z = self._with_slack(excess(block, self.best_losses, self.weights))
+            rivals = Rivals(z, self.weights, chunk.tuning)
+            exceeds_one, _ = rivals.psi_exceeds_one(eta[None])
+            return rivals.ties_or_beats_best | exceeds_one
 
         return chunk.map_blocks(test)
 
-    def _visit(self, found: Found, indices: Array, waiting: Array) -> Found:
-        """Lower ``found`` until every waiting column of a chunk passes or has been solved."""
-        chunk = self.source.part(indices)
-
-        def step(carry: tuple[Found, Array]) -> tuple[Found, Array]:
-            before, waiting = carry
-            value = self._screen(chunk, before.eta)
-            failing = waiting & (value > 0)
-            place = self._most_promising(failing, self.mean[indices], value, before.eta)
-            pick = indices[place]
-            found = when(
-                failing.any(), lambda: self._settle(before, pick, chunk.column(place)), before
-            )
-            left = failing & (indices != pick)
-            in_vain = left.any() & (found.eta > before.eta * (1 - resolution(found.eta.dtype)))
-            return found, when(in_vain, lambda: left & self._truly_failing(chunk, found.eta), left)
-
-        waiting = waiting & self.eligible[indices] & (indices != self.best)
-        start = (found, waiting)
-        return loop(self.source.xp, lambda c: c[1].any() & (c[0].eta > 0), step, start)[0]
-
-    def _walk(self, found: Found, queue: Array, length: Array) -> Found:
-        """Visit the first ``length`` columns of ``queue``, starting with its first chunk.
-
-        The others come out of order, or columns sorted by falling eta_f would each be solved.
-        """
-        size = self.source.chunk_size
-        chunks = (length + size - 1) // size
-        stride = _SHUFFLE % jnp.maximum(chunks, 1)
-
-        def step(carry: tuple) -> tuple:
-            found, done, chunk = carry
-            places = chunk * size + np.arange(size, dtype=np.int32)
-            found = self._visit(found, jnp.take(queue, places, mode="clip"), places < length)
-            return found, done + 1, (chunk + stride) % jnp.maximum(chunks, 1)
-
-        start = (found, jnp.int32(0), jnp.int32(0))
-        return lax.while_loop(lambda c: (c[1] < chunks) & (c[0].eta > 0), step, start)[0]
-
-    def _failures(self, eta: Array) -> tuple[Array, Array]:
-        """Screen every column: a queue of those that fail, led by the most promising."""
-        width = self.source.shape[1]
-        value = self._screen(self.source, eta)
-        failing = self.eligible & (value > 0)
-        leader = self._most_promising(failing, self.mean, value, eta)
-        places = jnp.where(
-            failing.at[leader].set(False), jnp.cumsum(failing, dtype=np.int32), width
-        )
-        places = places - (jnp.arange(width, dtype=np.int32) > leader) * (places < width)
-        queue = (
-            jnp.full(width, leader).at[places].set(jnp.arange(width, dtype=np.int32), mode="drop")
-        )
-        return queue, failing.sum(dtype=np.int32)
-
-    def _pilot(self) -> Array:
-        """The runner-up, which often binds, then an even spread of the eligible columns."""
-        width, size = self.source.shape[1], self.source.chunk_size
-        runner_up = argmin(fill(self.eligible & (self.mean > 0), self.mean, np.inf))
-        spread = np.linspace(0, width - 1, size - 1).round().astype(np.int32)
-        return jnp.full(width, runner_up).at[1:size].set(spread)
-
-    def run(self) -> Found:
-        """The smallest eta_f, to within ``resolution``."""
-        width, size = self.source.shape[1], self.source.chunk_size
-        xp = self.source.xp
-        found = Found(xp.full((), np.inf, self.source.dtype), self.best)
-        if width <= size:
-            return self._visit(found, xp.arange(width, dtype=np.int32), xp.ones(width, bool))
-
-        def stage(carry: tuple, is_pilot: Array) -> tuple[tuple, None]:
-            found = self._walk(*carry)
-            screen = is_pilot & (found.eta > 0)
-            return (found, *when(screen, lambda: self._failures(found.eta), carry[1:])), None
-
-        # Both stages share one loop body, which halves the time to compile.
-        start = (found, self._pilot(), jnp.int32(size))
-        return lax.scan(stage, start, jnp.array([True, False]))[0][0]
+    def _with_slack(self, z: Float[Array, "*tile"]) -> Float[Array, "*tile"]:
+        """``psi(eta) <= exp(eta slack)`` is the usual condition on ``Z + slack``."""
+        return z if self.slack is None else z + self.slack

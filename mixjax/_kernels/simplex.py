@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-_CACHED_CELLS, _FEWEST_ROWS = 2**16, 1024
+_CACHED_ENTRIES, _FEWEST_ROWS = 2**16, 1024
 _RIDGE = 1e-12
 _EM_STEPS = 3
 
@@ -103,7 +103,7 @@ class Mixture:
 
     def _hessian(self) -> np.ndarray:
         size, scale = len(self.x), np.sqrt(self.weights) / self._mix
-        hessian, rows = np.zeros((size, size)), max(_FEWEST_ROWS, _CACHED_CELLS // size)
+        hessian, rows = np.zeros((size, size)), max(_FEWEST_ROWS, _CACHED_ENTRIES // size)
         for start in range(0, len(scale), rows):
             part = slice(start, start + rows)
             chunk = self.values[part] - self._stored[part, None]

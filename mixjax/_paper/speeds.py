@@ -8,16 +8,19 @@ import pandas as pd
 
 import mixjax
 from mixjax._paper.statement import Evidence, Workload, check, curve, statement
+from mixjax._problems.base import ClosedForm
 from mixjax._records.paper import Check, Dataset
 from mixjax.families import hypercube
 
 _ESTIMATORS = {"erm": "ERM", "gibbs": "Gibbs"}
+_SHARES = {"erm": math.inf, "gibbs": 1 / 2}
+"""Each one's learning rate, over eta*."""
 
 
 def _measure(workload: Workload, kappa: float) -> tuple[pd.DataFrame, pd.DataFrame]:
     """The points and slopes of ERM and Gibbs on the hypercube.
 
-    ``exact`` is worked out afresh from the estimator's name, so it holds whatever was simulated.
+    ``exact`` is worked out afresh at the rates of ``_SHARES``, so it holds whatever was simulated.
     """
     family = functools.partial(hypercube, kappa=kappa, m="log2" if workload.full else 4)
     if kappa not in workload.cube_rates:
@@ -27,10 +30,8 @@ def _measure(workload: Workload, kappa: float) -> tuple[pd.DataFrame, pd.DataFra
     result, exact = workload.cube_rates[kappa], []
     for row in result.to_frame().to_dict("records"):
         member, cells = family(row["n"])[row["member"]], round(row["log_size"] / math.log(2))
-        rate = math.inf if row["estimator"] == "erm" else row["eta_star"] / 2
-        exact.append(
-            member._exact_excess(row["estimator"], rate, np.full((cells, 2), 0.5), row["n"])
-        )
+        rate = _SHARES[row["estimator"]] * row["eta_star"]
+        exact.append(member._exact_excess(ClosedForm(), rate, np.full((cells, 2), 0.5), row["n"]))
     return result.to_frame().assign(exact=exact), result.to_frame("slopes")
 
 

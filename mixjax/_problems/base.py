@@ -34,13 +34,35 @@ class Scorer(Protocol):
 
 
 class Needs(NamedTuple):
-    """What an estimator asks of a problem."""
+    """What an estimator asks of a problem, and what it lets the problem do for speed."""
 
-    ordered: bool
-    rule: str | None
-    """The built-in estimator that it is. Those ignore a constant added to a row of losses."""
-    reads_every_cell: bool
+    ordered: bool = False
+    reads_every_entry: bool = False
     """Whether each replicate works through the whole loss matrix, not only its totals."""
+    compares_only: bool = False
+    """Whether it depends only on differences within a row of losses. Each row may then be shifted,
+    and a ``Product`` padded with cells in which all actions are equal."""
+    loss: bool = False
+    prior: bool = False
+    """With ``loss``: what a sampled problem must have."""
+    searches: bool = False
+    """Whether it searches for a minimum. It then asks how smooth the loss is, and its prior only
+    gives it places to start from, so that the shape of the parameters can stand in for one."""
+
+
+class ClosedForm(NamedTuple):
+    """Says that an estimator's weights are in proportion to ``prior * exp(-rate * total loss)``.
+
+    Bounds and exact risks are known for such estimators.
+    """
+
+    fixed_rate: float | None = None
+    """In place of a learning rate. Infinity minimises the loss, and 0 ignores it."""
+    takes_mode: bool = False
+    """Whether it puts all its mass on the largest of those weights."""
+
+    def rate(self, learning_rate: float) -> float:
+        return learning_rate if self.fixed_rate is None else self.fixed_rate
 
 
 class Population(abc.ABC):
@@ -55,7 +77,7 @@ class Population(abc.ABC):
     eta_local: float | None = None
     is_quick: bool = False
     """Whether a built-in estimator takes less time to run on it than to compile."""
-    drawn_cells: int = 1
+    numbers_drawn: int = 1
     """How many numbers the host draws for one replicate."""
 
     @property
@@ -63,7 +85,7 @@ class Population(abc.ABC):
         return None
 
     @abc.abstractmethod
-    def cells(self, needs: Needs) -> int:
+    def numbers_in_memory(self, needs: Needs) -> int:
         """About how many numbers one replicate keeps in memory."""
 
     @abc.abstractmethod
@@ -136,8 +158,10 @@ class AnyProblem(Readable, abc.ABC):
         """The same outcomes with the class listed, for a user's function that expects a matrix."""
         return self
 
-    def _exact_excess(self, rule: str, rate: float, prior: PyTree, n: int) -> float | None:
-        """The mean excess risk of a built-in estimator, where it has a closed form."""
+    def _exact_excess(
+        self, form: ClosedForm, learning_rate: float, prior: PyTree, n: int
+    ) -> float | None:
+        """The mean excess risk of such an estimator, if the problem can work it out."""
         return None
 
     @property

@@ -12,17 +12,17 @@ import optax
 from jax import Array, lax
 
 from mixjax._engine import checks, tuning
-from mixjax._engine.call import enter
+from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
-from mixjax._engine.numerics import argmin, eps, fill, matmul
-from mixjax._engine.sources import static
+from mixjax._engine.numerics import argmin, eps, matmul, where_or
+from mixjax._engine.sources import static_field
 from mixjax._engine.status import Status
 from mixjax._engine.types import Numbers, PyTree
 from mixjax._errors import InputError
-from mixjax._kernels.excess import column_mean, excess, risks
-from mixjax._kernels.roots import column_eta, implicit
+from mixjax._kernels.excess import excess, mean_and_tie_tolerance, risks
+from mixjax._kernels.roots import column_eta, with_implicit_derivatives
 
 MAX_PARAMETERS = 1000
 _REFITS = 4
@@ -57,18 +57,18 @@ class _Box:
     high: Array
     data: PyTree
     weights: Array
-    column_fn: Callable[[Array, PyTree], Array] = static()
+    column_fn: Callable[[Array, PyTree], Array] = static_field()
 
     def params(self, unit: Array) -> Array:
         return self.low + (self.high - self.low) * unit.reshape(self.low.shape)
 
     def column(self, unit: Array) -> Array:
         losses = self.column_fn(self.params(unit), self.data).astype(self.weights.dtype)
-        return fill(self.weights > 0, losses, 0)
+        return where_or(self.weights > 0, losses, 0)
 
     def risk(self, unit: Array) -> Array:
         risk = matmul(self.weights, self.column(unit))
-        return fill(~jnp.isnan(risk), risk, np.inf)
+        return where_or(~jnp.isnan(risk), risk, np.inf)
 
 
 def _adam(rate: float, steps: int) -> optax.GradientTransformation:
@@ -114,16 +114,16 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
 
     A rival is a direction and a log distance from f*, because the infimum often lies at distance 0.
     """
-    base, weights, optimiser = box.column(best), box.weights, _adam(0.1, steps)
+    best_losses, weights, optimiser = box.column(best), box.weights, _adam(0.1, steps)
 
     def spread(unit: Array) -> Array:
-        z = excess(box.column(unit), base, weights)
-        return jnp.sqrt(matmul(weights, fill(jnp.isfinite(z), z, 0) ** 2))
+        z = excess(box.column(unit), best_losses, weights)
+        return jnp.sqrt(matmul(weights, where_or(jnp.isfinite(z), z, 0) ** 2))
 
     # Closer than this, the excess risk is lost in the rounding of the losses.
-    size = matmul(weights, jnp.abs(base))
+    size = matmul(weights, jnp.abs(best_losses))
     nearest = jnp.sqrt(
-        eps(base) ** 0.6 * size * jnp.minimum(jnp.median(jax.vmap(spread)(starts)), size)
+        eps(best_losses) ** 0.6 * size * jnp.minimum(jnp.median(jax.vmap(spread)(starts)), size)
     )
 
     def rival(path: tuple[Array, Array]) -> Array:
@@ -131,15 +131,15 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
         return jnp.clip(best + jnp.exp(log_distance) * direction / jnp.linalg.norm(direction), 0, 1)
 
     def log_eta(path: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
-        z = excess(box.column(rival(path)), base, weights)
+        z = excess(box.column(rival(path)), best_losses, weights)
         root = column_eta(lax.stop_gradient(z), weights, tuning.current())
-        eta = implicit(root, z, weights)
+        eta = with_implicit_derivatives(root, z, weights)
         return jnp.log(eta), (eta, spread(rival(path)) <= nearest)
 
     def step(carry: tuple, _: None) -> tuple[tuple, None]:
         paths, state, record, holder = carry
         gradients, (etas, near) = jax.vmap(jax.grad(log_eta, has_aux=True))(paths)
-        etas = fill(~near, etas, np.inf)
+        etas = where_or(~near, etas, np.inf)
         leader = argmin(etas)
         holder = jnp.where(etas[leader] < record, jax.vmap(rival)(paths)[leader], holder)
         updates, state = optimiser.update(gradients, state)
@@ -151,12 +151,14 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
 
     offsets = starts - best[None]
     distances = jnp.linalg.norm(offsets, axis=1)
-    closer = np.linspace(0, 7, len(starts), dtype=base.dtype)  # a box may be far too wide
+    closer = np.linspace(0, 7, len(starts), dtype=best_losses.dtype)  # a box may be far too wide
     paths = (offsets / distances[:, None], jnp.log(distances) - closer)
-    start = (paths, optimiser.init(paths), jnp.full((), np.inf, base.dtype), best)
+    start = (paths, optimiser.init(paths), jnp.full((), np.inf, best_losses.dtype), best)
     (_, _, record, holder), _ = lax.scan(step, start, length=steps)
-    mean, _ = column_mean(excess(box.column(holder), base, weights), weights, tuning.current())
-    return record, holder, mean < -16 * eps(base) * size
+    mean, _ = mean_and_tie_tolerance(
+        excess(box.column(holder), best_losses, weights), weights, tuning.current()
+    )
+    return record, holder, mean < -16 * eps(best_losses) * size
 
 
 def _corners(bounds: tuple[Numbers, Numbers]) -> list[np.ndarray]:
@@ -208,7 +210,7 @@ def continuous_eta(
     starts, steps = checks.count("starts", starts, 1, 10**5), checks.count("steps", steps, 1, 10**6)
     units = checks.generator(seed).random((starts, low.size))
     corners = (low + (high - low) * units.reshape(starts, *low.shape)).astype(low.dtype)
-    with enter(Grid(column_fn, corners, data), weights) as call:
+    with prepare_call(Grid(column_fn, corners, data), weights) as call:
         if call.traced:
             raise TypeError("continuous_eta cannot be traced. Call it outside jit, vmap and grad.")
         if weights is None:
@@ -228,5 +230,10 @@ def continuous_eta(
             seeds = np.vstack([rival, units[1:]])
         edges = {0.0: Status.TIE, np.inf: Status.UNBOUNDED}
         status = Status.NOT_OPTIMAL if beaten else edges.get(float(eta), Status.CONVERGED)
-        found = (fill(~beaten, eta, np.nan), box.params(best), box.params(rival), jnp.int32(status))
-        return call.deliver(ContinuousEta(*found))
+        found = (
+            where_or(~beaten, eta, np.nan),
+            box.params(best),
+            box.params(rival),
+            jnp.int32(status),
+        )
+        return call.to_user(ContinuousEta(*found))

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-_RUN_CELLS = 2**16
+_RUN_COUNTS = 2**16
 _SPARSE = 8
 """Up to this many draws per equally likely outcome, drawing them one by one is faster."""
 
@@ -20,13 +20,13 @@ def multinomial_batches(
 ) -> Iterator[np.ndarray]:
     """Endless ``[size, outcome]`` counts. A replicate does not depend on ``size`` or on the cores."""
     outcomes = len(weights)
-    run = max(1, _RUN_CELLS // outcomes)
+    run = max(1, _RUN_COUNTS // outcomes)
     # The sampler gives the last outcome whatever is left, so that must be one with weight.
     order = np.argsort(weights, kind="stable")
     ascending = weights[order]
     one_by_one = n <= _SPARSE * outcomes and ascending[0] == ascending[-1] and run < 64
 
-    def fill(rng: np.random.Generator, out: np.ndarray) -> None:
+    def draw_into(rng: np.random.Generator, out: np.ndarray) -> None:
         if not one_by_one:
             out[:, order] = rng.multinomial(n, ascending, len(out))
             return
@@ -41,5 +41,5 @@ def multinomial_batches(
             unfinished = generators[-1:] if start % run else []
             fresh = seed.spawn(len(parts) - len(unfinished))
             generators = [*unfinished, *map(np.random.default_rng, fresh)]
-            list((pool.map if len(parts) > 2 else map)(fill, generators, parts))
+            list((pool.map if len(parts) > 2 else map)(draw_into, generators, parts))
             yield counts

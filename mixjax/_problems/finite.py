@@ -13,14 +13,14 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine import checks, tuning
-from mixjax._engine.call import enter, in_precision
+from mixjax._engine.call import in_precision, prepare_call
 from mixjax._engine.compiling import kernel
 from mixjax._engine.grid import Grid
-from mixjax._engine.inputs import Contents, Matrix
-from mixjax._engine.numerics import fill, matmul
+from mixjax._engine.inputs import LossInput, LossMatrix
+from mixjax._engine.numerics import matmul, where_or
 from mixjax._engine.product import Product
-from mixjax._engine.product_call import Cells
-from mixjax._engine.sources import static
+from mixjax._engine.product_call import ProductCall
+from mixjax._engine.sources import static_field
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._kernels.critical import CriticalEta, critical_eta
@@ -51,7 +51,7 @@ class Averaging:
     def excess(self, mixture: Array) -> Array:
         """Over the best predictor in the class, so it can be negative."""
         z = self.predictions.losses_of_average(mixture).astype(mixture.dtype) - self.best_losses
-        return matmul(self.weights, fill(self.weights > 0, z, 0))
+        return matmul(self.weights, where_or(self.weights > 0, z, 0))
 
 
 @jax.tree_util.register_dataclass
@@ -59,17 +59,17 @@ class Averaging:
 class FiniteScorer:
     """Scores probabilities over predictors, or over each cell's actions."""
 
-    losses: Matrix
+    losses: LossMatrix
     prior: AnyArray
     excess_risk: AnyArray
     averaging: Averaging | None
     places: AnyArray | None
     """For a padded product, where its outcomes are among the drawn counts."""
     log_size: AnyArray
-    loss_range: tuple[float, float] = static()
-    outcomes: int = static()
-    ordered: bool = static()
-    has_infinite_risks: bool = static()
+    loss_range: tuple[float, float] = static_field()
+    outcomes: int = static_field()
+    ordered: bool = static_field()
+    has_infinite_risks: bool = static_field()
 
     def sample(self, drawn: PyTree) -> Sample:
         rows = drawn.rows if self.ordered else None
@@ -94,9 +94,9 @@ class FiniteScorer:
             value = self.averaging.excess(p)
             return Score(value, {**faults, Fault.LOSS: jnp.isnan(value)})
         finite = self.excess_risk < np.inf
-        value = jnp.sum(p * fill(finite, self.excess_risk, 0))
+        value = jnp.sum(p * where_or(finite, self.excess_risk, 0))
         if self.has_infinite_risks:
-            value = fill(jnp.all(finite | (p <= 0)), value, np.inf)
+            value = where_or(jnp.all(finite | (p <= 0)), value, np.inf)
         return Score(value, faults)
 
 
@@ -106,16 +106,16 @@ class FinitePopulation(Population):
     log_size: float
 
     def __init__(
-        self, contents: Contents, predictions: Predictions | None, n: int, dtype: np.dtype | None
+        self, contents: LossInput, predictions: Predictions | None, n: int, dtype: np.dtype | None
     ) -> None:
         self.losses, self.predictions, self.n = in_precision(contents.losses, dtype), predictions, n
-        with enter(self.losses, products=True) as call:
+        with prepare_call(self.losses, products=True) as call:
             (self.stream, width), self.dtype = call.source.shape, call.source.dtype
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
         self.weights = weights / weights.sum()
         self.padded = padded(self.losses) if isinstance(self.losses, Product) else None
         self.is_quick = self.padded is not None
-        self.drawn_cells = self.padded.drawn if self.padded else len(weights)
+        self.numbers_drawn = self.padded.drawn if self.padded else len(weights)
         *cells, actions = self.losses._choices if isinstance(self.losses, Product) else (width,)
         self.log_size = math.prod(cells) * math.log(actions)
         self.loss_range = contents.loss_range or self._extent()
@@ -124,9 +124,9 @@ class FinitePopulation(Population):
     def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
         if self.is_quick and isinstance(self.losses, Product):
             best = np.asarray(self.critical.best)
-            with enter(self.losses, products=True) as call:
+            with prepare_call(self.losses, products=True) as call:
                 return best, excess_in_cells(
-                    Cells(call, self.losses), call.weights(self.weights), best
+                    ProductCall(call, self.losses), call.weights(self.weights), best
                 )
         moments = margin(self.losses, weights=self.weights)
         return np.asarray(moments.best), np.asarray(moments.excess_risk)
@@ -148,16 +148,16 @@ class FinitePopulation(Population):
         return float(self.critical.eta)
 
     def _extent(self) -> tuple[float, float]:
-        with enter(self.losses, products=True) as call:
+        with prepare_call(self.losses, products=True) as call:
             is_stored = not isinstance(self.losses, Grid)
             extremes = call.matrix() if is_stored else np.array(_extremes(call.source))
         return float(extremes.min()), float(extremes.max())
 
-    def cells(self, needs: Needs) -> int:
-        rows, width = self.drawn_cells, self.excess_risk.shape[-1]
+    def numbers_in_memory(self, needs: Needs) -> int:
+        rows, width = self.numbers_drawn, self.excess_risk.shape[-1]
         if isinstance(self.losses, Product):
             width *= rows
-        elif needs.reads_every_cell:
+        elif needs.reads_every_entry:
             width = min(rows * width, tuning.current().block)
         return max(rows, width, self.n if needs.ordered else 0)
 
@@ -200,7 +200,9 @@ class FinitePopulation(Population):
         self, needs: Needs, prior: np.ndarray, loss_range: tuple[float, float]
     ) -> FiniteScorer:
         losses = self.losses
-        if needs.rule and isinstance(losses, np.ndarray):  # faster with no row offsets to remove
+        if needs.compares_only and isinstance(
+            losses, np.ndarray
+        ):  # faster with no row offsets to remove
             floor = losses.min(axis=1, keepdims=True)
             losses = losses - np.where(floor < np.inf, floor, 0)
         prior, excess, places, outcomes = (
@@ -209,7 +211,7 @@ class FinitePopulation(Population):
             None,
             self.stream,
         )
-        if needs.rule and not needs.ordered and (larger := self.padded):
+        if needs.compares_only and not needs.ordered and (larger := self.padded):
             losses, places, outcomes = larger.product, larger.rows, len(larger.rows)
             prior, excess = larger.per_cell(prior, 1 / prior.shape[1]), larger.per_cell(excess, 0)
         return FiniteScorer(

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._engine.backend import when
-from mixjax._engine.numerics import argmin, eps, fill, matmul
+from mixjax._engine.backend import compute_if
+from mixjax._engine.numerics import argmin, eps, matmul, where_or
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Smoothness
 
@@ -62,7 +62,7 @@ def _evolve(objective: Objective, members: Array, key: Array) -> Minimum:
     risks = jax.vmap(objective.risk_in_class)
     count, values = len(members), risks(members)
     finite = values < np.inf
-    variation = fill(finite, values, -np.inf).max() - values.min()
+    variation = where_or(finite, values, -np.inf).max() - values.min()
     typical = jnp.sort(values)[count // 4] - values.min()
     tolerance = math.sqrt(eps(values)) * jnp.minimum(variation, typical)
 
@@ -107,5 +107,5 @@ def minimise(objective: Objective, key: Array, smoothness: Smoothness) -> Minimu
         # At a kink, on a plateau or at the edge of the class, the gradient cannot finish the job.
         stuck = ~inside | jnp.all(found.x == starts[argmin(values)]) | (smoothness == "kinked")
         members = starts.at[0].set(jnp.where(inside, found.x, starts[0]))
-        found = when(stuck, lambda: _evolve(objective, members, search_key), found)
-    return found._replace(x=fill(~jnp.isnan(values).any(), found.x, np.nan))
+        found = compute_if(stuck, lambda: _evolve(objective, members, search_key), otherwise=found)
+    return found._replace(x=where_or(~jnp.isnan(values).any(), found.x, np.nan))

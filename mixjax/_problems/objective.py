@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 from jax.flatten_util import ravel_pytree
 
-from mixjax._engine.numerics import fill
+from mixjax._engine.numerics import where_or
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 
@@ -76,7 +76,7 @@ class Objective:
         # NumPyro's densities carry on past their support, unless they are told to validate.
         support = getattr(self.prior, "support", None)
         inside = jnp.all(support(theta)) if callable(support) else jnp.array(True)
-        return fill(inside & ~jnp.isnan(value), value, -np.inf)
+        return where_or(inside & ~jnp.isnan(value), value, -np.inf)
 
     def losses(self, x: Array) -> Array:
         return self.loss(self.unravel(x), self.data).astype(x.dtype)
@@ -86,4 +86,4 @@ class Objective:
 
     def risk_in_class(self, x: Array) -> Array:
         """Infinite outside the class, where the loss need not be defined."""
-        return fill(self.log_prior(x) > -np.inf, self.risk(x), np.inf)
+        return where_or(self.log_prior(x) > -np.inf, self.risk(x), np.inf)

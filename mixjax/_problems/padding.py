@@ -30,8 +30,8 @@ class Padded(NamedTuple):
 
 
 @functools.lru_cache(maxsize=32)
-def _even_layout(cells: int, height: int) -> Layout:
-    return Layout(np.arange(cells, dtype=np.int32).repeat(height))
+def _even_layout(cells: int, places: int) -> Layout:
+    return Layout(np.arange(cells, dtype=np.int32).repeat(places))
 
 
 def _without_idle_places(rows: np.ndarray, table: np.ndarray, spare: int) -> np.ndarray:
@@ -41,12 +41,12 @@ def _without_idle_places(rows: np.ndarray, table: np.ndarray, spare: int) -> np.
     """
     padding = len(table) - 1
     is_idle = (table == table[:, :1]).all(axis=1)[rows]
-    height, idle = max(1, (~is_idle).sum(axis=1).max()), rows[is_idle & (rows < padding)]
-    if height == rows.shape[1] or len(idle) > spare * height:
+    places, idle = max(1, (~is_idle).sum(axis=1).max()), rows[is_idle & (rows < padding)]
+    if places == rows.shape[1] or len(idle) > spare * places:
         return rows
-    kept = np.sort(np.where(is_idle, padding, rows), axis=1)[:, :height]
-    moved = np.append(idle, np.full(-len(idle) % height, padding))
-    return np.concatenate([kept, moved.reshape(-1, height)])
+    kept = np.sort(np.where(is_idle, padding, rows), axis=1)[:, :places]
+    moved = np.append(idle, np.full(-len(idle) % places, padding))
+    return np.concatenate([kept, moved.reshape(-1, places)])
 
 
 def padded(product: Product) -> Padded | None:
@@ -58,8 +58,8 @@ def padded(product: Product) -> Padded | None:
     count = _rounded_up(cells)
     table = np.concatenate([product.losses, np.zeros_like(product.losses[:1])])
     used = _without_idle_places(groups[0].rows, table, count - cells)
-    height = used.shape[1]
-    rows = np.full(count * height, outcomes, np.int32)
+    places = used.shape[1]
+    rows = np.full(count * places, outcomes, np.int32)
     rows[: used.size] = used.reshape(-1)
-    larger = Product.tree_unflatten(_even_layout(count, height), (table[rows],))
+    larger = Product.tree_unflatten(_even_layout(count, places), (table[rows],))
     return Padded(larger, rows, len(rows) + 1)

@@ -10,7 +10,7 @@ import numpy as np
 from mixjax import losses as loss_functions
 from mixjax._engine import checks
 from mixjax._engine.grid import Grid
-from mixjax._engine.inputs import Contents, HoldsLosses, Losses, unpack
+from mixjax._engine.inputs import HoldsLosses, Losses, LossInput, unpack
 from mixjax._engine.precision import precision
 from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers
@@ -41,7 +41,7 @@ class Problem(AnyProblem, HoldsLosses):
     _: KW_ONLY
     weights: Numbers | None = None
     _predictions: Predictions | None = field(default=None, repr=False)
-    _checked: Contents = field(init=False, repr=False)
+    _checked: LossInput = field(init=False, repr=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -58,7 +58,7 @@ class Problem(AnyProblem, HoldsLosses):
             checks.require_masses("weights", weights)
         extent = given.loss_range if self.loss_range is None else self.loss_range
         extent = None if extent is None else checks.loss_range(extent, table)
-        checked = Contents(given.losses, weights, names=given.names, loss_range=extent)
+        checked = LossInput(given.losses, weights, names=given.names, loss_range=extent)
         object.__setattr__(self, "_checked", checked)
         for name in ("losses", "weights", "loss_range"):
             object.__setattr__(self, name, getattr(checked, name))
@@ -125,7 +125,7 @@ class Problem(AnyProblem, HoldsLosses):
             _predictions=Predictions(y, values, loss),
         )
 
-    def _contents(self) -> Contents:
+    def _loss_input(self) -> LossInput:
         return self._checked
 
     @property

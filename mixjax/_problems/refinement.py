@@ -16,7 +16,7 @@ from mixjax._kernels.critical import critical_eta
 from mixjax._kernels.margin import margin
 from mixjax._problems.problem import Problem
 
-Level = TypeVar("Level")
+Fineness = TypeVar("Fineness")
 
 _BAND = 64
 """Rivals within this multiple of the binding one's excess risk count as near."""
@@ -69,7 +69,7 @@ def _eta_beyond_the_spacing(*problems: Problem, rtol: float) -> float | None:
 
 
 def check_refinement(
-    build: Callable[[Level], Problem], levels: Sequence[Level], *, rtol: float = 0.01
+    build: Callable[[Fineness], Problem], levels: Sequence[Fineness], *, rtol: float = 0.01
 ) -> Refinement:
     """Compute eta* on ever finer versions of a problem, and warn if it has not settled.
 

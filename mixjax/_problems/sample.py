@@ -9,8 +9,8 @@ import jax.numpy as jnp
 from jax import Array
 
 from mixjax._engine.display import Readable
-from mixjax._engine.inputs import Matrix
-from mixjax._engine.sources import static
+from mixjax._engine.inputs import LossMatrix
+from mixjax._engine.sources import static_field
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._kernels.posterior import total_losses
@@ -26,7 +26,7 @@ class Predictions(Readable):
 
     y: AnyArray
     values: AnyArray
-    loss: Callable[[AnyArray, AnyArray], AnyArray] = static()
+    loss: Callable[[AnyArray, AnyArray], AnyArray] = static_field()
 
     def losses_of_average(self, weights: Array) -> Array:
         """Each outcome's loss when the predictions are averaged with ``weights``."""
@@ -43,12 +43,12 @@ class Sample(Readable):
     """On a finite problem, how often each outcome was drawn, as integers."""
     rows: Array | None
     """The outcomes in the order drawn, if the estimator is ``ordered``."""
-    loss_range: tuple[float, float] = static()
+    loss_range: tuple[float, float] = static_field()
     data: PyTree = None
     """On a sampled problem, the examples."""
     predictions: Predictions | None = None
     """On a problem made by ``from_predictions``: its ``loss``, ``y`` and ``values``."""
-    _losses: Matrix | None = field(default=None, repr=False)
+    _losses: LossMatrix | None = field(default=None, repr=False)
     _smoothness: Smoothness = field(default="smooth", repr=False, metadata={"static": True})
     _log_size: AnyArray | None = field(default=None, repr=False)
     """ln|F|, which a padded product does not show."""

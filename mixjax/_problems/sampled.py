@@ -69,13 +69,11 @@ class SampledProblem(AnyProblem):
 
     def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
         checks.count("n, on a sampled problem,", n, 1, MAX_SAMPLED_N)
-        has_start = (
-            has_prior or self.prior is not None or (needs.rule == "erm" and self.best is not None)
-        )
-        if needs.rule and not has_start:
-            raise InputError(f"The built-in {needs.rule} needs a prior. Give the problem one.")
-        if needs.rule in ("erm", "gibbs") and self.loss is None:
-            raise InputError(f"The built-in {needs.rule} needs a loss. Give the problem one.")
+        can_start_search = needs.searches and self.best is not None
+        if needs.prior and not (has_prior or self.prior is not None or can_start_search):
+            raise InputError("It needs a prior. Give the problem one.")
+        if needs.loss and self.loss is None:
+            raise InputError("It needs a loss. Give the problem one.")
 
     def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
         def is_numbers(value: PyTree) -> bool:

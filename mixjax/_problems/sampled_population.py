@@ -10,9 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._engine.numerics import fill
+from mixjax._engine.numerics import where_or
 from mixjax._engine.precision import precision
-from mixjax._engine.sources import static
+from mixjax._engine.sources import static_field
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems import evaluation
@@ -43,9 +43,9 @@ class SampledScorer:
     like: PyTree
     """Zeros in the shape of the parameters, if that is known."""
     stand_in: Evaluation | None
-    n: int = static()
-    loss_range: tuple[float, float] = static()
-    smoothness: Smoothness = static()
+    n: int = static_field()
+    loss_range: tuple[float, float] = static_field()
+    smoothness: Smoothness = static_field()
 
     @property
     def losses(self) -> LossFunction | None:
@@ -87,7 +87,7 @@ class SampledScorer:
         if self.model.excess_risk is not None:
             with blaming("The problem's excess_risk"):
                 values = jax.vmap(lambda theta: _scalar(self.model, theta))(params).astype(dtype)
-            value = jnp.sum(weights * fill(weights > 0, values, 0))
+            value = jnp.sum(weights * where_or(weights > 0, values, 0))
             return Score(value, {**faults, Fault.EXCESS_RISK: jnp.isnan(value)})
         assert self.stand_in is not None
         assert self.model.loss is not None
@@ -169,7 +169,7 @@ class SampledPopulation(Population):
         if self.smoothness == "smooth":
             self.eta_local = evaluation.local_eta(model, data, best)
 
-    def cells(self, needs: Needs) -> int:
+    def numbers_in_memory(self, needs: Needs) -> int:
         return self.n * max(self.width, _WORK_PER_EXAMPLE)
 
     def draw(
@@ -189,9 +189,9 @@ class SampledPopulation(Population):
         self, needs: Needs, prior: Prior | None, loss_range: tuple[float, float]
     ) -> SampledScorer:
         model, smoothness = dataclasses.replace(self.model, prior=prior), self.smoothness
-        if needs.rule == "erm" and prior is None:
+        if needs.searches and prior is None:
             model = self.searchable
-        elif needs.rule == "erm" and prior is not self.model.prior:
+        elif needs.searches and prior is not self.model.prior:
             with precision(self.dtype == np.float64):
                 smoothness = smoothness_of(model, self.dtype, True)
         return SampledScorer(model, self.like, self.stand_in, self.n, loss_range, smoothness)

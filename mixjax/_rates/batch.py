@@ -25,7 +25,21 @@ from mixjax.estimators._estimator import Function
 Shared = tuple[Scorer, Array, Array]
 """What all replicates have in common: the scorer, a seed and the learning rate."""
 
-_LAPACK = {"cholesky", "eig", "eigh", "geqrf", "lu", "qr", "svd", "triangular_solve"}
+_FACTORISATIONS = {
+    *(
+        "cholesky",
+        "eig",
+        "eigh",
+        "geqp3",
+        "geqrf",
+        "hessenberg",
+        "householder_product",
+        "lu",
+        "ormqr",
+    ),
+    *("qr", "schur", "svd", "triangular_solve", "tridiagonal", "tridiagonal_solve"),
+}
+"""JAX's primitives that a CPU hands to LAPACK."""
 
 
 class Outcome(NamedTuple):
@@ -66,33 +80,37 @@ def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) 
 
 
 def _factorisations(jaxpr: Jaxpr) -> int:
-    own = sum(equation.primitive.name in _LAPACK for equation in jaxpr.eqns)
+    own = sum(equation.primitive.name in _FACTORISATIONS for equation in jaxpr.eqns)
     return own + sum(map(_factorisations, subjaxprs(jaxpr)))
+
+
+def _could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
+    """On a CPU, a batched LAPACK call holds a thread while it waits for others to do its parts.
+
+    Two that start together can hang jaxlib 0.10 for good. That takes two which are not declared to
+    be chained, whether they come from the estimator or from the problem's own functions.
+    """
+    return tuning.on_a_cpu() and _factorisations(replicate) > max(1, chained_factorisations)
 
 
 @functools.lru_cache(maxsize=64)
 def batch_kernel(
-    function: Function, mesh: Mesh | None, steps: int = 1, is_light: bool = False
+    function: Function,
+    mesh: Mesh | None,
+    steps: int = 1,
+    one_thread: bool = False,
+    chained_factorisations: int = 0,
 ) -> Callable[..., Outcome]:
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
     It takes the batch in ``steps`` equal parts, which share their memory and their work on the table.
-    ``is_light`` says that a built-in estimator would do about as much work as drawing the batch does.
+    Where a batch could hang, it takes one replicate at a time.
     """
     replicate = jax.jit(functools.partial(_replicate, function))
-    is_built_in = str(getattr(getattr(function, "func", function), "__module__", "")).startswith(
-        "mixjax.estimators"
-    )
 
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
         one = jax.tree.map(lambda x: x[0], (drawn, indices))
-        # On a CPU, each batched LAPACK call holds a thread while it waits for others. Two that
-        # start together can hang jaxlib 0.10 for good, so such estimators take turns.
-        in_turn = (
-            not is_built_in
-            and tuning.on_a_cpu()
-            and _factorisations(replicate.trace(*one, shared).jaxpr.jaxpr) > 1
-        )
+        in_turn = _could_hang(replicate.trace(*one, shared).jaxpr.jaxpr, chained_factorisations)
         if in_turn or steps > 1:
             size = None if in_turn else len(indices) // steps
             outcome = jax.lax.map(
@@ -103,6 +121,6 @@ def batch_kernel(
         return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)
 
     if mesh is None:
-        return host_jit(batch, one_thread=is_light and is_built_in)
+        return host_jit(batch, one_thread=one_thread)
     specs = (P(AXIS), P(AXIS), P())
     return host_jit(jax.shard_map(batch, mesh=mesh, in_specs=specs, out_specs=P(), check_vma=False))

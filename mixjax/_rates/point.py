@@ -83,12 +83,11 @@ class _Member:
         for s in settings:
             needs = s.spec.estimator._needs
             scorer = s.population.scorer(needs, s.prior, self.problem.loss_range or family_range)
-            function, rate = s.spec.estimator.function, s.rate
-            if s.spec.rule == "erm" and s.population.is_quick:  # one program then serves both
-                function, rate = gibbs.function, math.inf
-            calls.append(
-                EstimatorCall(s.spec.name, function, rate, scorer, s.population.cells(needs))
-            )
+            estimator, rate = s.spec.estimator, s.rate
+            if s.spec.minimises and s.population.is_quick:  # one program then serves both
+                estimator, rate = gibbs, math.inf
+            numbers = s.population.numbers_in_memory(needs)
+            calls.append(EstimatorCall(s.spec.name, estimator, rate, scorer, numbers))
         return Trial(
             self.population,
             calls,
@@ -99,12 +98,12 @@ class _Member:
         )
 
     def _exact(self, setting: _Setting) -> float | None:
-        stated, rule = self.problem.exact or {}, setting.spec.rule
+        stated, form = self.problem.exact or {}, setting.spec.closed_form
         if setting.spec.name in stated:
             return float(stated[setting.spec.name])
-        if rule is None:
+        if form is None:
             return None
-        return setting.problem._exact_excess(rule, setting.rate, setting.prior, self.point.n)
+        return setting.problem._exact_excess(form, setting.rate, setting.prior, self.point.n)
 
     def row(
         self, setting: _Setting, found: Replicates, statistic: Statistic
@@ -118,7 +117,7 @@ class _Member:
             "member": self.index,
             "log_size": population.log_size,
             "eta_star": population.eta_star,
-            "learning_rate": setting.rate if spec.schedule or spec.rule == "erm" else None,
+            "learning_rate": setting.rate if spec.schedule or spec.minimises else None,
             "excess": excess,
             "stderr": stderr,
             "exact": self._exact(setting) if statistic == "mean" else None,
@@ -209,9 +208,9 @@ def measure_point(
         curves, _one_ahead(itertools.starmap(again, curves)), strict=True
     ):
         (found,), bound = results(), None
-        if statistic == "mean":
+        if statistic == "mean" and spec.closed_form:
             bound = excess_bound(
-                spec.rule, setting.population, setting.rate, setting.prior, point.n
+                spec.closed_form, setting.population, setting.rate, setting.prior, point.n
             )
         measured, context = member.row(setting, found, statistic)
         worst.append({**measured, "bound": bound, **context})

@@ -26,14 +26,14 @@ from mixjax._problems.scoring import Fault
 from mixjax._rates.batch import Outcome, batch_kernel
 from mixjax._rates.statistics import parse_statistics
 from mixjax._records.rates import Statistic
-from mixjax.estimators._estimator import Function
+from mixjax.estimators._estimator import Estimator
 
 MAX_REPLICATES = 10**7
 
-_DRAWN_CELLS = 2**22
+_DRAWN_NUMBERS = 2**22
 """In one batch, so that the device has work long before the host has drawn everything."""
 _MOST_STEPS = 16
-_LIGHT_CELLS = 2**17
+_LIGHT_NUMBERS = 2**17
 _ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
 
@@ -65,10 +65,10 @@ class EstimatorCall(NamedTuple):
     """An estimator with its settings for one problem."""
 
     name: str
-    function: Function
+    estimator: Estimator
     learning_rate: float
     scorer: Scorer
-    cells: int
+    numbers_in_memory: int
     """About how many numbers one replicate keeps in memory."""
 
 
@@ -133,9 +133,11 @@ class Trial:
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
         share = -(-replicates // devices)
-        at_once = min(share, max(1, tuning.current().replicates // max(c.cells for c in calls)))
+        at_once = min(
+            share, max(1, tuning.current().replicates // max(c.numbers_in_memory for c in calls))
+        )
         rounds = -(
-            -share // max(1, min(_MOST_STEPS * at_once, _DRAWN_CELLS // population.drawn_cells))
+            -share // max(1, min(_MOST_STEPS * at_once, _DRAWN_NUMBERS // population.numbers_drawn))
         )
         self.steps = -(-share // (rounds * at_once))
         self.at_once = -(-share // (rounds * self.steps))
@@ -154,9 +156,17 @@ class Trial:
         return jax.device_put(values) if len(self.rounds) > 1 or not tuning.on_a_cpu() else values
 
     def _start(self, call: EstimatorCall, *arguments: PyTree) -> Outcome:
-        is_light = self.population.is_quick and self.at_once * call.cells <= _LIGHT_CELLS
+        traits, numbers = call.estimator._traits, self.at_once * call.numbers_in_memory
+        one_thread = traits.is_light and self.population.is_quick and numbers <= _LIGHT_NUMBERS
         with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            return batch_kernel(call.function, self.mesh, self.steps, is_light)(*arguments)
+            program = batch_kernel(
+                call.estimator.function,
+                self.mesh,
+                self.steps,
+                one_thread,
+                traits.chained_factorisations,
+            )
+            return program(*arguments)
 
     def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
         """Return when the last batch is running. ``advance`` gets each batch's share of the work."""

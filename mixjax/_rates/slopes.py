@@ -71,7 +71,9 @@ def _is_rare(row: RateRow) -> bool:
 def _theory(points: Sequence[Point], spec: EstimatorSpec, row: RateRow) -> float | None:
     slope = points[0].problems[0].theory_slope
     if isinstance(slope, Mapping):
-        slope = slope.get(spec.name, slope.get(spec.group, slope.get(spec.estimator._rule or "")))
+        slope = slope.get(
+            spec.name, slope.get(spec.group, slope.get(spec.estimator._traits.name or ""))
+        )
     return None if slope is None or row["statistic"] != "mean" else float(slope)
 
 

@@ -11,10 +11,9 @@ import numpy as np
 from mixjax import estimators, families
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem
+from mixjax._problems.base import AnyProblem, ClosedForm
 from mixjax._problems.blame import blaming
-from mixjax._problems.objective import Prior as Distribution
-from mixjax._problems.objective import is_prior
+from mixjax._problems.objective import Prior, is_prior
 from mixjax._rates.targets import PRIORS, Resolver, as_number, with_keywords
 from mixjax._records.rates import EstimatorRow
 from mixjax.estimators._estimator import Estimator, Function, adapt, declaration, name_of
@@ -22,7 +21,7 @@ from mixjax.estimators._schedule import Schedule
 
 Choice: TypeAlias = str | Function
 Choices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]
-Prior: TypeAlias = Numbers | Distribution | Callable[[AnyProblem], Numbers | Distribution] | None
+PriorChoice: TypeAlias = Numbers | Prior | Callable[[AnyProblem], Numbers | Prior] | None
 
 BUILT_IN = {name: getattr(estimators, name) for name in estimators.__all__ if name.islower()}
 
@@ -35,7 +34,7 @@ _FORMS = {
 }
 
 
-def _is_masses(prior: Prior) -> TypeGuard[Numbers]:
+def _is_masses(prior: PriorChoice) -> TypeGuard[Numbers]:
     return prior is not None and not callable(prior) and not is_prior(prior)
 
 
@@ -49,16 +48,21 @@ class EstimatorSpec:
     estimator: Estimator
     schedule: Schedule | None
     """None for an estimator that has no use for one."""
-    prior: Prior
+    prior: PriorChoice
     rate_is_given: bool = True
     """False if the schedule is the estimator's default."""
     note: str | None = None
 
     @property
-    def rule(self) -> str | None:
-        """The built-in estimator whose bounds and exact risks hold. They are all for a draw."""
+    def closed_form(self) -> ClosedForm | None:
+        """What gives it bounds and exact risks. They are all for a draw, and not for an average."""
         combine = getattr(self.estimator.function, "keywords", {}).get("combine", "draw")
-        return self.estimator._rule if combine == "draw" else None
+        return self.estimator._traits.closed_form if combine == "draw" else None
+
+    @property
+    def minimises(self) -> bool:
+        """Whether it is the Gibbs posterior at an infinite rate."""
+        return self.closed_form == ClosedForm(fixed_rate=math.inf)
 
     def problem_for(self, problem: AnyProblem) -> AnyProblem:
         """``problem``, with its class listed if the estimator or the prior was written for that."""
@@ -73,17 +77,17 @@ class EstimatorSpec:
             return problem._for_matrix_users(required=False)
         return problem
 
-    def prior_on(self, problem: AnyProblem) -> Numbers | Distribution | None:
+    def prior_on(self, problem: AnyProblem) -> Numbers | Prior | None:
         if callable(self.prior) and not is_prior(
             self.prior
         ):  # NumPyro's distributions are callable
             return self.prior(problem)
-        return cast("Numbers | Distribution | None", self.prior)
+        return cast("Numbers | Prior | None", self.prior)
 
     def check(self, problem: AnyProblem, n: int) -> None:
         """Refuse a problem that the estimator cannot take."""
         with blaming(f"Estimator {self.name!r}"):
-            problem, forms = self.problem_for(problem), self.estimator._forms
+            problem, forms = self.problem_for(problem), self.estimator._traits.forms
             if problem._form not in forms:
                 wanted = ", or ".join(_FORMS[form] for form in forms)
                 raise InputError(f"It cannot run on {_FORMS[problem._form]}. It needs {wanted}.")
@@ -100,14 +104,14 @@ class EstimatorSpec:
         return {
             "name": self.name,
             "group": self.group,
-            "kind": self.estimator._rule,
+            "kind": self.estimator._traits.name,
             "learning_rate": self.schedule.label if self.schedule else None,
             "oracle": bool(self.schedule and self.schedule.oracle),
             "uniform_prior": self.prior is None,
         }
 
 
-def _prior(where: str, given: object, resolver: Resolver) -> Prior:
+def _prior(where: str, given: object, resolver: Resolver) -> PriorChoice:
     if isinstance(given, Mapping):
         return resolver.bind(where, given, PRIORS, "problem")
     if given is None or (isinstance(given, str) and given == "uniform"):

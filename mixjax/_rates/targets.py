@@ -16,7 +16,7 @@ from mixjax._errors import InputError, unknown_key
 from mixjax._problems.base import AnyProblem
 
 Family: TypeAlias = Callable[[int], Sequence[AnyProblem]]
-Function: TypeAlias = Callable[..., PyTree]
+Target: TypeAlias = Callable[..., PyTree]
 
 PRIORS = {"label_prior": families.label_prior}
 FAMILIES = {name: getattr(families, name) for name in families.__all__ if name not in PRIORS}
@@ -33,7 +33,7 @@ class Resolver:
     def __init__(self) -> None:
         self.files: dict[str, Path] = {}
 
-    def find(self, where: str, target: object, built_in: Mapping[str, Function]) -> Function:
+    def find(self, where: str, target: object, built_in: Mapping[str, Target]) -> Target:
         """``target`` is a function, a built-in one's name, or ``module.function``."""
         if callable(target):
             return target
@@ -63,9 +63,9 @@ class Resolver:
         self,
         where: str,
         node: Mapping[str, object],
-        built_in: Mapping[str, Function],
+        built_in: Mapping[str, Target],
         argument: str,
-    ) -> Function:
+    ) -> Target:
         """The node's function of ``argument``, with the node's other keys as keywords."""
         if "_target_" not in node:
             raise no_target(where)
@@ -107,11 +107,11 @@ def no_target(where: str) -> InputError:
 
 def with_keywords(
     where: str,
-    function: Function,
+    function: Target,
     node: Mapping[str, object],
     arguments: Sequence[str],
     keywords: Sequence[str] = (),
-) -> Function:
+) -> Target:
     """``function`` with the node's keys bound, if it can then take ``arguments`` and ``keywords``."""
     options = {k: as_number(v) for k, v in node.items() if k not in ("_target_", "_partial_")}
     try:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mixjax._records.run import Run
+from mixjax._records.run import Run, Tables
 
 DENSITY_KINDS = ("log_likelihood", "likelihood", "log")
 """The kinds of table whose losses are negative log-likelihoods."""
@@ -20,7 +20,7 @@ class Reading:
     clusters: int | None
     notes: list[str]
     is_accuracy: bool = False
-    """Whether every cell says only that an answer was right or wrong."""
+    """Whether every entry says only that an answer was right or wrong."""
 
 
 @dataclass(frozen=True)
@@ -112,3 +112,16 @@ class AnalysisRecord(Run):
     """None for a population, and in format 1."""
     ensemble: Ensemble | None = None
     """None only in format 1."""
+
+
+def analysis_tables(result: AnalysisRecord) -> Tables:
+    curves = [
+        {"predictor": name, "eta": eta, "psi": value}
+        for name, values in result.psi.curves.items()
+        for eta, value in zip(result.psi.eta, values, strict=True)
+    ]
+    return {
+        "predictors": [vars(predictor) for predictor in result.predictors],
+        "psi": curves,
+        "gap": [vars(point) for point in result.gap_curve],
+    }

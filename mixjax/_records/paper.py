@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from mixjax._records.run import Run
+from mixjax._records.run import Run, Tables
 
 
 @dataclass(frozen=True)
@@ -66,3 +66,8 @@ class PaperRecord(Run):
     command: str = "paper"
     passed: bool
     statements: list[CheckedStatement]
+
+
+def paper_tables(result: PaperRecord) -> Tables:
+    checks = [{"statement": s.name, **vars(c)} for s in result.statements for c in s.checks]
+    return {"checks": checks}

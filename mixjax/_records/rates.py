@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from mixjax._records.rows import TypedDict
-from mixjax._records.run import Run
+from mixjax._records.run import Run, Tables
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
 Statistic: TypeAlias = Literal["mean"] | float
@@ -119,3 +119,12 @@ class RatesRecord(Run):
     """Why a curve has no slope, and anything else that a reader should know."""
     replicates: int
     seed: int
+
+
+def rates_tables(result: RatesRecord) -> Tables:
+    return {
+        "rates": result.rates,
+        "members": result.members,
+        "slopes": result.slopes,
+        "info": result.info,
+    }

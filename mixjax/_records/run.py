@@ -3,15 +3,18 @@
 import functools
 import importlib.metadata
 import platform
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NotRequired
+from typing import NotRequired, TypeAlias
 
 import mixjax
 from mixjax._records.rows import TypedDict
 from mixjax._records.settings import PLUMBING, Json, Settings, flattened
 
 FORMAT = 2
+
+Tables: TypeAlias = dict[str, Sequence[Mapping[str, object]]]
+"""The rows of each CSV file, by its name."""
 
 
 class Device(TypedDict):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from mixjax._records.run import Run
+from mixjax._records.run import Run, Tables
 
 
 @dataclass(frozen=True)
@@ -41,3 +41,8 @@ class TemperRecord(Run):
     effective_draws: float
     effective_parameters: float
     notes: list[str]
+
+
+def temper_tables(result: TemperRecord) -> Tables:
+    influence = [{"observation": k, "influence": share} for k, share in enumerate(result.influence)]
+    return {"influence": influence, "parameters": [vars(p) for p in result.parameters]}

@@ -1,18 +1,23 @@
 """The report on one table."""
 
+from collections.abc import Sequence
+
 from mixjax._records.analysis import AnalysisRecord, Predictor
+from mixjax._records.run import labels
+from mixjax._records.settings import flattened
 from mixjax._report import analysis_words as words
 from mixjax._report.analysis_figures import analysis_figures
-from mixjax._report.document import Document, Section, show
+from mixjax._report.document import Document, Figure, Overview, Panel, Section, Series, show
 from mixjax._report.measure import examples_needed, least_distance, measure_of, ranked
 
 _PRINTED, _LISTED = 6, 5000
+_MOST_CURVES = 8
 
 
 def _table(result: AnalysisRecord, predictors: list[Predictor], technical: bool) -> list[list[str]]:
     measure = measure_of(result.reading)
 
-    def cells(p: Predictor) -> dict[str, str]:
+    def entries(p: Predictor) -> dict[str, str]:
         behind = "points behind" if measure.is_share else "behind by"
         row = {
             "predictor": p.name,
@@ -30,9 +35,18 @@ def _table(result: AnalysisRecord, predictors: list[Predictor], technical: bool)
             row["weight in the gap"] = show(p.weight, 3)
         return row
 
-    rows = [cells(p) for p in predictors]
+    rows = [entries(p) for p in predictors]
     keys = [key for key in rows[0] if any(row[key] for row in rows)]
     return [keys, *([row[key] for key in keys] for row in rows)]
+
+
+def _unused_settings(result: AnalysisRecord) -> list[str]:
+    unused = []
+    if flattened(result.config).get("table.path"):
+        unused += ["problem", "n", "member"]
+    if result.reading.examples is None:
+        unused += ["serial", "alpha", "loss_range", "seed"]
+    return unused
 
 
 def analysis_document(result: AnalysisRecord) -> Document:
@@ -71,4 +85,19 @@ def analysis_document(result: AnalysisRecord) -> Document:
         Section("Technical details", words.technical(result), figures=[figures["gap"]]),
         Section("Every predictor", [legend], _table(result, order[:_LISTED], technical=True)),
     ]
-    return Document(f"Analysis of {result.reading.source}", sections)
+    return Document(f"Analysis of {result.reading.source}", sections, _unused_settings(result))
+
+
+def analysis_overview(runs: Sequence[AnalysisRecord]) -> Overview:
+    table = [["run", "best", "binding", "eta*", "gap", "at eta", "averaging helps"]]
+    series = []
+    for colour, (label, run) in enumerate(zip(labels(runs), runs, strict=True)):
+        label = label or run.reading.source
+        verdict = run.ensemble.verdict.replace("_", " ") if run.ensemble else ""
+        numbers = (run.eta_star, run.gap.value, run.gap.eta)
+        table.append([label, run.best, run.binding or "", *map(show, numbers), verdict])
+        x, y = [p.eta for p in run.gap_curve], [p.value for p in run.gap_curve]
+        series.append(Series(x, y, label if colour < _MOST_CURVES else "", "joined", colour))
+    panel = Panel("η", "fall in mix loss", series, log="x")
+    figure = Figure("gap", "The convexity gap of each run. Each curve leaves 0 at its η*.", [panel])
+    return Overview([Section("Analyses", table=table, figures=[figure], printed=True)])

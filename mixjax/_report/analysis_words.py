@@ -45,14 +45,14 @@ def weight_list(weights: Mapping[str, float], most: int = 5) -> str:
 def reading(result: AnalysisRecord) -> list[str]:
     facts = result.reading
     size = f"{counted(result.n_outcomes, 'row')} and {counted(result.n_predictors, 'predictor')}"
-    cells = _KINDS.get(facts.kind) or f"Predictions are scored by {facts.kind} loss."
+    entries = _KINDS.get(facts.kind) or f"Predictions are scored by {facts.kind} loss."
     rows = "The rows are an exact population, so there are no sampling intervals."
     if facts.examples is not None:
         clusters = f" in {counted(facts.clusters, 'cluster')}" if facts.clusters else ""
         sample = "a series in time" if result.serial else "a random sample"
         rows = f"The rows are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
     taken = f"Taken as predictors: {named([p.name for p in result.predictors], 20)}."
-    return [f"{facts.source}: {size}. {cells} {rows}", taken, *facts.notes]
+    return [f"{facts.source}: {size}. {entries} {rows}", taken, *facts.notes]
 
 
 def which(result: AnalysisRecord) -> Answer:

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
 
+from mixjax._records.run import Tables
+
 
 @dataclass
 class Series:
@@ -68,6 +70,16 @@ class Section:
 class Document:
     title: str
     sections: list[Section]
+    unused_settings: list[str] = field(default_factory=list)
+    """Config keys, or groups of them, that this run carries but never read."""
+
+
+@dataclass
+class Overview:
+    """What the report on a sweep says of one command's runs."""
+
+    sections: list[Section]
+    tables: Tables = field(default_factory=dict)
 
 
 def show(value: float | None, digits: int = 4) -> str:

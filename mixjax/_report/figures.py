@@ -1,6 +1,7 @@
 """Drawing a ``Figure`` with matplotlib. No label is ever read as mathtext."""
 
 import io
+import threading
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -32,6 +33,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
     "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
 }
+_ONE_AT_A_TIME = threading.Lock()
+"""Matplotlib's settings are global. Two overlapping threads would each restore the other's."""
 _DPI = 200
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
@@ -175,8 +178,7 @@ def render(figure: Figure) -> dict[str, bytes]:
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
     height = max(3.3 * rows, 1 + 0.2 * len(figure.panels[0].rows or []))
-    with matplotlib.rc_context(_SETTINGS), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Data has no positive values")
+    with _ONE_AT_A_TIME, matplotlib.rc_context(_SETTINGS):
         letters = lettering_of(figure)
         if letters.fallbacks:  # type 42 cannot hold every kind of font
             matplotlib.rcParams["pdf.fonttype"] = 3

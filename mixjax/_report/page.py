@@ -8,7 +8,6 @@ import jinja2
 
 from mixjax._records.settings import flattened
 from mixjax._report.document import Document
-from mixjax._report.drawer import Draw, draw_here
 from mixjax._store.files import write_atomically
 
 _TEMPLATES = jinja2.Environment(
@@ -16,13 +15,14 @@ _TEMPLATES = jinja2.Environment(
 )
 
 
-def write_page(
-    folder: Path, document: Document, settings: Mapping[str, object], draw: Draw = draw_here
-) -> Path:
+def write_page(folder: Path, document: Document, settings: Mapping[str, object]) -> Path:
     """Write the figures and ``report.html``, and return its path."""
-    images, figures = {}, [figure for section in document.sections for figure in section.figures]
-    for figure, (files, key) in zip(figures, draw(figures), strict=True):
-        figure.caption = f"{figure.caption} {key}".strip()
+    from mixjax._report.figures import lettering_of, render  # a notebook needs no Matplotlib
+
+    images = {}
+    for figure in (figure for section in document.sections for figure in section.figures):
+        files = render(figure)
+        figure.caption = f"{figure.caption} {lettering_of(figure).key}".strip()
         for kind, content in files.items():
             write_atomically(folder / f"{figure.name}.{kind}", content)
         images[figure.name] = base64.b64encode(files["png"]).decode()

@@ -1,9 +1,12 @@
 """The report on the paper's statements."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from mixjax._records.paper import CheckedStatement, Dataset, PaperRecord
-from mixjax._report.document import Document, Figure, Panel, Section, Series, show
+from mixjax._records.run import labels
+from mixjax._report.document import Document, Figure, Overview, Panel, Section, Series, show
 
 _CITATION = (
     "van Erven, Grünwald, Reid and Williamson, Mixability in Statistical Learning (NIPS 2012)"
@@ -82,3 +85,11 @@ def paper_document(result: PaperRecord) -> Document:
         if statement.table:
             sections.append(Section(f"{statement.name}: values", table=statement.table))
     return Document("Mixability in Statistical Learning, checked", sections)
+
+
+def paper_overview(runs: Sequence[PaperRecord]) -> Overview:
+    table = [["run", "failed statements"]]
+    for label, run in zip(labels(runs), runs, strict=True):
+        failed = [s.name for s in run.statements if not s.passed]
+        table.append([label or "paper", ", ".join(failed) or "none"])
+    return Overview([Section("Checks of the paper", table=table, printed=True)])

@@ -15,8 +15,8 @@ def points_table(rows: pd.DataFrame, left_out: Sequence[str] = ()) -> list[list[
     shown = rows.drop(columns=["member", *left_out], errors="ignore").dropna(axis=1, how="all")
     if (shown.statistic == "mean").all():
         shown = shown.drop(columns="statistic")
-    cells = shown.map(lambda cell: show(cell) if isinstance(cell, float) else str(cell))
-    return [list(shown.columns), *cells.to_numpy().tolist()]
+    entries = shown.map(lambda entry: show(entry) if isinstance(entry, float) else str(entry))
+    return [list(shown.columns), *entries.to_numpy().tolist()]
 
 
 def _info_figure(info: pd.DataFrame) -> Figure:

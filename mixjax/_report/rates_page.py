@@ -122,6 +122,13 @@ def _scoring_words(result: RatesRecord) -> list[str]:
     return lines
 
 
+def _unused_estimators(result: RatesRecord) -> list[str]:
+    defined, used = result.config.get("estimator"), {e["group"] for e in result.estimators}
+    return (
+        [f"estimator.{name}" for name in defined.keys() - used] if isinstance(defined, dict) else []
+    )
+
+
 def rates_document(result: RatesRecord) -> Document:
     rates, swept, drawn = as_frame(result.rates), figures.sweeps_learning_rate(result), []
     for statistic, rows in rates.groupby("statistic", sort=False):
@@ -161,4 +168,4 @@ def rates_document(result: RatesRecord) -> Document:
         *info_sections(as_frame(result.info)),
         Section("Every point", table=points_table(rates)),
     ]
-    return Document("How fast do the estimators learn?", sections)
+    return Document("How fast do the estimators learn?", sections, _unused_estimators(result))

@@ -1,11 +1,23 @@
 """The report on a posterior's power."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from mixjax._records.run import labels
 from mixjax._records.temper import Parameter, TemperRecord
-from mixjax._report.document import Document, Figure, Panel, Section, Series, counted, named, show
+from mixjax._report.document import (
+    Document,
+    Figure,
+    Overview,
+    Panel,
+    Section,
+    Series,
+    counted,
+    named,
+    show,
+)
 
 _PRINTED, _PLOTTED = 6, 30
 
@@ -140,3 +152,18 @@ def temper_document(result: TemperRecord) -> Document:
     if len(parameters) > _PRINTED:
         sections.append(Section("Every parameter", table=_parameter_table(parameters)))
     return Document(f"What power should this likelihood have? ({result.source})", sections)
+
+
+def temper_overview(runs: Sequence[TemperRecord]) -> Overview:
+    table = [["run", "power", "eta", "at most", "overconfident", "advised power"]]
+    for label, run in zip(labels(runs), runs, strict=True):
+        numbers = [show(value, 2) for value in (run.power, run.eta, run.upper)]
+        table.append(
+            [
+                label or run.source,
+                *numbers,
+                "yes" if run.overconfident else "no evidence",
+                show(run.advised_power, 2),
+            ]
+        )
+    return Overview([Section("Likelihoods' powers", table=table, printed=True)])

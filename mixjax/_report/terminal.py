@@ -20,7 +20,7 @@ def _width(text: str) -> int:
 
 
 def table_lines(table: list[list[str]]) -> list[str]:
-    shown = [[printable(cell) for cell in row] for row in table[: _MOST_ROWS + 1]]
+    shown = [[printable(entry) for entry in row] for row in table[: _MOST_ROWS + 1]]
     widths = [max(map(_width, column)) for column in zip(*shown, strict=True)]
     lines = [
         "  ".join(c + " " * (w - _width(c)) for c, w in zip(row, widths, strict=True)).rstrip()

@@ -45,16 +45,16 @@ def read_json(path: Path) -> Json:
         ) from error
 
 
-def inert(cell: object) -> object:
+def inert(entry: object) -> object:
     """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    is_formula = isinstance(cell, str) and re.match(r"\s*[=+\-@\t\r]", cell)
-    return f"'{cell}" if is_formula else cell
+    is_formula = isinstance(entry, str) and re.match(r"\s*[=+\-@\t\r]", entry)
+    return f"'{entry}" if is_formula else entry
 
 
-def _line(cells: Iterable[object]) -> str:
-    # The writer quotes a cell that holds any character of its terminator. A spreadsheet may split at each.
+def _line(entries: Iterable[object]) -> str:
+    # The writer quotes an entry that holds any character of its terminator. A spreadsheet may split at each.
     text, splitting = io.StringIO(), ";\t\r\n"
-    csv.writer(text, lineterminator=splitting).writerow(map(inert, cells))
+    csv.writer(text, lineterminator=splitting).writerow(map(inert, entries))
     return text.getvalue().removesuffix(splitting) + "\n"
 
 

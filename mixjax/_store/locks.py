@@ -2,15 +2,19 @@
 
 import contextlib
 import errno
+import os
+import socket
 from collections.abc import Iterator
 from pathlib import Path
 
 import filelock
 
 from mixjax._errors import InputError
+from mixjax._store.files import write_atomically
 
 LEASE_SECONDS = 30
 
+_OWNER = ".owner"
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -31,15 +35,25 @@ def _acquire(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
+def _owner(folder: Path) -> str:
+    try:
+        return f" ({(folder / _OWNER).read_text(encoding='utf-8')})"
+    except OSError:  # it has only just taken the lock, or is letting go of it
+        return ""
+
+
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     try:
         lock = _acquire(folder)
     except filelock.Timeout:
         raise InUse(
-            f"{folder} is in use by another live process. Wait for it, or use a new folder."
+            f"{folder} is in use by another live process{_owner(folder)}. Wait for it, end it, or "
+            "use a new folder."
         ) from None
     try:
+        write_atomically(folder / _OWNER, f"process {os.getpid()} on {socket.gethostname()}")
         yield
     finally:
+        (folder / _OWNER).unlink(missing_ok=True)
         lock.release()

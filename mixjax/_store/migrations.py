@@ -20,7 +20,7 @@ def _members(result: Unchecked, path: Path) -> list[Unchecked]:
     names = {written: name for name in given for written in (name, inert(name))}
     with path.open(encoding="utf-8", newline="") as file:
         return [
-            {key: names[cell] if key in texts else cell or None for key, cell in row.items()}
+            {key: names[entry] if key in texts else entry or None for key, entry in row.items()}
             for row in csv.DictReader(file)
         ]
 

@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mixjax._errors import InputError
+from mixjax._records.run import Run
 from mixjax._store import codec
 from mixjax._store.files import CLAIM, FAILURES, MANIFEST, RESULT
-from mixjax._store.results import Result, read_result
+from mixjax._store.results import read_result
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ def failure_path(sweep: Path, number: int) -> Path:
     return sweep / FAILURES / f"{number}.txt"
 
 
-def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) -> list[Absent]:
+def _absent_from_sweep(sweep: Path, results: dict[Path, Run], prefix: str) -> list[Absent]:
     """A finished result counts, whatever became of another attempt at the same job."""
     finished = {r.job.number for folder, r in results.items() if r.job and sweep in folder.parents}
     jobs = dict(enumerate(codec.read(Manifest, sweep / MANIFEST).jobs))
@@ -47,9 +48,9 @@ def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) ->
     return absent
 
 
-def gather(folders: Sequence[Path]) -> tuple[dict[Path, Result], list[Absent]]:
+def gather(folders: Sequence[Path]) -> tuple[dict[Path, Run], list[Absent]]:
     """Every finished run by its folder, and every failed or missing one."""
-    results: dict[Path, Result] = {}
+    results: dict[Path, Run] = {}
     absent, sweeps, claimed = [], set(), set()
     for folder in (f.resolve() for f in folders):
         found = {name: sorted(folder.rglob(name)) for name in (RESULT, MANIFEST, CLAIM)}

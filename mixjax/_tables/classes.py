@@ -7,20 +7,20 @@ import numpy as np
 from mixjax import losses
 from mixjax._errors import InputError
 from mixjax._tables.convert import ON_PROBABILITIES, read_extras, require
-from mixjax._tables.entries import Frame, Matrix, as_text, listing, without_point_zero
-from mixjax._tables.options import Options
+from mixjax._tables.entries import Frame, ParsedTable, as_text, listing, without_point_zero
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import require_predictors
 
 _SEPARATORS = "[ _.:/-]"
 
 
-def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
+def class_columns(frame: Frame, options: ReadOptions) -> dict[str, dict[str, int]]:
     """For each model, the position of its column for each class. Empty if the table has none."""
     if options.loss not in ON_PROBABILITIES or options.target is None:
         return {}
     labels = {
-        without_point_zero(cell)
-        for cell in as_text(frame.columns[frame.position("target", options.target)])
+        without_point_zero(entry)
+        for entry in as_text(frame.columns[frame.position("target", options.target)])
     } - {""}
     free = {name: k for k, name in enumerate(frame.names) if name not in options.named}
 
@@ -51,7 +51,9 @@ def class_columns(frame: Frame, options: Options) -> dict[str, dict[str, int]]:
     return models
 
 
-def read_classes(frame: Frame, options: Options, models: dict[str, dict[str, int]]) -> Matrix:
+def read_classes(
+    frame: Frame, options: ReadOptions, models: dict[str, dict[str, int]]
+) -> ParsedTable:
     used = {position for columns in models.values() for position in columns.values()}
     others = [
         k for k, name in enumerate(frame.names) if k not in used and name not in options.named
@@ -88,7 +90,7 @@ def read_classes(frame: Frame, options: Options, models: dict[str, dict[str, int
             f"Left out, having no column per class: {listing([repr(frame.names[k]) for k in others])}."
         )
     extras = {**read_extras(frame, options, others), "target": y}
-    return Matrix(
+    return ParsedTable(
         np.where(np.isnan(totals), np.nan, scored),
         names,
         frame.row_numbers,

@@ -7,7 +7,7 @@ import numpy as np
 from mixjax import losses
 from mixjax._errors import InputError
 from mixjax._tables.entries import MISSING, Frame, Parsed, as_text
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.times import find_times
 
 Where = Callable[[int, int], str]
@@ -18,7 +18,7 @@ _ON_SIGNS = ("logistic", "exponential", "hinge")
 
 
 def require(values: np.ndarray, bad: np.ndarray, where: Where, remedy: str) -> None:
-    """Raise for the first ``bad`` cell of a matrix."""
+    """Raise for the first ``bad`` entry of a matrix."""
     if bad.any():
         row, column = np.unravel_index(np.argmax(bad), bad.shape)
         shown = "missing" if np.isnan(values[row, column]) else f"{values[row, column]:g}"
@@ -28,7 +28,7 @@ def require(values: np.ndarray, bad: np.ndarray, where: Where, remedy: str) -> N
 class Converter:
     """Reads a frame's value columns as the options describe them."""
 
-    def __init__(self, frame: Frame, options: Options) -> None:
+    def __init__(self, frame: Frame, options: ReadOptions) -> None:
         self.frame, self.options = frame, options
         self.scored: tuple[np.ndarray, np.ndarray] | None = None
         """After ``to_losses``: the targets and predictions, in the form that the loss took them."""
@@ -48,15 +48,15 @@ class Converter:
         """Numbers or, where the target is text, class codes with -1 for any other label."""
         if self.classes is None:
             return self.frame.parse(position)
-        cells = as_text(self.frame.columns[position])
-        codes = cells.map(self.classes).to_numpy(float, copy=True)
+        entries = as_text(self.frame.columns[position])
+        codes = entries.map(self.classes).to_numpy(float, copy=True)
         if np.isnan(codes).all():  # none of the target's classes, so these are not predictions
-            return Parsed(codes, (cells != "").to_numpy())
-        codes[np.isnan(codes) & ~cells.str.lower().isin(MISSING).to_numpy()] = -1
+            return Parsed(codes, (entries != "").to_numpy())
+        codes[np.isnan(codes) & ~entries.str.lower().isin(MISSING).to_numpy()] = -1
         return Parsed(codes, np.zeros(len(codes), bool))
 
     def to_losses(self, values: np.ndarray, where: Where) -> np.ndarray:
-        """Losses for ``values[row, column]``, which may be overwritten. Missing cells stay NaN."""
+        """Losses for ``values[row, column]``, which may be overwritten. Missing entries stay NaN."""
         if self.options.target is None:
             return from_kind(values, self.options.kind, where)
         name, y = str(self.options.loss), self.target
@@ -89,7 +89,7 @@ class Converter:
 
 
 def from_kind(values: np.ndarray, kind: str | None, where: Where) -> np.ndarray:
-    """Losses from cells of a ``table.kind``, in place."""
+    """Losses from entries of a ``table.kind``, in place."""
     if kind == "likelihood":
         remedy = "A likelihood is at least 0. For logarithms, set table.kind=log_likelihood."
         require(values, values < 0, where, remedy)
@@ -100,7 +100,7 @@ def from_kind(values: np.ndarray, kind: str | None, where: Where) -> np.ndarray:
     return values if kind in (None, "loss") else np.subtract(0, values, out=values)
 
 
-def read_extras(frame: Frame, options: Options, labels: list[int]) -> dict[str, np.ndarray]:
+def read_extras(frame: Frame, options: ReadOptions, labels: list[int]) -> dict[str, np.ndarray]:
     """Every row's weight, count and cluster, and its time if some id or label is one."""
     extras, keys = {}, [*(options.id or []), *([options.cluster] if options.cluster else [])]
     if times := find_times(frame, [*labels, *(frame.position("id", name) for name in keys)]):

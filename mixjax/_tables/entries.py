@@ -1,4 +1,4 @@
-"""Cells as numbers or labels, strictly: what is not clearly one or the other is an error."""
+"""A file's entries as numbers or labels, strictly: what is not clearly one or the other is an error."""
 
 import re
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixjax._engine.call import MAX_CELLS
+from mixjax._engine.call import MAX_ENTRIES
 from mixjax._errors import InputError
 
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"
@@ -34,9 +34,9 @@ _THOUSANDS = r"[-+]?[1-9][0-9]{0,2},[0-9]{3}"
 
 def require_size(rows: int, columns: int) -> None:
     """Refuse a table past the limit, before it is built."""
-    if rows * columns > MAX_CELLS:
+    if rows * columns > MAX_ENTRIES:
         raise InputError(
-            f"The table has {rows:,} x {columns:,} cells, and the limit is {MAX_CELLS:,}. Use fewer "
+            f"The table has {rows:,} x {columns:,} cells, and the limit is {MAX_ENTRIES:,}. Use fewer "
             "rows or predictors, or pass an array or a Grid to mixjax.critical_eta."
         )
 
@@ -47,15 +47,15 @@ def listing(items: Sequence[str], most: int = 8) -> str:
     return ", ".join(items[:most]) + more
 
 
-def is_number(cell: str) -> bool:
-    """Whether a cell of text is a number, with either decimal mark."""
-    cell = cell.lower().replace("\N{MINUS SIGN}", "-")
-    return cell in _TRUTH or bool(re.fullmatch(NUMBER, cell.replace(",", ".")))
+def is_number(entry: str) -> bool:
+    """Whether an entry of text is a number, with either decimal mark."""
+    entry = entry.lower().replace("\N{MINUS SIGN}", "-")
+    return entry in _TRUTH or bool(re.fullmatch(NUMBER, entry.replace(",", ".")))
 
 
-def is_decorated(cell: str) -> bool:
-    """Whether a cell that is no number was meant as one."""
-    return len(cell) < 100 and bool(_DECORATED.fullmatch(cell))
+def is_decorated(entry: str) -> bool:
+    """Whether an entry that is no number was meant as one."""
+    return len(entry) < 100 and bool(_DECORATED.fullmatch(entry))
 
 
 def without_point_zero(label: str) -> str:
@@ -63,17 +63,17 @@ def without_point_zero(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label)
 
 
-def is_error(cell: str) -> bool:
-    return bool(_ERROR.fullmatch(cell))
+def is_error(entry: str) -> bool:
+    return bool(_ERROR.fullmatch(entry))
 
 
 def as_text(column: pd.Series) -> pd.Series:
-    """Cells as stripped text, with "" for an empty one."""
+    """A file's entries as stripped text, with "" for an empty one."""
     return column.astype("str").fillna("").str.strip()
 
 
 class Parsed(NamedTuple):
-    """A column's numbers, NaN where a cell is missing or is text; and which cells are text."""
+    """A column's numbers, NaN where an entry is missing or is text; and which entries are text."""
 
     values: np.ndarray
     text: np.ndarray
@@ -100,7 +100,7 @@ class Frame:
         return self.names.index(name.strip())
 
     def where(self, row: int, position: int) -> str:
-        """A cell's address."""
+        """An entry's address."""
         return f"{self.unit} {self.row_numbers[row]}, column {self.names[position]!r}"
 
     def take(self, keep: np.ndarray) -> "Frame":
@@ -118,34 +118,34 @@ class Frame:
                 return Parsed(_cast(column), np.zeros(len(column), bool))
             except pa.ArrowInvalid:
                 pass
-        cells = as_text(column).str.lower().str.replace("\N{MINUS SIGN}", "-").replace(_TRUTH)
+        entries = as_text(column).str.lower().str.replace("\N{MINUS SIGN}", "-").replace(_TRUTH)
         if self.decimal == ",":
-            cells = cells.str.replace(".", "!").str.replace(",", ".")
-        numeric = cells.str.fullmatch(NUMBER)
-        text = ~(numeric | cells.isin(MISSING)).to_numpy()
-        return Parsed(_cast(cells.where(numeric)), text)
+            entries = entries.str.replace(".", "!").str.replace(",", ".")
+        numeric = entries.str.fullmatch(NUMBER)
+        text = ~(numeric | entries.isin(MISSING)).to_numpy()
+        return Parsed(_cast(entries.where(numeric)), text)
 
     def numbers(self, position: int, parsed: Parsed | None = None) -> np.ndarray:
-        """A column that must hold only numbers and missing cells."""
+        """A column that must hold only numbers and missing entries."""
         values, text = parsed or self.parse(position)
         if not text.any():
             return values
         row = int(np.argmax(text))
-        cell = as_text(self.columns[position]).iloc[row]
-        if cell == self.names[position]:
+        entry = as_text(self.columns[position]).iloc[row]
+        if entry == self.names[position]:
             remedy = "That repeats the header, as when files are joined. Delete the row."
-        elif cell == UNCOMPUTED:
+        elif entry == UNCOMPUTED:
             raise InputError(
                 f"{self.where(row, position)} is a formula with no stored value. Open the workbook in "
                 "a spreadsheet and save it, or write the values themselves."
             )
-        elif is_error(cell):
+        elif is_error(entry):
             remedy = "That is a spreadsheet's error. Correct its formula, or delete the row."
-        elif re.fullmatch(r"[-+]?[0-9.,]*[0-9]", cell):
+        elif re.fullmatch(r"[-+]?[0-9.,]*[0-9]", entry):
             remedy = "Set table.decimal=comma or point, and remove any thousands separators."
-        elif is_decorated(cell):
+        elif is_decorated(entry):
             remedy = "Keep the number alone, with no unit or error bar."
-        elif SUMMARY.fullmatch(cell):
+        elif SUMMARY.fullmatch(entry):
             remedy = "That row looks like a summary of the others. Delete it."
         elif row == 0 and not text[1:].any() and not self._has_number(0):
             remedy = (
@@ -156,7 +156,7 @@ class Frame:
             remedy = "Correct it, or list the column in table.id if it holds labels."
             if row < 3:
                 remedy += " If this row is the header, set table.header_row."
-        raise InputError(f"{self.where(row, position)}: {cell[:60]!r} is not a number. {remedy}")
+        raise InputError(f"{self.where(row, position)}: {entry[:60]!r} is not a number. {remedy}")
 
     def _has_number(self, row: int) -> bool:
         """Beyond the first column, where an index may be."""
@@ -164,27 +164,27 @@ class Frame:
 
     def labels(self, position: int) -> np.ndarray:
         """A column that must have a label in every row. "NA" is a label like any other."""
-        cells = as_text(self.columns[position]).str.normalize("NFC").to_numpy(object)
-        if (cells == "").any():
-            where = self.where(int(np.argmax(cells == "")), position)
+        entries = as_text(self.columns[position]).str.normalize("NFC").to_numpy(object)
+        if (entries == "").any():
+            where = self.where(int(np.argmax(entries == "")), position)
             raise InputError(f"{where} is empty, but every row needs a label there. Fill it in.")
-        return cells
+        return entries
 
 
-def _cast(cells: pd.Series) -> np.ndarray:
-    return np.asarray(pa.array(cells).cast(pa.float64()))
+def _cast(entries: pd.Series) -> np.ndarray:
+    return np.asarray(pa.array(entries).cast(pa.float64()))
 
 
-def decimal_mark(cells: np.ndarray) -> str:
-    """A comma if some cell can only be read that way, and none has a decimal point."""
-    text = pd.Series(cells.reshape(-1), dtype="str").str.strip()
+def decimal_mark(entries: np.ndarray) -> str:
+    """A comma if some entry can only be read that way, and none has a decimal point."""
+    text = pd.Series(entries.reshape(-1), dtype="str").str.strip()
     commas = text.str.fullmatch(_COMMA) & ~text.str.fullmatch(_THOUSANDS)
     return "," if commas.any() and not text.str.fullmatch(r"[-+]?[0-9]*\.[0-9]+").any() else "."
 
 
 @dataclass
-class Matrix:
-    """Values by example and predictor, before they become losses. NaN is a missing cell."""
+class ParsedTable:
+    """Values by example and predictor, before they become losses. NaN is a missing entry."""
 
     values: np.ndarray
     names: list[str]

@@ -6,6 +6,7 @@ import itertools
 import json
 import math
 import re
+import threading
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -18,8 +19,8 @@ import pyarrow.dataset
 
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, require_size
-from mixjax._tables.header import PEEK, frame_from_cells
-from mixjax._tables.options import Options
+from mixjax._tables.header import PEEK, frame_from_entries
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.shapes import refuse_statistics
 from mixjax._tables.workbook import read_sheet
 
@@ -27,15 +28,18 @@ MAX_TEXT_BYTES = 2**30
 MAX_XLSX_BYTES = 2**26
 
 _PART = re.compile(r"part[-.]\d.*\.parquet")
+_CSV_LIMIT_IN_USE = threading.RLock()
+"""The limit is global. Two overlapping threads would each restore the other's."""
 
 
 @contextlib.contextmanager
-def _cells_of_any_length() -> Iterator[None]:
-    limit = csv.field_size_limit(MAX_TEXT_BYTES)
-    try:
-        yield
-    finally:
-        csv.field_size_limit(limit)
+def _entries_of_any_length() -> Iterator[None]:
+    with _CSV_LIMIT_IN_USE:
+        limit = csv.field_size_limit(MAX_TEXT_BYTES)
+        try:
+            yield
+        finally:
+            csv.field_size_limit(limit)
 
 
 def _separator(file: TextIO, count: int) -> str:
@@ -50,8 +54,8 @@ def _separator(file: TextIO, count: int) -> str:
     return max("\t;|,", key=agreement)
 
 
-@_cells_of_any_length()
-def _delimited(path: Path, options: Options) -> Frame:
+@_entries_of_any_length()
+def _delimited(path: Path, options: ReadOptions) -> Frame:
     # The csv module keeps each row's length, which pandas hides, and is twice as fast on wide text.
     with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
         if "\0" in file.read(4096):
@@ -65,10 +69,10 @@ def _delimited(path: Path, options: Options) -> Frame:
         rows = list(csv.reader(file, delimiter=sep, skipinitialspace=True, strict=True))
     lengths = [len(row) for row in rows]
     require_size(len(rows), width := max(lengths, default=0))
-    cells = np.full((len(rows), width), "", object, order="F")
+    entries = np.full((len(rows), width), "", object, order="F")
     for index, row in enumerate(rows):
-        cells[index, : len(row)] = row
-    frame = frame_from_cells(cells, options, lengths)
+        entries[index, : len(row)] = row
+    frame = frame_from_entries(entries, options, lengths)
     widths = [lengths[number - 1] for number in frame.row_numbers]
     if widths and frame.names[-1] == "" and widths.count(width) <= len(widths) / 2:
         raise InputError(
@@ -78,18 +82,20 @@ def _delimited(path: Path, options: Options) -> Frame:
     return frame
 
 
-def _workbook(path: Path, options: Options) -> Frame:
-    return frame_from_cells(read_sheet(path, options.sheet), options)
+def _workbook(path: Path, options: ReadOptions) -> Frame:
+    return frame_from_entries(read_sheet(path, options.sheet), options)
 
 
 def _readable(column: pd.Series) -> pd.Series:
     """Bytes, such as a hash or a picture, are a label like any other."""
     if pd.api.types.infer_dtype(column) == "bytes":
-        column = column.map(lambda cell: cell.decode(errors="backslashreplace"), na_action="ignore")
+        column = column.map(
+            lambda entry: entry.decode(errors="backslashreplace"), na_action="ignore"
+        )
     return column.reset_index(drop=True)
 
 
-def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
+def from_data_frame(data: pd.DataFrame, options: ReadOptions) -> Frame:
     """Columns keep their types. An index level that a key names is used like a column."""
     require_size(*data.shape)
     levels = [n for n in data.index.names if str(n) in options.named and n not in data.columns]
@@ -103,13 +109,13 @@ def from_data_frame(data: pd.DataFrame, options: Options) -> Frame:
     return Frame(names, columns, np.arange(1, len(data) + 1), index=index)
 
 
-def _parquet(path: Path, options: Options) -> Frame:
+def _parquet(path: Path, options: ReadOptions) -> Frame:
     dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     require_size(dataset.count_rows(), len(dataset.schema))
     return from_data_frame(pd.read_parquet(path), options)
 
 
-def _json_lines(path: Path, options: Options) -> Frame:
+def _json_lines(path: Path, options: ReadOptions) -> Frame:
     records = []
     with path.open(encoding=options.encoding or "utf-8-sig") as lines:
         for number, line in enumerate(lines, 1):
@@ -131,7 +137,7 @@ def _json_record(number: int, line: str) -> dict[str, object]:
     return dict(pairs)
 
 
-def _npy(path: Path, options: Options) -> np.ndarray:
+def _npy(path: Path, options: ReadOptions) -> np.ndarray:
     try:
         shape = np.lib.format.open_memmap(path, mode="r").shape
     except ValueError as error:
@@ -140,7 +146,7 @@ def _npy(path: Path, options: Options) -> np.ndarray:
     return np.load(path)
 
 
-FORMATS: dict[str, tuple[Callable[[Path, Options], Frame | np.ndarray], int | None]] = {
+FORMATS: dict[str, tuple[Callable[[Path, ReadOptions], Frame | np.ndarray], int | None]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (_delimited, MAX_TEXT_BYTES)),
     **dict.fromkeys((".jsonl", ".ndjson"), (_json_lines, MAX_TEXT_BYTES)),
     **dict.fromkeys((".parquet", ".pq"), (_parquet, None)),
@@ -159,7 +165,7 @@ def is_table_folder(path: Path) -> bool:
     )
 
 
-def open_file(path: Path, options: Options) -> Frame | np.ndarray:
+def open_file(path: Path, options: ReadOptions) -> Frame | np.ndarray:
     """A ``Frame``, or the array of a ``.npy`` file."""
     if not (path.is_file() or is_table_folder(path)):
         raise InputError(f"There is no file at {path}. Check the path.")

@@ -1,4 +1,4 @@
-"""Finding the header in a sheet of text cells."""
+"""Finding the header in a sheet of text entries."""
 
 import itertools
 import re
@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables.entries import MISSING, Frame, decimal_mark, is_decorated, is_number
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 
 PEEK = 50
 ID_NAME = re.compile(
@@ -18,7 +18,7 @@ PREDICTOR_NAME = re.compile(r"(model|predictor|method|system|algorithm)s?([ _]?n
 
 
 def _filled(row: list[str]) -> int:
-    return sum(cell.lower() not in MISSING for cell in row)
+    return sum(entry.lower() not in MISSING for entry in row)
 
 
 def _fullness(row: list[str]) -> float:
@@ -38,7 +38,7 @@ def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
     if named & set(row) or ID_NAME.fullmatch(row[0]) or PREDICTOR_NAME.fullmatch(row[0]):
         return True
     # pandas numbers unnamed columns from 0. Only "0,1" above 0/1 losses could be data as well.
-    numbers = [cell for cell in row if is_number(cell)]
+    numbers = [entry for entry in row if is_number(entry)]
     binary = len(numbers) <= 2 and all(c in ("0", "1") for r in below for c in r)
     counted = numbers == [str(k) for k in range(len(numbers))] and not binary
     return counted or (row[0] == "" and all(row[1:]) and all(r[0] for r in below))
@@ -47,7 +47,7 @@ def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
 def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) -> int:
     widest = max(map(_filled, rows))
     dense = [2 * _filled(row) > widest and any(map(is_number, row)) for row in rows]
-    # Under a header, a row of errors or of cells like 71(1.2) is data too, to be refused as such.
+    # Under a header, a row of errors or of entries like 71(1.2) is data too, to be refused as such.
     for k, (above, row) in enumerate(itertools.pairwise(rows), 1):
         is_under_header = _filled(above) >= max(_filled(row) - 1, min(2, widest))
         dense[k] |= is_under_header and is_decorated(row[-1])
@@ -73,46 +73,46 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) ->
 def _lacks_first_name(first_column: np.ndarray, lengths: list[int]) -> bool:
     """R writes row names with no header above them, so the header is one field short."""
     below = {length for length in lengths[1:] if length}
-    labels = not any(is_number(cell) and not cell.isdigit() for cell in first_column[:PEEK])
+    labels = not any(is_number(entry) and not entry.isdigit() for entry in first_column[:PEEK])
     return bool(below) and below == {lengths[0] + 1} and labels
 
 
-def frame_from_cells(
-    cells: np.ndarray, options: Options, field_counts: list[int] | None = None
+def frame_from_entries(
+    entries: np.ndarray, options: ReadOptions, field_counts: list[int] | None = None
 ) -> Frame:
     """Split a sheet into header and body. ``field_counts`` are a text file's row lengths."""
-    used = np.array([any(cell.strip() for cell in row) for row in cells], bool)
+    used = np.array([any(entry.strip() for entry in row) for row in entries], bool)
     numbers = np.flatnonzero(used) + 1
     if not len(numbers):
         raise InputError(
             "The table is empty. Give one row per example and one column per predictor."
         )
-    kept = [k for k in range(cells.shape[1]) if any(cell.strip() for cell in cells[:, k])]
+    kept = [k for k in range(entries.shape[1]) if any(entry.strip() for entry in entries[:, k])]
     header = options.header_row
     if header is None:
-        rows = [[cell.strip() for cell in cells[n - 1, kept]] for n in numbers[:PEEK]]
+        rows = [[entry.strip() for entry in entries[n - 1, kept]] for n in numbers[:PEEK]]
         header = int(numbers[_find_header(rows, numbers, options.named)])
-    if header > len(cells):
-        raise InputError(f"table.header_row is {header}, but the table has {len(cells)} rows.")
-    names = [cell.strip() for cell in cells[header - 1, kept]] if header else [""] * len(kept)
+    if header > len(entries):
+        raise InputError(f"table.header_row is {header}, but the table has {len(entries)} rows.")
+    names = [entry.strip() for entry in entries[header - 1, kept]] if header else [""] * len(kept)
     if (
         header
         and not names[-1]
-        and _lacks_first_name(cells[header:, 0], (field_counts or [])[header - 1 :])
+        and _lacks_first_name(entries[header:, 0], (field_counts or [])[header - 1 :])
     ):
         names = ["", *names[:-1]]
     notes = []
     if numbers[0] < header:
         notes.append(f"Skipped what stands above the header, which is row {header}.")
     numbers = numbers[numbers > header]
-    decimal = options.decimal or decimal_mark(cells[numbers[:PEEK] - 1])
+    decimal = options.decimal or decimal_mark(entries[numbers[:PEEK] - 1])
     if decimal == "," and not options.decimal:
         notes.append("Read commas as decimal marks.")
     # A title can reach into a column that the table does not use.
     real = [
         (k, name)
         for k, name in zip(kept, names, strict=True)
-        if name or any(c.strip() for c in cells[numbers - 1, k])
+        if name or any(c.strip() for c in entries[numbers - 1, k])
     ]
-    columns = [pd.Series(cells[:, k][numbers - 1], dtype="str") for k, _ in real]
+    columns = [pd.Series(entries[:, k][numbers - 1], dtype="str") for k, _ in real]
     return Frame([name for _, name in real], columns, numbers, decimal, notes=notes)

@@ -14,11 +14,11 @@ import pandas as pd
 from mixjax._engine.checks import real_array
 from mixjax._errors import InputError
 from mixjax._tables.classes import class_columns, read_classes
-from mixjax._tables.entries import Frame, Matrix, require_size
+from mixjax._tables.entries import Frame, ParsedTable, require_size
 from mixjax._tables.files import from_data_frame, open_file
 from mixjax._tables.long import read_long
 from mixjax._tables.missing import settle_missing
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import keep_rows
 from mixjax._tables.several import files_of, stack
 from mixjax._tables.shapes import refuse_statistics
@@ -28,7 +28,7 @@ from mixjax._tables.wide import positional_name, read_array, read_wide, transpos
 _NO_ROWS = "The table has a header but no rows of data. Export it again with its rows."
 
 
-def _from_array(values: np.ndarray, options: Options) -> Matrix:
+def _from_array(values: np.ndarray, options: ReadOptions) -> ParsedTable:
     if values.dtype.names:
         return _from_frame(from_data_frame(pd.DataFrame(values), options), options)
     if values.ndim != 2 or not values.size or values.dtype.kind not in "biuf":
@@ -46,7 +46,7 @@ def _from_array(values: np.ndarray, options: Options) -> Matrix:
     return _from_frame(frame, dataclasses.replace(options, transpose=False))
 
 
-def _from_frame(frame: Frame, options: Options) -> Matrix:
+def _from_frame(frame: Frame, options: ReadOptions) -> ParsedTable:
     if not len(frame.row_numbers) or not frame.names:
         raise InputError(_NO_ROWS)
     if options.finds_predictors:
@@ -75,8 +75,8 @@ def _from_frame(frame: Frame, options: Options) -> Matrix:
     return read_wide(frame, options, blank)
 
 
-def _open(source: object, options: Options) -> tuple[Frame | np.ndarray, Options]:
-    """The source's cells, and the options that its form implies."""
+def _open(source: object, options: ReadOptions) -> tuple[Frame | np.ndarray, ReadOptions]:
+    """The source's entries, and the options that its form implies."""
     sources = source if isinstance(source, list | tuple) and source else [source]
     given = [Path(path).expanduser() for path in sources if isinstance(path, str | os.PathLike)]
     if len(given) == len(sources):
@@ -100,8 +100,8 @@ def _open(source: object, options: Options) -> tuple[Frame | np.ndarray, Options
     )
 
 
-def read_matrix(source: object, options: Options) -> Matrix:
-    """Losses with no missing cell, in which some predictor is finite on every row that counts."""
+def read_matrix(source: object, options: ReadOptions) -> ParsedTable:
+    """Losses with no missing entry, in which some predictor is finite on every row that counts."""
     loaded, options = _open(source, options)
     if isinstance(loaded, Frame) and is_search(loaded.names):
         loaded, options = from_search(keep_rows(loaded, options), options)

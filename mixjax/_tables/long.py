@@ -11,17 +11,17 @@ from mixjax._tables.convert import Converter, read_extras
 from mixjax._tables.entries import (
     MISSING,
     Frame,
-    Matrix,
+    ParsedTable,
     as_text,
     listing,
     require_size,
     without_point_zero,
 )
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import require_predictors
 
 
-def _id_positions(frame: Frame, options: Options) -> list[int]:
+def _id_positions(frame: Frame, options: ReadOptions) -> list[int]:
     others = [name for name in frame.names if name not in options.named]
     if not options.id and len(others) != 1:
         raise InputError(
@@ -44,8 +44,8 @@ def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray
         )
 
 
-def _remedies(frame: Frame, options: Options, first_id: int, a: int, b: int) -> str:
-    """For two rows that give one cell."""
+def _remedies(frame: Frame, options: ReadOptions, first_id: int, a: int, b: int) -> str:
+    """For two rows that give one entry."""
     pairs = {n: as_text(c.iloc[[a, b]]) for n, c in zip(frame.names, frame.columns, strict=True)}
     telling = [
         (frame.columns[k].astype("str").nunique(), name, pair.iloc[0])
@@ -64,7 +64,7 @@ def _spelling(label: str) -> str:
 
 
 def _refuse_two_spellings(what: str, labels: list[tuple[str, ...]], present: np.ndarray) -> None:
-    """Labels that differ only in case or in a ".0", where each has the cells that the other lacks."""
+    """Labels that differ only in case or in a ".0", where each has the entries that the other lacks."""
     seen: dict[tuple[str, ...], int] = {}
     for k in np.flatnonzero(~present.all(axis=1)).tolist():
         other = seen.setdefault(tuple(map(_spelling, labels[k])), k)
@@ -75,7 +75,7 @@ def _refuse_two_spellings(what: str, labels: list[tuple[str, ...]], present: np.
             )
 
 
-def read_long(frame: Frame, options: Options) -> Matrix:
+def read_long(frame: Frame, options: ReadOptions) -> ParsedTable:
     at, value_at = (frame.position(key, options.roles[key]) for key in ("predictor", "value"))
     ids = _id_positions(frame, options)
     predictors = as_text(frame.columns[at])
@@ -97,10 +97,10 @@ def read_long(frame: Frame, options: Options) -> Matrix:
     rows, examples = pd.factorize(pd.MultiIndex.from_arrays(keys))
     require_size(len(examples), len(names))
     firsts = np.unique(rows, return_index=True)[1]
-    cells = rows * len(names) + columns
-    repeats = np.bincount(cells, minlength=len(examples) * len(names))
+    entries = rows * len(names) + columns
+    repeats = np.bincount(entries, minlength=len(examples) * len(names))
     if repeats.max() > 1 and options.repeats == "error":
-        a, b = np.flatnonzero(cells == repeats.argmax())[:2]
+        a, b = np.flatnonzero(entries == repeats.argmax())[:2]
         raise InputError(
             f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
             f"on the example {', '.join(examples[rows[a]])}. {_remedies(frame, options, ids[0], a, b)}"
@@ -124,11 +124,11 @@ def read_long(frame: Frame, options: Options) -> Matrix:
     for key in extras.keys() & options.roles.keys():
         _per_example(frame, options.roles[key], extras[key], firsts[rows])
     with np.errstate(invalid="ignore"):
-        matrix = (np.bincount(cells, losses, len(repeats)) / repeats).reshape(-1, len(names))
+        matrix = (np.bincount(entries, losses, len(repeats)) / repeats).reshape(-1, len(names))
     numbers = frame.row_numbers[firsts]
     suspects.refuse_totals(matrix, [key[firsts] for key in keys], numbers)
     extras = {key: column[firsts] for key, column in extras.items()}
-    result = Matrix(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
+    result = ParsedTable(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
     result.ids = [key[firsts] for key in keys]
     if converter.scored and repeats.max() == 1:  # the mean of several losses is no one prediction's
         y, predictions = converter.scored

@@ -1,12 +1,12 @@
-"""Missing cells: counted first, and dropped only on request."""
+"""Missing entries: counted first, and dropped only on request."""
 
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.entries import Matrix, listing
+from mixjax._tables.entries import ParsedTable, listing
 
 
-def settle_missing(matrix: Matrix, policy: str) -> Matrix:
+def settle_missing(matrix: ParsedTable, policy: str) -> ParsedTable:
     """Apply ``table.missing``, and note what it removed."""
     absent = np.isnan(matrix.values)
     if not absent.any() and not matrix.unplaced:
@@ -47,7 +47,7 @@ def settle_missing(matrix: Matrix, policy: str) -> Matrix:
     kept_rows = np.flatnonzero(~rows) if dropping_rows else np.arange(len(rows))
     kept_columns = np.arange(len(counts)) if dropping_rows else np.flatnonzero(counts == 0)
     kept = np.ix_(kept_rows, kept_columns)
-    return Matrix(
+    return ParsedTable(
         matrix.values[kept],
         [matrix.names[k] for k in kept_columns],
         matrix.row_numbers[kept_rows],

@@ -66,7 +66,7 @@ def _refuse(*rules: tuple[bool, str]) -> None:
 
 
 @dataclass
-class Options:
+class ReadOptions:
     """See ``read_table``."""
 
     kind: str | None

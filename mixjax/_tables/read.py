@@ -10,9 +10,9 @@ import jax
 import numpy as np
 
 from mixjax._engine.display import Readable
-from mixjax._engine.inputs import Contents, HoldsLosses
+from mixjax._engine.inputs import HoldsLosses, LossInput
 from mixjax._engine.types import Numbers
-from mixjax._tables.options import Column, Options, name_of, names_of
+from mixjax._tables.options import Column, ReadOptions, name_of, names_of
 
 TableSource: TypeAlias = (
     str | os.PathLike[str] | Sequence[str | os.PathLike[str]] | Mapping[str, object] | Numbers
@@ -25,7 +25,7 @@ class LossTable(Readable, HoldsLosses):
     """The result of ``read_table``. Any function takes it in place of ``losses``."""
 
     losses: np.ndarray
-    """``[example, predictor]``. Lower is better, whatever the cells were."""
+    """``[example, predictor]``. Lower is better, whatever the entries were."""
     weights: np.ndarray | None
     counts: np.ndarray | None
     clusters: np.ndarray | None
@@ -35,14 +35,14 @@ class LossTable(Readable, HoldsLosses):
     source: str = field(default="table", metadata={"static": True})
     """The file's name."""
     kind: str = field(default="loss", metadata={"static": True})
-    """What the cells were: their ``kind``, or the ``loss`` that scored them."""
+    """What the entries were: their ``kind``, or the ``loss`` that scored them."""
     times: np.ndarray | None = None
     """Each row's step in time, counted from 0, if a column holds times."""
     _scored: tuple[np.ndarray, np.ndarray] | None = field(default=None, repr=False)
     """The targets and predictions, as the loss took them."""
 
-    def _contents(self) -> Contents:
-        return Contents(
+    def _loss_input(self) -> LossInput:
+        return LossInput(
             self.losses, self.weights, self.counts, self.clusters, self.names, times=self.times
         )
 
@@ -95,9 +95,9 @@ def read_table(
         sheet: the name of a workbook's sheet.
         predictor: in a long table, the column that names the predictor.
         value: in a long table, the column of values.
-        repeats: ``error``, or ``mean`` to average the losses of a cell that a long table repeats.
+        repeats: ``error``, or ``mean`` to average the losses of an entry that a long table repeats.
         transpose: whether each predictor is a row.
-        target: the column of true outcomes, when the cells are predictions.
+        target: the column of true outcomes, when the entries are predictions.
         loss: with ``target``, the name of a loss in ``mixjax.losses``.
         missing: ``error``, ``drop_rows`` or ``drop_predictors``.
         where: keep only the rows that have this value, or one of these, in each of these columns.
@@ -108,7 +108,7 @@ def read_table(
     """
     from mixjax._tables.layout import read_matrix
 
-    options = Options(
+    options = ReadOptions(
         kind=kind,
         weight=name_of(weight),
         count=name_of(count),

@@ -6,23 +6,23 @@ import numpy as np
 
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, as_text, listing
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 
 
-def keep_rows(frame: Frame, options: Options) -> Frame:
+def keep_rows(frame: Frame, options: ReadOptions) -> Frame:
     """A number matches however it is written, and text must match exactly."""
     if not options.where:
         return frame
     keep = np.ones(len(frame.row_numbers), bool)
     for column, given in options.where.items():
         at = frame.position("where", str(column))
-        cells, matches = as_text(frame.columns[at]), np.zeros_like(keep)
+        entries, matches = as_text(frame.columns[at]), np.zeros_like(keep)
         for wanted in given if isinstance(given, list | tuple) else [given]:
-            found = (cells == str(wanted)).to_numpy()
+            found = (entries == str(wanted)).to_numpy()
             if isinstance(wanted, int | float):
                 found = found | (frame.parse(at).values == wanted)
             if not found.any():
-                known = listing([repr(cell) for cell in cells.unique()])
+                known = listing([repr(entry) for entry in entries.unique()])
                 raise InputError(
                     f"table.where wants {wanted!r} in {column!r}, which holds only {known}."
                 )
@@ -34,7 +34,7 @@ def keep_rows(frame: Frame, options: Options) -> Frame:
     return frame.take(keep)
 
 
-def require_predictors(options: Options, known: Collection[str]) -> None:
+def require_predictors(options: ReadOptions, known: Collection[str]) -> None:
     """Every name in ``table.columns`` must be among ``known``."""
     for name in options.columns or []:
         if name not in known:

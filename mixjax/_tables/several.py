@@ -12,7 +12,7 @@ import pandas as pd
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, listing
 from mixjax._tables.files import FORMATS, is_table_folder, open_file
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import keep_rows
 
 _SOURCE = "(file)"
@@ -56,7 +56,7 @@ def _names(paths: list[Path]) -> list[str]:
     raise InputError("A file is given twice. Give each predictor's file once.")
 
 
-def _value_column(frame: Frame, options: Options) -> str:
+def _value_column(frame: Frame, options: ReadOptions) -> str:
     others = [k for k, name in enumerate(frame.names) if name and name not in options.named]
     numeric = [frame.names[k] for k in others if not frame.parse(k).text.any()]
     candidates = numeric or [frame.names[k] for k in others]
@@ -69,7 +69,7 @@ def _value_column(frame: Frame, options: Options) -> str:
     return candidates[0]
 
 
-def stack(paths: list[Path], options: Options) -> tuple[Frame, Options]:
+def stack(paths: list[Path], options: ReadOptions) -> tuple[Frame, ReadOptions]:
     """One long frame, and the options with which to read it."""
     if options.predictor is not None or options.transpose:
         raise InputError("Each file is one predictor. Remove table.predictor and table.transpose.")

@@ -10,7 +10,7 @@ import pandas as pd
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, as_text, listing
 from mixjax._tables.files import from_data_frame
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 
 _POINTWISE = ("elpd_i", "loo_i", "waic_i")
 _TO_LOG = {"log": 1, "negative_log": -1, "deviance": -0.5}
@@ -21,7 +21,7 @@ def _is_elpd(value: object) -> bool:
     return any(hasattr(value, name) for name in (*_POINTWISE, "elpd_loo", "elpd_waic", "elpd"))
 
 
-def _from_arviz(results: Mapping[str, object], options: Options) -> tuple[Frame, Options]:
+def _from_arviz(results: Mapping[str, object], options: ReadOptions) -> tuple[Frame, ReadOptions]:
     if options.kind not in (None, "log_likelihood"):
         raise InputError("ArviZ's results are log-likelihoods. Remove table.kind.")
     columns, notes = {}, []
@@ -46,7 +46,7 @@ def _from_arviz(results: Mapping[str, object], options: Options) -> tuple[Frame,
     return frame, options
 
 
-def _from_arrays(arrays: Mapping[str, object], options: Options) -> Frame:
+def _from_arrays(arrays: Mapping[str, object], options: ReadOptions) -> Frame:
     """A 2-D array holds one model's class probabilities, in the order of the sorted classes."""
     columns: dict[str, object] = {}
     for name, given in arrays.items():
@@ -78,7 +78,7 @@ def _from_arrays(arrays: Mapping[str, object], options: Options) -> Frame:
     return from_data_frame(pd.DataFrame(columns), options)
 
 
-def from_mapping(given: Mapping[object, object], options: Options) -> tuple[Frame, Options]:
+def from_mapping(given: Mapping[object, object], options: ReadOptions) -> tuple[Frame, ReadOptions]:
     """The frame, and the options that the tool's own format implies."""
     named = {str(name): value for name, value in given.items()}
     if any(map(_is_elpd, named.values())):
@@ -98,7 +98,7 @@ def is_search(names: list[str]) -> bool:
     )
 
 
-def from_search(frame: Frame, options: Options) -> tuple[Frame, Options]:
+def from_search(frame: Frame, options: ReadOptions) -> tuple[Frame, ReadOptions]:
     """One row per fold and one column per configuration."""
     metrics = list(dict.fromkeys(m[1] for name in frame.names if (m := _SPLIT.fullmatch(name))))
     metric = options.value or (metrics[0] if len(metrics) == 1 else None)

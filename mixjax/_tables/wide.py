@@ -7,9 +7,17 @@ from mixjax._errors import InputError
 from mixjax._tables import suspects
 from mixjax._tables.columns import MEASURE, OR_ALL, is_counter, screen
 from mixjax._tables.convert import Converter, from_kind, read_extras
-from mixjax._tables.entries import SUMMARY, Frame, Matrix, Parsed, as_text, is_decorated, listing
+from mixjax._tables.entries import (
+    SUMMARY,
+    Frame,
+    Parsed,
+    ParsedTable,
+    as_text,
+    is_decorated,
+    listing,
+)
 from mixjax._tables.header import ID_NAME, PREDICTOR_NAME
-from mixjax._tables.options import Options
+from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import require_predictors
 from mixjax._tables.shapes import check_not_long
 
@@ -20,12 +28,12 @@ def _is_text(frame: Frame, position: int, parsed: Parsed) -> bool:
     """Whether a column holds words, and not numbers of which some are faulty."""
     if not parsed.text.any():
         return False
-    cells = as_text(frame.columns[position])[parsed.text]
+    entries = as_text(frame.columns[position])[parsed.text]
     numbers, allowed = (
         np.count_nonzero(~np.isnan(parsed.values)),
-        len(cells) if position == 0 else 0,
+        len(entries) if position == 0 else 0,
     )
-    return bool(numbers <= allowed) and not is_decorated(cells.iloc[0])
+    return bool(numbers <= allowed) and not is_decorated(entries.iloc[0])
 
 
 def _check_shape(frame: Frame, ids: list[int], parsed: dict[int, Parsed]) -> None:
@@ -48,7 +56,9 @@ def _check_shape(frame: Frame, ids: list[int], parsed: dict[int, Parsed]) -> Non
         frame.notes.append(note)
 
 
-def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, blank: bool) -> bool:
+def _is_label(
+    frame: Frame, position: int, parsed: Parsed, options: ReadOptions, blank: bool
+) -> bool:
     """Whether a column that no key names holds labels. Raises where that is unclear."""
     name, (values, text) = frame.names[position], parsed
     if text.any():
@@ -84,7 +94,7 @@ def _is_label(frame: Frame, position: int, parsed: Parsed, options: Options, bla
     return False
 
 
-def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
+def read_wide(frame: Frame, options: ReadOptions, blank: set[int]) -> ParsedTable:
     """``blank`` holds the positions of the columns that had no header."""
     converter = Converter(frame, options)
     ids = [frame.position("id", name) for name in options.id or []]
@@ -133,7 +143,7 @@ def read_wide(frame: Frame, options: Options, blank: set[int]) -> Matrix:
     if unnamed := [frame.names[k] for k in predictors if k in blank]:
         frame.notes.append(_by_position(unnamed))
     losses = converter.to_losses(values, lambda row, column: frame.where(row, predictors[column]))
-    matrix = Matrix(
+    matrix = ParsedTable(
         losses,
         names,
         frame.row_numbers,
@@ -153,7 +163,7 @@ def _by_position(names: list[str]) -> str:
     return f"Predictors with blank headers are named by position, from 0: {listing(names, 3)}."
 
 
-def read_array(values: np.ndarray, options: Options) -> Matrix:
+def read_array(values: np.ndarray, options: ReadOptions) -> ParsedTable:
     """The same for a bare array, which may be large and is overwritten rather than copied."""
     names, numbers = [positional_name(k) for k in range(values.shape[1])], np.arange(len(values))
     for position in (0, -1):
@@ -162,10 +172,10 @@ def read_array(values: np.ndarray, options: Options) -> Matrix:
             raise InputError(f"{name} looks like a running id. Set table.id=[{name}]. {OR_ALL}")
     suspects.refuse_totals(values, [], numbers)
     losses = from_kind(values, options.kind, lambda r, c: f"Row {r}, column {names[c]!r}")
-    return Matrix(losses, names, numbers, {}, [_by_position(names)])
+    return ParsedTable(losses, names, numbers, {}, [_by_position(names)])
 
 
-def transposed(frame: Frame, options: Options) -> Frame:
+def transposed(frame: Frame, options: ReadOptions) -> Frame:
     """Turn a frame with one row per predictor. The id or else the first column names them."""
     at = frame.position("id", options.id[0]) if options.id else 0
     first = frame.names[0]
@@ -176,11 +186,11 @@ def transposed(frame: Frame, options: Options) -> Frame:
         {at, *(frame.position("id", name) for name in options.id or [])} if labelled else set()
     )
     examples = [k for k in range(len(frame.names)) if k not in skipped]
-    cells = np.array([frame.columns[k].to_numpy(object) for k in examples], object)
-    cells = cells.reshape(len(examples), len(frame.row_numbers))
+    entries = np.array([frame.columns[k].to_numpy(object) for k in examples], object)
+    entries = entries.reshape(len(examples), len(frame.row_numbers))
     return Frame(
-        names=[""] * cells.shape[1] if labels is None else as_text(labels).tolist(),
-        columns=[pd.Series(column).infer_objects() for column in cells.T],
+        names=[""] * entries.shape[1] if labels is None else as_text(labels).tolist(),
+        columns=[pd.Series(column).infer_objects() for column in entries.T],
         row_numbers=np.array(examples) + 1,
         decimal=frame.decimal,
         index=pd.Series([frame.names[k] for k in examples]),

@@ -1,4 +1,4 @@
-"""A workbook's cells as text, with its errors kept in sight."""
+"""A workbook's entries as text, with its errors kept in sight."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,7 +22,7 @@ def _opened(path: Path, values: bool) -> "contextlib.closing[Workbook]":
     return contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=values))
 
 
-def _cells(sheet: "ReadOnlyWorksheet") -> "Iterator[tuple[tuple[int, int], ReadOnlyCell]]":
+def _entries(sheet: "ReadOnlyWorksheet") -> "Iterator[tuple[tuple[int, int], ReadOnlyCell]]":
     """Those that the file lists, by their place from 0."""
     sheet.reset_dimensions()  # some programs state them wrongly
     return (((c.row - 1, c.column - 1), c) for row in sheet.rows for c in row if hasattr(c, "row"))
@@ -33,7 +33,7 @@ def _text(value: object) -> str:
 
 
 def read_sheet(path: Path, wanted: str | None) -> np.ndarray:
-    """pandas would turn an error, or a formula that was never computed, into an empty cell."""
+    """pandas would turn an error, or a formula that was never computed, into an empty entry."""
     sheets: dict[str, dict[tuple[int, int], str]] = {}
     blanks: dict[str, set[tuple[int, int]]] = {}
     with _opened(path, values=True) as book:
@@ -43,15 +43,15 @@ def read_sheet(path: Path, wanted: str | None) -> np.ndarray:
                 sheets.setdefault(sheet.title, {}),
                 blanks.setdefault(sheet.title, set()),
             )
-            for place, cell in _cells(sheet):
-                if cell.value is not None:
-                    texts[place] = _text(cell.value)
-                elif cell.data_type == "n":  # a formula that gave empty text has another type
+            for place, entry in _entries(sheet):
+                if entry.value is not None:
+                    texts[place] = _text(entry.value)
+                elif entry.data_type == "n":  # a formula that gave empty text has another type
                     unknown.add(place)
     if any(blanks.values()):
         with _opened(path, values=False) as book:
             for title, unknown in blanks.items():
-                formulas = {place for place, c in _cells(book[title]) if c.data_type == "f"}
+                formulas = {place for place, c in _entries(book[title]) if c.data_type == "f"}
                 sheets[title].update(dict.fromkeys(formulas & unknown, UNCOMPUTED))
     shapes = {title: np.max([*texts, (-1, -1)], axis=0) + 1 for title, texts in sheets.items()}
     # An empty sheet, or one column of remarks, is no rival to a table.
@@ -61,7 +61,7 @@ def read_sheet(path: Path, wanted: str | None) -> np.ndarray:
             f"The workbook has the sheets {filled or titles}. Name one with table.sheet."
         )
     require_size(*shapes[filled[0]])
-    cells = np.full(shapes[filled[0]], "", object)
+    entries = np.full(shapes[filled[0]], "", object)
     for place, text in sheets[filled[0]].items():
-        cells[place] = text
-    return cells
+        entries[place] = text
+    return entries

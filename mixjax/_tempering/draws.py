@@ -7,7 +7,7 @@ import numpy as np
 
 from mixjax._errors import InputError
 
-MAX_CELLS = 2**31
+MAX_ENTRIES = 2**31
 MAX_PARAMETERS = 1000
 
 
@@ -21,10 +21,10 @@ class Draws:
     notes: list[str] = field(default_factory=list)
 
 
-def require_size(cells: int) -> None:
-    if cells > MAX_CELLS:
+def require_size(entries: int) -> None:
+    if entries > MAX_ENTRIES:
         raise InputError(
-            f"There are {cells:,} log-likelihoods, and the limit is {MAX_CELLS:,}. Thin the draws: "
+            f"There are {entries:,} log-likelihoods, and the limit is {MAX_ENTRIES:,}. Thin the draws: "
             "a thousand effective ones are plenty."
         )
 

@@ -5,11 +5,13 @@ from pathlib import Path
 
 import wandb
 
+from mixjax._commands import COMMANDS
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.frames import as_frame, as_rows
+from mixjax._records.paper import PaperRecord
 from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name
+from mixjax._records.run import Run
 from mixjax._records.temper import TemperRecord
-from mixjax._store.results import Result
 
 CURVES = (
     "excess",
@@ -38,7 +40,7 @@ def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) 
         run.log({name: table})
 
 
-def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
+def log_rates(run: wandb.Run, result: RatesRecord) -> None:
     rates = as_frame(result.rates)
     rates = rates.assign(
         low=rates.excess - 1.96 * rates.stderr, high=rates.excess + 1.96 * rates.stderr
@@ -75,7 +77,7 @@ def _log_rates(run: wandb.Run, result: RatesRecord) -> None:
         run.log({"fit/theory": theory, "fit/slope": fitted})
 
 
-def _log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
+def log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
     """Curves are logged by rank, so that no user's text becomes a metric's name."""
     run.define_metric("psi/*", step_metric="eta")
     curves = result.psi.curves
@@ -95,17 +97,18 @@ def _log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
     _log_table(run, "predictors", [vars(predictor) for predictor in result.predictors])
 
 
-def log_result(run: wandb.Run, result: Result, folder: Path) -> None:
+def log_temper(run: wandb.Run, result: TemperRecord) -> None:
+    keys = ("eta", "lower", "upper", "overconfident", "advised_power", "effective_draws")
+    run.summary.update({f"temper/{key}": getattr(result, key) for key in keys})
+    _log_table(run, "parameters", [vars(parameter) for parameter in result.parameters])
+
+
+def log_paper(run: wandb.Run, result: PaperRecord) -> None:
+    run.summary.update({f"passed/{s.name}": s.passed for s in result.statements})
+
+
+def log_result(run: wandb.Run, result: Run, folder: Path) -> None:
     """Log a result, and the figures in its folder."""
-    if isinstance(result, RatesRecord):
-        _log_rates(run, result)
-    elif isinstance(result, AnalysisRecord):
-        _log_analysis(run, result)
-    elif isinstance(result, TemperRecord):
-        keys = ("eta", "lower", "upper", "overconfident", "advised_power", "effective_draws")
-        run.summary.update({f"temper/{key}": getattr(result, key) for key in keys})
-        _log_table(run, "parameters", [vars(parameter) for parameter in result.parameters])
-    else:
-        run.summary.update({f"passed/{s.name}": s.passed for s in result.statements})
+    COMMANDS[result.command].metrics.load()(run, result)
     images = sorted(folder.glob("*.png"))
     run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in images})

@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Literal
 from mixjax._errors import InputError
 
 if TYPE_CHECKING:
-    from wandb import Run
+    import wandb
 
-    from mixjax._store.results import Result
+    from mixjax._records.run import Run
 
 Mode = Literal["offline", "online", "disabled"]
 
@@ -65,12 +65,12 @@ def require_login(purpose: str, alternative: str = "") -> None:
 class Tracker:
     """A job's wandb run, opened when first needed, so that a quick job never waits for wandb."""
 
-    def __init__(self, opener: "Callable[[], Run] | None" = None) -> None:
+    def __init__(self, opener: "Callable[[], wandb.Run] | None" = None) -> None:
         self._opener, self._started = opener, time.monotonic()
-        self._run: Run | None = None
+        self._run: wandb.Run | None = None
         self.has_failed = False
 
-    def attempt(self, action: "Callable[[Run], object]") -> None:
+    def attempt(self, action: "Callable[[wandb.Run], object]") -> None:
         try:
             if opener := self._opener:
                 self._opener = None
@@ -86,12 +86,15 @@ class Tracker:
     def open(self) -> None:
         self.attempt(lambda run: None)
 
+    def never_open(self) -> None:
+        self._opener = None
+
     def progress(self, share: float) -> None:
         if self._run or time.monotonic() - self._started > _PATIENCE_SECONDS:
             self.attempt(lambda run: run.log({"progress": share}))
 
-    def log_result(self, result: "Result", folder: Path) -> None:
-        def log(run: "Run") -> None:
+    def log_result(self, result: "Run", folder: Path) -> None:
+        def log(run: "wandb.Run") -> None:
             from mixjax._tracking.metrics import log_result
 
             run.log({"progress": 1.0})
@@ -128,7 +131,7 @@ def track(
     """A run whose files go under the job's sweep or else its folder. It is closed whatever happens."""
     mode, home, env = _MODES[options.mode.lower()], sweep or folder, os.environ
 
-    def open_run() -> "Run":
+    def open_run() -> "wandb.Run":
         if mode == "offline":
             env["WANDB_ERROR_REPORTING"] = "false"
         import wandb
@@ -156,5 +159,8 @@ def track(
     try:
         yield tracker
         exit_code = 0
+    except KeyboardInterrupt:
+        tracker.never_open()  # that would take seconds, and log nothing
+        raise
     finally:
         tracker.attempt(lambda run: run.finish(exit_code=exit_code))

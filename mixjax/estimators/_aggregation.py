@@ -5,19 +5,20 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._engine.call import enter
-from mixjax._engine.inputs import Matrix
-from mixjax._engine.numerics import argmin, fill, matmul
+from mixjax._engine.call import prepare_call
+from mixjax._engine.inputs import LossMatrix
+from mixjax._engine.numerics import argmin, matmul, where_or
 from mixjax._errors import InputError
 from mixjax._kernels import posterior
+from mixjax._problems.base import Needs
 from mixjax._problems.sample import Combine, Estimate, Sample
 from mixjax._problems.scoring import NO_PREDICTIONS
 from mixjax.estimators._estimator import built_in, ordered_rows
 
 
-@built_in("matrix", "predictions", learning_rate=0.5, ordered=True)
+@built_in("matrix", "predictions", learning_rate=0.5, needs=Needs(compares_only=True, ordered=True))
 def progressive_mixture(
-    losses: Matrix,
+    losses: LossMatrix,
     sample: Sample,
     *,
     key: Array,
@@ -31,7 +32,7 @@ def progressive_mixture(
     risk of at most ``ln|F| / (rate (n + 1))``. The default rate is the one for square loss on [0, 1].
     """
     rows = ordered_rows(sample)
-    with enter(losses, prior) as call:
+    with prepare_call(losses, prior) as call:
         table = jnp.asarray(call.matrix(), call.source.dtype)
     table = table - table.min(axis=1, keepdims=True)
 
@@ -40,16 +41,19 @@ def progressive_mixture(
         least = posterior.least_total(totals, prior)
         return (
             totals,
-            carry[1] + posterior.weigh(totals, least, learning_rate, prior, "gibbs"),
+            carry[1]
+            + posterior.posterior_from_totals(
+                totals, least, learning_rate, prior, posterior.Rule.TEMPERED
+            ),
         ), None
 
     (_, summed), _ = lax.scan(observe, (jnp.zeros_like(prior), prior), rows)
     return Estimate(summed / summed.sum(), combine=combine)
 
 
-@built_in("predictions", reads_every_cell=True)
+@built_in("predictions", needs=Needs(compares_only=True, reads_every_entry=True))
 def star(
-    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+    losses: LossMatrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
 ) -> Estimate:
     """Audibert's star: the best average of the empirical risk minimiser with any one other predictor.
 
@@ -65,7 +69,7 @@ def star(
     def along(end: Array) -> tuple[Array, Array]:
         def total(share: Array) -> Array:
             each = loss(y, centre + share * (end - centre)).astype(share.dtype)
-            return matmul(counts, fill(counts > 0, each, 0))
+            return matmul(counts, where_or(counts > 0, each, 0))
 
         def halve(low: Array, width: Array) -> tuple[Array, None]:
             falling = jax.jacfwd(total)(low + width) < 0
@@ -76,7 +80,7 @@ def star(
         return share, total(share)
 
     shares, totals = jax.vmap(along, 1)(jnp.asarray(values))
-    partner = argmin(fill(prior > 0, totals, np.inf))
+    partner = argmin(where_or(prior > 0, totals, np.inf))
     share = shares[partner]
     weights = jnp.zeros_like(prior).at[leader].set(1 - share).at[partner].add(share)
     return Estimate(weights, combine="average", info={"share": share})

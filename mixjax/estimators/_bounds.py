@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 from mixjax._kernels.psi import log_psi
-from mixjax._problems.base import Population
+from mixjax._problems.base import ClosedForm, Population
 from mixjax._problems.finite import FinitePopulation
 
 _FRACTIONS = np.array(
@@ -22,10 +22,11 @@ _FRACTIONS = np.array(
 
 
 def excess_bound(
-    rule: str | None, population: Population, learning_rate: float, prior: np.ndarray, n: int
+    form: ClosedForm, population: Population, learning_rate: float, prior: np.ndarray, n: int
 ) -> float | None:
-    """The bound for a built-in estimator, or None where none holds."""
-    if rule not in ("erm", "gibbs", "two_part") or not isinstance(population, FinitePopulation):
+    """None where no bound holds."""
+    learning_rate = form.rate(learning_rate)
+    if learning_rate == 0 or not isinstance(population, FinitePopulation):
         return None
     d = population.excess_risk.astype(float)
     best, limit = population.best, float(population.critical.lower)
@@ -42,7 +43,7 @@ def excess_bound(
     elif learning_rate < limit:
         rates = np.array([learning_rate])
         spread = -logsumexp(-learning_rate * n * d, b=prior, axis=-1)
-        complexity = np.sum(spread if rule == "gibbs" else -np.log(prior_of_best))
+        complexity = np.sum(-np.log(prior_of_best) if form.takes_mode else spread)
     else:
         return None
     logs = log_psi(population.losses, rates, weights=population.weights, reference=best)

@@ -3,18 +3,35 @@
 import functools
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
-from typing import TypeAlias, get_args
+from typing import NamedTuple, TypeAlias, get_args
 
 from jax import Array
 
 from mixjax._engine.display import Readable
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import Form, Needs
+from mixjax._problems.base import ClosedForm, Form, Needs
 from mixjax._problems.sample import Sample
 
 Function: TypeAlias = Callable[..., PyTree]
 """``(losses, sample, *, key, learning_rate, prior)``, and any keywords of its own."""
+
+
+class Traits(NamedTuple):
+    """What a built-in estimator declares of its own code. A wrapper runs other code, and gets none.
+
+    Each default is the one that is safe for any function.
+    """
+
+    name: str | None = None
+    """For results to record. No behaviour depends on it."""
+    forms: tuple[Form, ...] = get_args(Form)
+    needs: Needs = Needs()
+    closed_form: ClosedForm | None = None
+    is_light: bool = False
+    """Whether, on a small problem, it does about as much work as drawing the sample does."""
+    chained_factorisations: int = 0
+    """How many matrix factorisations its code has, if each must wait for the one before."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -22,7 +39,7 @@ class Estimator(Readable):
     """A function ``(losses, sample, *, key, learning_rate, prior)`` that declares its needs.
 
     A plain function counts as ``Estimator(function)``. One made from an ``Estimator`` with
-    ``functools.partial`` or ``functools.wraps`` keeps that one's declarations.
+    ``functools.partial`` or ``functools.wraps`` keeps these three declarations.
 
     Args:
         function: JAX-traceable, for one replicate.
@@ -37,10 +54,7 @@ class Estimator(Readable):
     learning_rate: float | str | Callable[[int], float] | None = 1.0
     ordered: bool = False
     products: bool = False
-    _rule: str | None = field(default=None, repr=False)
-    """The name under which bounds and exact risks are known. Only a built-in estimator has one."""
-    _forms: tuple[Form, ...] = field(default=get_args(Form), repr=False)
-    _reads_every_cell: bool = field(default=False, repr=False)
+    _traits: Traits = field(default_factory=Traits, repr=False)
 
     def __post_init__(self) -> None:
         vars(self).update(__name__=name_of(self.function), __doc__=self.function.__doc__)
@@ -50,7 +64,7 @@ class Estimator(Readable):
 
     @property
     def _needs(self) -> Needs:
-        return Needs(self.ordered, self._rule, self._reads_every_cell)
+        return self._traits.needs._replace(ordered=self.ordered)
 
 
 def name_of(function: object) -> str:
@@ -59,19 +73,25 @@ def name_of(function: object) -> str:
 
 def built_in(
     *forms: Form,
+    needs: Needs,
     learning_rate: float | str | None = None,
-    ordered: bool = False,
-    reads_every_cell: bool = False,
+    closed_form: ClosedForm | None = None,
+    chained_factorisations: int = 0,
 ) -> Callable[[Function], Estimator]:
-    """Declares a built-in estimator for the given forms of problem."""
+    """Declares a built-in estimator for the given forms of problem. ``Traits`` explains the rest."""
     return lambda function: Estimator(
         function,
         learning_rate=learning_rate,
-        ordered=ordered,
+        ordered=needs.ordered,
         products="product" in forms,
-        _rule=function.__name__,
-        _forms=forms,
-        _reads_every_cell=reads_every_cell,
+        _traits=Traits(
+            name=function.__name__,
+            forms=forms,
+            needs=needs,
+            closed_form=closed_form,
+            is_light=True,
+            chained_factorisations=chained_factorisations,
+        ),
     )
 
 

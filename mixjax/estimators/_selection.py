@@ -5,19 +5,27 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine import checks
-from mixjax._engine.inputs import Matrix
+from mixjax._engine.inputs import LossMatrix
 from mixjax._engine.types import PyTree
 from mixjax._kernels import posterior
+from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.minimise import minimise
 from mixjax._problems.objective import LossFunction, Objective
 from mixjax._problems.sample import Combine, Estimate, Sample
 from mixjax.estimators._estimator import built_in
-from mixjax.estimators._smc import MAX_PARTICLES, PARTICLES, gibbs_particles
+from mixjax.estimators._smc import FACTORISATIONS, MAX_PARTICLES, PARTICLES, gibbs_particles
 
 
-@built_in("matrix", "predictions", "product", "sampled")
+@built_in(
+    "matrix",
+    "predictions",
+    "product",
+    "sampled",
+    needs=Needs(compares_only=True, loss=True, prior=True, searches=True),
+    closed_form=ClosedForm(fixed_rate=np.inf),
+)
 def erm(
-    losses: Matrix | LossFunction,
+    losses: LossMatrix | LossFunction,
     sample: Sample,
     *,
     key: Array,
@@ -37,9 +45,18 @@ def erm(
     return Estimate(params=jax.vmap(objective.unravel)(found.x[None]), info=info)
 
 
-@built_in("matrix", "predictions", "product", "sampled", learning_rate="eta_star/2")
+@built_in(
+    "matrix",
+    "predictions",
+    "product",
+    "sampled",
+    needs=Needs(compares_only=True, loss=True, prior=True),
+    learning_rate="eta_star/2",
+    closed_form=ClosedForm(),
+    chained_factorisations=FACTORISATIONS,
+)
 def gibbs(
-    losses: Matrix | LossFunction,
+    losses: LossMatrix | LossFunction,
     sample: Sample,
     *,
     key: Array,
@@ -65,17 +82,31 @@ def gibbs(
     return weights if combine == "draw" else Estimate(weights, combine=combine)
 
 
-@built_in("matrix", "predictions", "product", learning_rate="eta_star/2")
+@built_in(
+    "matrix",
+    "predictions",
+    "product",
+    needs=Needs(compares_only=True),
+    learning_rate="eta_star/2",
+    closed_form=ClosedForm(takes_mode=True),
+)
 def two_part(
-    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+    losses: LossMatrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
 ) -> Array:
     """The predictor with the shortest two-part code."""
     return posterior.two_part(losses, learning_rate, counts=sample.counts, prior=prior)
 
 
-@built_in("matrix", "predictions", "product", "sampled")
+@built_in(
+    "matrix",
+    "predictions",
+    "product",
+    "sampled",
+    needs=Needs(compares_only=True, prior=True),
+    closed_form=ClosedForm(fixed_rate=0),
+)
 def ignore_data(
-    losses: Matrix | LossFunction | None,
+    losses: LossMatrix | LossFunction | None,
     sample: Sample,
     *,
     key: Array,

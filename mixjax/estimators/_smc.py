@@ -14,6 +14,8 @@ from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Estimate
 
 PARTICLES, MAX_PARTICLES = 128, 2**14
+FACTORISATIONS = 2
+"""In ``_fit``: Cholesky's, and then a solve with it."""
 
 _TARGET_ESS = 0.5
 _MAX_TEMPERATURES = 300

@@ -6,25 +6,28 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._engine.call import enter
-from mixjax._engine.inputs import Matrix
-from mixjax._engine.numerics import TIE_ULPS, argmin, eps, fill
+from mixjax._engine.call import prepare_call
+from mixjax._engine.inputs import LossMatrix
+from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
 from mixjax._engine.product import Product
 from mixjax._errors import InputError
 from mixjax._kernels import posterior
 from mixjax._kernels.affordable import affordable_rate
+from mixjax._problems.base import Needs
 from mixjax._problems.sample import Estimate, Sample
 from mixjax.estimators._estimator import built_in, ordered_rows
 
 
-def _at_rate(losses: Matrix, sample: Sample, rate: Array, prior: Array) -> Estimate:
+def _at_rate(losses: LossMatrix, sample: Sample, rate: Array, prior: Array) -> Estimate:
     weights = posterior.gibbs(losses, rate, counts=sample.counts, prior=prior)
     return Estimate(weights, info={"learning_rate": rate})
 
 
-@built_in("matrix", "predictions", "product", reads_every_cell=True)
+@built_in(
+    "matrix", "predictions", "product", needs=Needs(compares_only=True, reads_every_entry=True)
+)
 def adaptive_gibbs(
-    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+    losses: LossMatrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
 ) -> Estimate:
     """The Gibbs posterior at half of ``eta_n = sup {eta: ln psi_f(eta) <= ln|F| / n for all f}``.
 
@@ -36,9 +39,9 @@ def adaptive_gibbs(
     return _at_rate(losses, sample, affordable_rate(losses, sample.counts, log_size) / 2, prior)
 
 
-@built_in("matrix", "predictions", "product", ordered=True)
+@built_in("matrix", "predictions", "product", needs=Needs(compares_only=True, ordered=True))
 def safe_bayes(
-    losses: Matrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+    losses: LossMatrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
 ) -> Estimate:
     """Grünwald's SafeBayes: the Gibbs posterior at the rate that predicted the sample best.
 
@@ -49,7 +52,7 @@ def safe_bayes(
     if not math.isfinite(width):
         raise InputError("SafeBayes needs bounded losses. Remove the infinite ones.")
     halvings = math.ceil(math.log2(max(1, 2 * width * math.sqrt(len(rows)))))
-    with enter(losses, prior, products=True) as call:
+    with prepare_call(losses, prior, products=True) as call:
         table = jnp.asarray(call.matrix(), call.source.dtype)
     table = table - table.min(axis=1, keepdims=True)
     rates = (0.5 ** np.arange(halvings + 1)).astype(table.dtype)
@@ -58,12 +61,12 @@ def safe_bayes(
     def observe(carry: tuple[Array, Array], row: Array) -> tuple[tuple[Array, Array], None]:
         totals, scores = carry
         cell = jnp.asarray(losses.cells)[row] if isinstance(losses, Product) else 0
-        behind = totals[cell] - totals[cell].min()
-        mass = priors[cell][None] * jnp.exp(-rates[:, None] * behind[None])
+        excess_totals = totals[cell] - totals[cell].min()
+        mass = priors[cell][None] * jnp.exp(-rates[:, None] * excess_totals[None])
         expected = jnp.sum(mass * table[row][None], axis=1) / mass.sum(axis=1)
         return (totals.at[cell].add(table[row]), scores + expected), None
 
-    start = (fill(priors > 0, jnp.zeros_like(priors), np.inf), jnp.zeros_like(rates))
+    start = (where_or(priors > 0, jnp.zeros_like(priors), np.inf), jnp.zeros_like(rates))
     (_, scores), _ = lax.scan(observe, start, rows)
     choice = argmin(scores > scores.min() * (1 + TIE_ULPS * eps(scores)))
     return _at_rate(losses, sample, jnp.asarray(rates)[choice], prior)

@@ -15,8 +15,9 @@ from mixjax import losses
 from mixjax._engine import checks
 from mixjax._engine.product import Product
 from mixjax._errors import InputError
+from mixjax._problems.base import ClosedForm
 from mixjax._problems.problem import Problem
-from mixjax.families._cube_exact import RULES, exact_excess, independent_guesses
+from mixjax.families._cube_exact import exact_excess, independent_guesses
 
 MAX_POINTS, MAX_LISTED_POINTS = 10_000, 20
 
@@ -86,16 +87,19 @@ class Cube(Problem):
             )
         return self
 
-    def _exact_excess(self, rule: str, rate: float, prior: np.ndarray, n: int) -> float | None:
+    def _exact_excess(
+        self, form: ClosedForm, learning_rate: float, prior: np.ndarray, n: int
+    ) -> float | None:
         m, truth = self._class.m, self._class.truth
         if prior.ndim == 2:
             guesses = prior[np.arange(len(truth)), 1 - truth]
         else:
             guesses = independent_guesses(prior, self._class.labels != truth[:, None])
-        if guesses is None or rule not in RULES:
+        if guesses is None:
             return None
-        points = exact_excess(rule, rate, guesses[:m], self._mass / m, self._margin, n)
-        return points + exact_excess(rule, rate, guesses[m:], 1 - self._mass, 1.0, n)
+        rate = form.rate(learning_rate)
+        points = exact_excess(form.takes_mode, rate, guesses[:m], self._mass / m, self._margin, n)
+        return points + exact_excess(form.takes_mode, rate, guesses[m:], 1 - self._mass, 1.0, n)
 
     @property
     def _ends_ladder(self) -> bool:

@@ -10,8 +10,6 @@ import math
 import numpy as np
 from scipy import special
 
-RULES = ("erm", "gibbs", "two_part", "ignore_data")
-
 
 @functools.lru_cache(maxsize=16)
 def _turns(size: int) -> np.ndarray:
@@ -19,12 +17,14 @@ def _turns(size: int) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=256)
-def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n: int) -> float:
+def _chance_wrong(
+    takes_mode: bool, rate: float, log_odds: float, p: float, h: float, n: int
+) -> float:
     """The mean probability that an estimator gives to the wrong label of one point."""
     guess = special.expit(-log_odds)
-    if rule == "ignore_data" or p == 0 or math.isinf(log_odds):
+    if rate == 0 or p == 0 or math.isinf(log_odds):
         return guess
-    erm = rate == math.inf or (rule == "two_part" and log_odds == 0)
+    erm = rate == math.inf or (takes_mode and log_odds == 0)
     # D's law comes from its characteristic function, tilted by exp(-tilt D) so that the values
     # which matter are typical ones. Tiny risks then keep their relative accuracy.
     tilt = min(math.inf if erm else rate, math.atanh(h) if h < 1 else 30)
@@ -39,7 +39,7 @@ def _chance_wrong(rule: str, rate: float, log_odds: float, p: float, h: float, n
     possible = (lead >= 0) | (h < 1)
     law, lead = law[possible], lead[possible]
     score = lead if erm else rate * lead + log_odds
-    if rule == "gibbs" and not erm:
+    if not (takes_mode or erm):
         log_wrong = special.log_expit(-score)
     else:
         tied = np.abs(score) < 1e-12
@@ -59,8 +59,10 @@ def independent_guesses(prior: np.ndarray, wrong: np.ndarray) -> np.ndarray | No
     return guesses if prior.all() and np.allclose(product, prior, rtol=1e-10, atol=0) else None
 
 
-def exact_excess(rule: str, rate: float, guesses: np.ndarray, p: float, h: float, n: int) -> float:
+def exact_excess(
+    takes_mode: bool, rate: float, guesses: np.ndarray, p: float, h: float, n: int
+) -> float:
     """The risk on points of mass ``p`` and margin ``h``, whose wrong labels have those priors."""
     odds, counts = np.unique(np.round(-special.logit(guesses), 13), return_counts=True)
-    chances = [_chance_wrong(rule, rate, b, p, h, n) for b in odds.tolist()]
+    chances = [_chance_wrong(takes_mode, rate, b, p, h, n) for b in odds.tolist()]
     return float(p * h * (counts @ chances))

@@ -13,16 +13,16 @@ from mixjax._engine import checks
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 
-MAX_CELLS = 2**27
+MAX_ENTRIES = 2**27
 
 
 def _grid(n: int, centre: float, low: float, high: float, rows: int) -> np.ndarray:
     """Points ``1 / (10 ceil(sqrt n))`` apart within [low, high], of which ``centre`` is one."""
     density = 10 * math.ceil(math.sqrt(n))
     first, last = math.ceil((low - centre) * density - 1e-9), int((high - centre) * density + 1e-9)
-    if rows * (last - first) > MAX_CELLS:
+    if rows * (last - first) > MAX_ENTRIES:
         raise InputError(
-            f"At n={n} this family has more than {MAX_CELLS:,} cells. Use a smaller n."
+            f"At n={n} this family has more than {MAX_ENTRIES:,} cells. Use a smaller n."
         )
     return centre + np.arange(first, last + 1) / density
 

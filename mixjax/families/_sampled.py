@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine import checks
-from mixjax._engine.numerics import fill, matmul
+from mixjax._engine.numerics import matmul, where_or
 from mixjax._problems.objective import MAX_PARAMETERS, StandardNormal
 from mixjax._problems.sampled import SampledProblem
 
@@ -92,7 +92,7 @@ class _UnitUniform:
         return jax.random.uniform(key)
 
     def log_prob(self, theta: Array) -> Array:
-        return fill((theta >= 0) & (theta <= 1), jnp.zeros_like(theta), -np.inf)
+        return where_or((theta >= 0) & (theta <= 1), jnp.zeros_like(theta), -np.inf)
 
 
 @_once

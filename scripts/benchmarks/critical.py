@@ -79,7 +79,7 @@ def _against_peers(
     # The solve must stream the table twice: once for the risks, and once for psi.
     peak = 1e9 * verdict.peak_bandwidth if verdict.peak_bandwidth else losses.nbytes / read
     share = 2 * losses.nbytes / ours.seconds / peak
-    cells = [
+    entries = [
         f"{ms(t.seconds)} ({t.seconds / ours.seconds:.{int(t.seconds < 10 * ours.seconds)}f}x)"
         for t, _ in peers.values()
     ]
@@ -90,7 +90,7 @@ def _against_peers(
         ms(read),
         f"{ours.seconds / read:.1f}",
         f"{share:.0%}",
-        *cells,
+        *entries,
         *["not installed"] * ("Numba" not in peers),
     ]
 

@@ -57,7 +57,7 @@ def _population(n: int) -> Population:
 def loop(n: int) -> np.ndarray:
     population, gibbs = _population(n), mixjax.estimators.gibbs
     scorer = population.scorer(gibbs._needs, population.prior("prior", None), (0.0, 1.0))
-    call = EstimatorCall("gibbs", gibbs.function, RATE, scorer, population.cells(gibbs._needs))
+    call = EstimatorCall("gibbs", gibbs, RATE, scorer, population.numbers_in_memory(gibbs._needs))
     simulation = Simulation(REPLICATES, 0, None, None)
     return Trial(population, [call], simulation, n=n, ordered=False, stream=[]).run()()[0].excess
 
@@ -94,8 +94,8 @@ def run(verdict: Verdict) -> None:
                 error <= 6 * whole.value["stderr"] + 1e-15, f"Monte Carlo agrees at n={n}"
             )
         verdict.expect(timing.seconds <= numpy.seconds, f"Monte Carlo is as fast as NumPy at n={n}")
-        cells = [ms(t.seconds) if t else "not run" for t in (timing, whole, numpy, tuned, slow)]
-        rows.append([f"{n:,}", *cells])
+        entries = [ms(t.seconds) if t else "not run" for t in (timing, whole, numpy, tuned, slow)]
+        rows.append([f"{n:,}", *entries])
         times.append(timing.seconds)
     verdict.expect(max(times) < 2 * min(times), "Monte Carlo's cost is flat in n")
     show(

@@ -27,8 +27,8 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
         losses[0] = 2.0**80
     whole = mixjax.analyze(losses, id=[])
     monkeypatch.setattr(tuning, "suits_numpy", lambda cells: cells < losses.size)
-    monkeypatch.setattr(analysis_steps, "_EVERY_ETA_CELLS", 0)
-    monkeypatch.setattr("mixjax._engine.call._BORROW_FROM", 0)
+    monkeypatch.setattr(analysis_steps, "_EVERY_ETA_ENTRIES", 0)
+    monkeypatch.setattr("mixjax._engine.call._IN_PLACE_FROM", 0)
     large = mixjax.analyze(losses, id=[])
     assert (large.margin.c0, large.margin.binding) == (
         pytest.approx(whole.margin.c0, rel=1e-12),

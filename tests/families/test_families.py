@@ -7,6 +7,7 @@ from scipy import stats
 
 import mixjax
 from mixjax import families
+from mixjax._problems.base import ClosedForm
 from tests.rates.test_rates import assert_near
 
 
@@ -35,9 +36,10 @@ def test_exact_risks_match_the_reference_values():
     for kappa, values in reference.items():
         members = families.hypercube(1024, kappa=kappa)
         halves = [math.log(p.weights[0] / p.weights[-1]) / 2 for p in members]
-        erm = max(p._exact_excess("erm", math.inf, prior, 1024) for p in members)
+        erm = max(p._exact_excess(ClosedForm(), math.inf, prior, 1024) for p in members)
         gibbs = max(
-            p._exact_excess("gibbs", h, prior, 1024) for p, h in zip(members, halves, strict=True)
+            p._exact_excess(ClosedForm(), h, prior, 1024)
+            for p, h in zip(members, halves, strict=True)
         )
         assert (erm, gibbs) == pytest.approx(values, abs=5e-9)
 
@@ -50,6 +52,6 @@ def test_exact_risks_match_enumeration_far_in_the_tail():
     )
     expected = 0.54 * chances @ [0.5 if a == b else 1 for a, b in outcomes]
     assert expected < 1e-20
-    assert problem._exact_excess("erm", math.inf, np.full(2, 0.5), 300) == pytest.approx(
+    assert problem._exact_excess(ClosedForm(), math.inf, np.full(2, 0.5), 300) == pytest.approx(
         expected, rel=1e-9, abs=0
     )

@@ -12,7 +12,7 @@ import mixjax
 from mixjax import Status
 from mixjax._analysis import lower_bound
 from mixjax._engine import tuning
-from mixjax._engine.sources import Table
+from mixjax._engine.sources import DeviceTable
 from mixjax._kernels import gap
 from tests.truth import as_grid, random_problem
 
@@ -137,7 +137,7 @@ def test_vmap_over_options_and_blocks():
     np.testing.assert_allclose(batch.eta, expected, rtol=1e-12)
 
 
-def test_new_values_and_small_heights_do_not_recompile():
+def test_new_values_and_small_heights_do_not_recompile(compiled):
     mixjax.critical_eta(COIN, weights=[3, 1], slack=0.1)
     with jax.no_tracing():
         taller = mixjax.critical_eta(np.tile(2 * COIN, (3, 1)), weights=[5, 1] * 3, slack=1e-300)
@@ -145,7 +145,7 @@ def test_new_values_and_small_heights_do_not_recompile():
 
 
 def every_kernel(x, w, eta):
-    source = Table(x, tuning.current())
+    source = DeviceTable(x, tuning.current())
     return (
         mixjax.critical_eta(x, weights=w),
         mixjax.critical_eta(as_grid(x, 64), weights=w, epsilon=eta, slack=eta, reference=1),

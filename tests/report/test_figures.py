@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mixjax._report import drawer
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import lettering_of, render
 from mixjax._report.rates_figures import overlay_figure
@@ -54,11 +53,3 @@ def test_names_that_no_font_has_or_that_are_cut_stay_distinct(names):
     assert letters.shown[names[0]] != letters.shown[names[1]]
     assert letters.fallbacks or all(name in letters.key for name in names)
     assert render(figure)["png"]  # Matplotlib warns of any letter that it draws as a box
-
-
-def test_other_processes_draw_the_same_pictures_in_order():
-    figures = [Figure("f", "", [Panel("x", "y", [Series([1, 2], [0, k], "a")])]) for k in (1, 2, 3)]
-    with drawer.other_processes(2) as start, pytest.MonkeyPatch.context() as patch:
-        patch.setattr(drawer, "draw_here", None)
-        drawings = start(figures)()
-    assert [d.files["png"] for d in drawings] == [render(figure)["png"] for figure in figures]

@@ -5,12 +5,12 @@ from concurrent.futures import Future
 from threading import Thread
 from typing import TypeVar
 
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
-def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+def in_background(work: Callable[[], Value]) -> Callable[[], Value]:
     """Start ``work``, and return a function that waits for its result or raises its error."""
-    outcome: Future[Result] = Future()
+    outcome: Future[Value] = Future()
 
     def run() -> None:
         try:
@@ -18,7 +18,7 @@ def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
         except BaseException as error:  # it is raised again on the thread that waits
             outcome.set_exception(error)
 
-    def wait() -> Result:
+    def wait() -> Value:
         while thread.is_alive():
             thread.join(0.2)  # a signal that reaches another thread would not end a longer wait
         return outcome.result()

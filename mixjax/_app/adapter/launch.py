@@ -23,6 +23,8 @@ from mixjax._app.adapter.arguments import (
 )
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.errors import Failure
+from mixjax._app.interrupts import Interruption
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
 from mixjax._store.folders import fresh_name
 
@@ -72,7 +74,9 @@ def _finish_sweep(state: preflight.LaunchState, sweep: Path, error: Exception | 
         raise kind(f"{counted(len(absent), 'job')} of the sweep did not finish; see above.{logs}")
 
 
-def _after_interrupt(state: preflight.LaunchState, folder: Path, words: list[str]) -> str:
+def _after_interrupt(state: preflight.LaunchState, words: list[str]) -> str:
+    if (folder := state.folder) is None:
+        return ""
     jobs, lines = state.slurm_jobs(), ["Interrupted. Finished work is saved."]
     running = slurm.in_queue(jobs)
     if running or running is None:
@@ -102,9 +106,9 @@ def _run_hydra(command: str, files: list[str]) -> None:
     raise error  # out here, so that its traceback is its own
 
 
-def launch(command: str, arguments: list[str]) -> None:
+def launch(command: str, arguments: list[str], interruption: Interruption) -> None:
     refuse_dashes(arguments)
-    files, rest = split_files(arguments) if command in ("analyze", "temper") else ([], arguments)
+    files, rest = split_files(arguments) if COMMANDS[command].takes_files else ([], arguments)
     _store_options(config_dirs(rest))
     name = os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
     # Hydra hands its resolvers to every worker, whereas Slurm may withhold the environment.
@@ -112,12 +116,9 @@ def launch(command: str, arguments: list[str]) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
     sys.argv = [f"mixjax {command}", *overrides_first(with_present_names(rest))]
     with preflight.launching(command, files) as state:
+        interruption.advice = lambda: _after_interrupt(state, [command, *arguments])
         try:
             _run_hydra(command, files)
-        except KeyboardInterrupt:
-            if state.folder:
-                print(_after_interrupt(state, state.folder, [command, *arguments]), file=sys.stderr)
-            raise
         except Exception as error:
             if state.folder and state.is_sweep:
                 _finish_sweep(state, state.folder, error)

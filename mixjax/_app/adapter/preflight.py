@@ -12,7 +12,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from mixjax._app.adapter import slurm
+from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
 from mixjax._app.errors import writing_to
 from mixjax._errors import InputError, unknown_key
@@ -150,6 +150,8 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         state.earlier_jobs = slurm.submitted(state.submitit)
     if state.on_slurm:
         slurm.complete_request(config)
+    if config.hydra.launcher._target_.endswith(".JoblibLauncher"):
+        local.end_workers_with_this_process()
     listed = [
         [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
     ]

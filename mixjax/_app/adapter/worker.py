@@ -13,7 +13,6 @@ from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.errors import Failure, describe, writing_to
 from mixjax._errors import InputError
 from mixjax._records.run import Job
-from mixjax._report import drawer
 from mixjax._store.files import write_atomically
 from mixjax._store.locks import InUse
 from mixjax._store.sweeps import failure_path
@@ -41,13 +40,12 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
-    drawing = contextlib.nullcontext() if sweep else drawer.other_processes(2)
     try:
-        with drawing as start, writing_to(sweep or folder):
+        with writing_to(sweep or folder):
             from mixjax._app.job import run_job
 
             settings = _settings(composed, files, cwd)
-            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, start))
+            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None

@@ -1,0 +1,76 @@
+"""Run by test_shapes.py: every kernel, with jaxtyping checking each call's annotations.
+
+The checks must be installed before mixjax is imported, so this needs a process of its own.
+"""
+
+import dataclasses
+
+import jax
+import jaxtyping
+import numpy as np
+import pytest
+from beartype import beartype
+
+CHECKED, CALLED = set(), set()
+
+
+def check(function):
+    """JAX builds dataclasses around placeholders, so their fields are left unchecked."""
+    if function.__name__ == "__init__" and function.__qualname__ != "Rivals.__init__":
+        return function
+    name, checked = f"{function.__module__}.{function.__qualname__}", beartype(function)
+    CHECKED.add(name)
+
+    def noted(*args, **keywords):
+        CALLED.add(name)
+        return checked(*args, **keywords)
+
+    return noted
+
+
+def every_kernel(mixjax, losses, weights):
+    from mixjax._kernels.affordable import affordable_rate
+
+    mixjax.critical_eta(losses, weights=weights)
+    mixjax.predictor_etas(losses, weights=weights)
+    mixjax.psi(losses, [[1e-3, 5.0]], weights=weights)
+    mixjax.margin(losses, weights=weights)
+    mixjax.gibbs(losses, 0.5, counts=weights)
+    mixjax.two_part(losses, 0.5, counts=weights)
+    mixjax.Sample(weights, None, (0, 1), _losses=losses).totals  # noqa: B018
+    affordable_rate(losses, weights)
+    if not isinstance(losses, mixjax.Product):
+        mixjax.critical_eta(losses, weights=weights, epsilon=0.1, slack=0.1)
+        mixjax.critical_eta(losses, weights=weights, reference=1)
+
+
+def main():
+    checked_modules = ["mixjax._kernels", "mixjax._engine.sources"]
+    jaxtyping.install_import_hook(checked_modules, "__main__.check")
+    import mixjax
+    from mixjax._engine import tuning
+    from mixjax._kernels.roots import column_eta
+    from tests.truth import as_grid, random_problem
+
+    jax.config.update("jax_enable_x64", True)
+    losses, weights = random_problem(0, (130, 21))
+    product = mixjax.Product(losses[:, :3], np.arange(130) // 26)
+    for small in (losses, product):
+        every_kernel(mixjax, small, weights)
+        mixjax.convexity_gap(small, 5.0, weights=weights)
+    mixjax.measure_rates(mixjax.families.cube, "erm", n=4, replicates=2)
+
+    tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512, small=0)
+    for form in (lambda x: x, lambda x: as_grid(x, 8), lambda x: product):
+        jax.eval_shape(lambda x, w, form=form: every_kernel(mixjax, form(x), w), losses, weights)
+    jax.eval_shape(jax.grad(lambda w: mixjax.critical_eta(losses, weights=w).eta), weights)
+    rate = mixjax._kernels.affordable.affordable_rate
+    jax.eval_shape(jax.vmap(lambda w: rate(product, w)), np.tile(weights, (7, 1)))
+
+    with pytest.raises(jaxtyping.TypeCheckError):
+        column_eta(losses[:, 0], weights[:1], tuning.CPU)  # it would broadcast in silence
+    print(*sorted(CHECKED - CALLED), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,79 @@
+"""The guard against jaxlib's hang, when two batched LAPACK calls start together on a CPU."""
+
+import functools
+import subprocess
+import sys
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import mixjax
+from mixjax import estimators, families
+from mixjax._rates import batch
+from tests.rates.test_rates import coin
+from tests.truth import ROOT
+
+
+@functools.wraps(estimators.erm)
+def factorising(losses, sample, *, key, **options):
+    """ERM, after two solves and two eigendecompositions of which none waits for another."""
+    x = jax.random.normal(key, (4, 40, 40))
+    a, b, c, d = x @ x.mT + jnp.eye(40)[None]
+    parts = [
+        jnp.linalg.solve(a, x[0]),
+        jnp.linalg.solve(b, x[1]),
+        *map(jnp.linalg.eigvalsh, (c, d)),
+    ]
+    weights = estimators.erm(losses, sample, key=key, **options)
+    return mixjax.Estimate(weights, info={"sum": sum(part.sum() for part in parts)})
+
+
+@pytest.fixture
+def guarded(monkeypatch):
+    """Whether an estimator would take its replicates in turn. Nothing is compiled."""
+
+    def answer_and_stop(*arguments, could_hang=batch._could_hang):
+        raise StopAsyncIteration(could_hang(*arguments))
+
+    def ask(family, estimator):
+        with pytest.raises(StopAsyncIteration) as caught:
+            mixjax.measure_rates(family, [estimator], n=7, replicates=13)
+        return caught.value.args[0]
+
+    monkeypatch.setattr(batch, "_could_hang", answer_and_stop)
+    return ask
+
+
+def test_a_wrapper_is_guarded_whatever_it_is_called(guarded):
+    assert factorising.__name__ == "erm"
+    assert guarded(coin, factorising)
+    assert guarded(coin, functools.partial(factorising))
+    assert not guarded(coin, "erm")
+
+
+def test_a_built_in_is_guarded_only_if_the_problem_factorises_too(guarded):
+    def draw(key, n):
+        x = jax.random.normal(key, (n, 2))
+        return x + jnp.linalg.eigvalsh(x.T @ x)[None]
+
+    (plain,) = families.heteroskedastic(7, dim=2)
+    own = mixjax.SampledProblem(
+        draw, loss=lambda t, x: ((x - t[None]) ** 2).sum(1), prior=plain.prior, best=np.zeros(2)
+    )
+    assert not guarded(lambda n: plain, "gibbs")
+    assert guarded(lambda n: own, "gibbs")
+
+
+@pytest.mark.slow
+def test_forty_thousand_replicates_of_it_finish():
+    code = (
+        "import mixjax; from tests.rates.test_batch import coin, factorising\n"
+        "for row in mixjax.measure_rates(coin, [factorising, 'two_part'], n=5, replicates=40_000).rates:\n"
+        "    print(row['excess'])"
+    )
+    command = [sys.executable, "-c", code]
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, timeout=300)
+    own, built_in = map(float, done.stdout.split())
+    assert own == pytest.approx(built_in, rel=1e-12)
