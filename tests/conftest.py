@@ -26,7 +26,7 @@ def without_x64():
 @pytest.fixture
 def compiled(monkeypatch):
     """A small table gets the program that a large one would, and is not solved in NumPy."""
-    monkeypatch.setattr(tuning, "suits_numpy", lambda cells: False)
+    monkeypatch.setattr(tuning, "suits_numpy", lambda entries: False)
 
 
 @pytest.fixture(params=["numpy", "compiled"])

@@ -210,7 +210,7 @@ class Call:
 
     def to_user(self, result: Tree) -> Tree:
         """NumPy in gives NumPy out."""
-        if not self.on_host:
+        if self.traced or not self.on_host:
             return jax.tree.map(jnp.asarray, result)
         result = jax.tree.map(lambda x: np.array(x)[()], result)
         if hasattr(result, "status"):

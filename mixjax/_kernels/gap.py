@@ -139,7 +139,7 @@ class GapSolver:
 
     def _shifted(self, indices: np.ndarray) -> np.ndarray:
         """Columns in float64, less the row minima, on the outcomes that have weight."""
-        new = [index for index in indices if index not in self._kept]
+        new = [index for index in indices.tolist() if index not in self._kept]
         self._kept.update(zip(new, map(np.copy, self.columns(new).T), strict=True))
         self._kept = {index: self._kept[index] for index in indices}
         rows = slice(None) if self.live.all() else self.live

@@ -76,6 +76,18 @@ def test_counts_are_multinomial_whatever_the_batch(n, outcomes):
     assert counts.var(axis=0, ddof=1).mean() == pytest.approx(variance, rel=0.1)
 
 
+def solve_coins(repeats):
+    for rows in repeats:
+        eta = mixjax.critical_eta(np.tile(COIN, (rows, 1)), weights=[3, 1] * rows).eta
+        assert eta == pytest.approx(np.log(3), rel=1e-14)
+
+
+def test_a_shape_that_comes_again_is_not_compiled_again(compiled):
+    solve_coins([3, 4])
+    with jax.no_tracing():
+        solve_coins([3, 4, 3])
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_what_is_kept_for_many_shapes_is_bounded():
     def mappings():
@@ -83,10 +95,7 @@ def test_what_is_kept_for_many_shapes_is_bounded():
 
     before = mappings()
     with jax.no_tracing():
-        for rows in range(1, 400):
-            table = np.tile(COIN, (rows, 1))
-            eta = mixjax.critical_eta(table, weights=[3, 1] * rows).eta
-            assert eta == pytest.approx(np.log(3), rel=1e-14)
+        solve_coins(range(1, 400))
     assert mappings() < before + 50
     double, held = compiling.host_jit(lambda x: 2 * x), []
     for size in range(1, compiling.MAX_PROGRAMS + 40):

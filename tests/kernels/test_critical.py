@@ -45,7 +45,7 @@ def test_matches_mpmath(dtype, rtol, both_backends):
 
 
 @PRECISIONS
-def test_invariances(dtype, rtol):
+def test_invariances(dtype, rtol, both_backends):
     for seed in range(20):
         losses, weights = random_problem(seed, dtype=dtype)
         rng = np.random.default_rng(seed)
@@ -147,13 +147,13 @@ def test_a_tiny_tie_is_not_hidden_by_a_large_root(both_backends):
     assert mixjax.critical_eta(losses).status == Status.TIE
 
 
-def test_epsilon_keeps_its_boundary():
+def test_epsilon_keeps_its_boundary(both_backends):
     losses = np.array([[0.1, 0.7], [0.3, 0.1]])
     assert mixjax.critical_eta(losses, epsilon=0.2).status == Status.CONVERGED
     assert mixjax.critical_eta(losses, epsilon=0.2000001).status == Status.UNBOUNDED
 
 
-def test_slack_at_a_tie():
+def test_slack_at_a_tie(both_backends):
     eta = mixjax.critical_eta(COIN, slack=0.1).eta
     assert eta > 0.2
     assert math.cosh(eta) == pytest.approx(math.exp(0.1 * eta), rel=1e-14)

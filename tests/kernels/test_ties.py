@@ -25,7 +25,7 @@ def tied(seed, rows, dtype):
     ("rows", "dtype"), [(300, np.float64), slow(20, np.float64), slow(100_000, np.float32)]
 )
 def test_the_first_of_tied_predictors_is_f_star(rows, dtype, both_backends):
-    rtol, misled = 1e3 * np.finfo(dtype).eps, []
+    rtol, misled = 1e3 * float(np.finfo(dtype).eps), []
     for seed in range(6):
         losses = tied(seed, rows, dtype)
         misled.append(losses.mean(axis=0).argmin() != 1)

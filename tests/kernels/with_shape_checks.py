@@ -9,7 +9,7 @@ import jax
 import jaxtyping
 import numpy as np
 import pytest
-from beartype import beartype
+from beartype import BeartypeConf, beartype
 
 CHECKED, CALLED = set(), set()
 
@@ -18,7 +18,8 @@ def check(function):
     """JAX builds dataclasses around placeholders, so their fields are left unchecked."""
     if function.__name__ == "__init__" and function.__qualname__ != "Rivals.__init__":
         return function
-    name, checked = f"{function.__module__}.{function.__qualname__}", beartype(function)
+    name = f"{function.__module__}.{function.__qualname__}"
+    checked = beartype(function, conf=BeartypeConf(is_pep484_tower=True))  # an int is a float
     CHECKED.add(name)
 
     def noted(*args, **keywords):
