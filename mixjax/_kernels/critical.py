@@ -78,8 +78,10 @@ def critical_eta(
             +inf is a valid loss.
         weights: one per outcome, normalised here. Uniform by default.
         reference: a column to use in place of f*, the first predictor with the least risk.
-        epsilon: keep only rivals with an excess risk of at least this (Theorem 8's F_eps).
-        slack: allow ``psi_f(eta) <= exp(eta * slack)``, which is positive even at a tie.
+        epsilon: keep only rivals with an excess risk of at least this (Theorem 8's F_eps), and
+            any that beat the reference.
+        slack: allow ``psi_f(eta) <= exp(eta * slack)``. The result is then positive even at a tie.
+            As a function of the slack, it is v(eps) of the v-central condition.
 
     Raises:
         InputError: for NaN, -inf, bad weights or no finite risk. Under a trace the status is
@@ -178,9 +180,9 @@ class _Task:
     def search_then_confirm(self, guess: Guess) -> _Solution:
         """The usual way, which trusts the plain risks to have picked f*, as they nearly always do.
 
-        If they have not, the true f* beats the guess, ties it or is an earlier copy of it. In the
-        first two cases the search ends at 0. Only in those three is f* confirmed, and only if that
-        changes it is the search repeated. The two attempts are a loop, to compile the search once.
+        A wrong guess gives itself away. If the true f* beats or ties it, the search ends at 0. If f*
+        is an earlier copy of it, an earlier column has nearly its risk. On either sign f* is
+        confirmed, and if it changes, the search is repeated. That is a loop, to compile it once.
         """
         xp = self.source.xp
 
@@ -194,7 +196,7 @@ class _Task:
             )
             return _Attempt(smallest, moments, moments.best != last.moments.best, last.attempts + 1)
 
-        # Without epsilon the search uses the moments only to order the rivals, so these will do.
+        # Without epsilon the search uses the means only to order the rivals, and never reads mean_abs.
         excess_risk = guess.risk - guess.risk[guess.best]
         rough = ExcessMoments(guess.best, excess_risk, mean_abs=xp.zeros_like(excess_risk))
         placeholder = SmallestRoot(xp.zeros((), self.source.dtype), guess.best)
@@ -258,7 +260,8 @@ def _critical_eta_of_product(
     by_cell = product.run(
         critical_kernel, weights, per_cell={"reference": product.reference(reference)}
     )
-    # INVALID, and below it NOT_OPTIMAL, are the highest statuses here. Such a cell decides the answer.
+    # Statuses rise from CONVERGED, TIE and UNBOUNDED to NOT_OPTIMAL and INVALID. A cell with one of
+    # the last two decides the answer. Its weights need not sum to 1, since their scale moves no root.
     has_trouble = by_cell.status.max() >= Status.NOT_OPTIMAL
     cell = product.xp.where(has_trouble, by_cell.status.argmax(), by_cell.eta.argmin())
     return CriticalEta(

@@ -8,8 +8,8 @@ ln psi can be summed in two ways, and neither is accurate everywhere:
   Z as the shift, no term overflows.
 
 ``_by_both_sums`` computes both and picks one. It is the definition, and serves NumPy and all
-derivatives. ``_by_one_sum`` gives the same values for half the exponentials, by guessing which sum
-each column needs. It serves compiled programs.
+derivatives. ``_by_one_sum`` gives the same values, to rounding, for half the exponentials, by
+guessing which sum each column needs. It serves compiled programs.
 """
 
 from __future__ import annotations
@@ -231,7 +231,8 @@ def _measure_scale(
     mean_abs, mean_square = table.column_sums(
         lambda z: (where_or(z < np.inf, abs(z), 0), where_or(z < np.inf, z * z, 0)), weights
     )
-    # By Paley and Zygmund's inequality, |Z| then exceeds half its mean with probability 1/64 or more.
+    # Where this holds, Paley and Zygmund's inequality says that |Z| exceeds half its mean with
+    # probability (1/2)**2 / 16 or more: the mean is not the work of a few outliers.
     mean_is_typical = 16 * mean_abs * mean_abs >= mean_square
     mean_is_typical &= (mean_square < np.inf) & (mean_square > 0)
     # The 8-norm is at least the maximum, and a sum is faster than a maximum.

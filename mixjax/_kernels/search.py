@@ -9,7 +9,9 @@ root matters, and a rival that passes at the smallest root so far can be forgott
 3. Go through the few that failed, a chunk at a time. Solve the most promising one exactly, screen
    the rest of its chunk at the new eta, and repeat.
 
-The screen only selects. Every root that is reported comes from solving one column alone.
+Every root that is reported comes from solving one column alone. The screen's error, 2e-12 of the
+terms beyond the linear one (float32: 1e-6), moves a root by less than ``resolution``. So a rival
+that it passes by mistake has a root that counts as equal to the smallest.
 """
 
 from __future__ import annotations
@@ -99,7 +101,7 @@ class Search:
             every_column = xp.arange(predictors, dtype=np.int32)
             return self._search_chunk(none_yet, every_column, xp.ones(predictors, bool))
 
-        def stage(
+        def search_then_screen(
             state: tuple[SmallestRoot, _Queue], is_pilot: Bool[Array, ""]
         ) -> tuple[tuple[SmallestRoot, _Queue], None]:
             smallest, queue = state
@@ -109,8 +111,10 @@ class Search:
             )
             return (smallest, queue), None
 
-        # Steps 1 and 2, and then step 3. As one loop body they take half the time to compile.
-        (smallest, _), _ = lax.scan(stage, (none_yet, self._pilot()), jnp.array([True, False]))
+        # The first turn searches the pilot and screens the matrix; the second searches the failures.
+        # As one loop body they take half the time to compile.
+        turns = jnp.array([True, False])
+        (smallest, _), _ = lax.scan(search_then_screen, (none_yet, self._pilot()), turns)
         return smallest
 
     def _pilot(self) -> _Queue:
@@ -177,12 +181,12 @@ class Search:
             )
             after = compute_if(
                 fails.any(),
-                lambda: self._solve(before, columns[chosen], chunk.column(chosen)),
+                lambda: self._solve_rival(before, columns[chosen], chunk.column(chosen)),
                 otherwise=before,
             )
             undecided = fails & (columns != columns[chosen])
-            # If eta did not fall, the failure was the screen's rounding, as happens at tiny roots. The
-            # others probably are too, and one exact test of all costs less than solving each.
+            # If eta did not fall, epsilon excludes that rival, or its failure was the screen's rounding,
+            # as happens at tiny roots. One exact test of the others then costs less than solving each.
             was_false_alarm = after.eta > before.eta * (1 - resolution(after.eta.dtype))
             undecided = compute_if(
                 undecided.any() & was_false_alarm,
@@ -199,15 +203,15 @@ class Search:
         xp = table.xp
         base_2_rate = _just_below(eta, xp) * -LOG2_E  # exp(x) = 2**(x LOG2_E)
         # A tie must fail even where eta Z is so small that psi rounds to 1. So the rival's wins are
-        # enlarged, and its losses shrunk, by twice the tolerance of a tie.
+        # enlarged, and its defeats shrunk, by twice the tolerance of a tie.
         favour = 2 * TIE_ULPS * eps(eta)
-        rate_on_wins, rate_on_losses = base_2_rate * (1 + favour), base_2_rate * (1 - favour)
+        rate_on_wins, rate_on_defeats = base_2_rate * (1 + favour), base_2_rate * (1 - favour)
 
         def terms(
             losses: Float[Array, "*tile"], best_losses: Float[Array, "*#tile"]
         ) -> tuple[Float[Array, "*tile"]]:
             z = self._with_slack(losses - best_losses)
-            return (rough_exp2m1(z * xp.where(z < 0, rate_on_wins, rate_on_losses)),)
+            return (rough_exp2m1(z * xp.where(z < 0, rate_on_wins, rate_on_defeats)),)
 
         # An outcome of weight 0 gets Z = +inf. Its term is then -1, never inf or NaN, and its weight
         # removes it.
@@ -228,13 +232,13 @@ class Search:
         to its value at ``eta`` estimates the root, as a share of ``eta``.
         """
         xp = self.source.xp
-        log_psi = psi_minus_one / xp.sqrt(1 + psi_minus_one)  # close enough, and far cheaper
-        share = excess_risk / (excess_risk + log_psi / eta)
+        rough_log = psi_minus_one / xp.sqrt(1 + psi_minus_one)  # cheap, and good near psi = 1
+        share = excess_risk / (excess_risk + rough_log / eta)
         # Columns with no such estimate, as while eta is infinite, come last, by falling psi.
         rank = xp.where((share > 0) & (share < 1), share, 1 + 1 / (1 + psi_minus_one))
         return argmin(where_or(fails, rank, np.inf))
 
-    def _solve(
+    def _solve_rival(
         self, smallest: SmallestRoot, rival: Int[Array, ""], losses: Float[Array, "outcome"]
     ) -> SmallestRoot:
         """Find one rival's root to rounding, and keep it if it is the smallest so far."""

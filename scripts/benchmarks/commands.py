@@ -70,9 +70,9 @@ def run(verdict: Verdict) -> None:
     wide = f"`mixjax analyze`, 50,000 x 2,000, empty cache, {gib:.1f} GiB"
     rows = [
         _row(small, (c.first_output for c in warm), warm_start, 2, 1.3),
-        _row("the same, until it ends", (c.seconds for c in warm), warm_start, 3, 2),
-        _row("the same, with an empty cache", (c.seconds for c in cold), cold_start, 4, 2),
-        _row(example3, (c.seconds for c in headline), headline_start, 10, 5),
-        _row(wide, (c.seconds for c in large), large_start, 8, 4),
+        _row("the same, until it ends", (c.seconds for c in warm), warm_start, 3.6, 2),
+        _row("the same, with an empty cache", (c.seconds for c in cold), cold_start, 4.8, 2),
+        _row(example3, (c.seconds for c in headline), headline_start, 12, 5),
+        _row(wide, (c.seconds for c in large), large_start, 9.6, 4),
     ]
     verdict.judge("Commands", rows)

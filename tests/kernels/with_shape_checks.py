@@ -59,6 +59,8 @@ def main():
     for small in (losses, product):
         every_kernel(mixjax, small, weights)
         mixjax.convexity_gap(small, 5.0, weights=weights)
+    mixjax.convexity_gap(np.random.default_rng(0).random((40, 300)), 5.0)  # columns take turns
+    mixjax.analyze(losses)
     mixjax.measure_rates(mixjax.families.cube, "erm", n=4, replicates=2)
 
     tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512, small=0)
