@@ -2,5 +2,5 @@
 defaults:
   - override /problem: logistic_regression
 
-n: [200, 800]
-replicates: 60
+n: [400, 3200]
+replicates: 400

@@ -29,6 +29,7 @@ __all__ = [
     "SampledProblem",
     "Status",
     "Tempering",
+    "affordable_eta",
     "analyze",
     "check_refinement",
     "compare",
@@ -56,6 +57,7 @@ _HOMES = {
     "_api.paper": ["PaperChecks"],
     "_api.rates": ["Rates", "measure_rates"],
     "_api.temper": ["Tempering", "temper"],
+    "_kernels.affordable": ["affordable_eta"],
     "_kernels.critical": ["CriticalEta", "critical_eta", "predictor_etas"],
     "_kernels.gap": ["ConvexityGap", "convexity_gap"],
     "_engine.grid": ["Grid"],
@@ -92,6 +94,7 @@ if TYPE_CHECKING:
     from mixjax._engine.product import Product
     from mixjax._engine.status import Status
     from mixjax._errors import InputError
+    from mixjax._kernels.affordable import affordable_eta
     from mixjax._kernels.critical import CriticalEta, critical_eta, predictor_etas
     from mixjax._kernels.gap import ConvexityGap, convexity_gap
     from mixjax._kernels.margin import Margin, margin

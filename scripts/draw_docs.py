@@ -11,23 +11,30 @@ from mixjax._report import rates_figures
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import render
 
-REGIMES = {"1": "mixable (κ = 1)", "2": "κ = 2", "inf": "Example 3 (κ = ∞)"}
+REGIMES = {1: "Mixable", 2: "κ = 2", np.inf: "Example 3"}
 
 
 def headline(run: Path) -> Figure:
-    rows = mixjax.load(run).to_frame().query("estimator == 'gibbs' and family.str.contains('log2')")
-    rows["family"] = rows.family.str.rpartition("=")[2].map(REGIMES)
-    figures = (rates_figures.overlay_figure, rates_figures.ratio_figure, rates_figures.eta_figure)
-    titles = (
-        "Zhang's estimator, worst case",
-        "Flat means the rate ln|F|/n",
-        "η* of the worst distribution",
-    )
-    panels = [
-        dataclasses.replace(f(rows).panels[0], title=t)
-        for f, t in zip(figures, titles, strict=True)
-    ]
-    return Figure("headline", "", panels, share_legend=True)
+    result = mixjax.load(run)
+    rows = result.to_frame().query("estimator == 'gibbs' and m == 8")
+    panels = []
+    for kappa, curve in rows.groupby("kappa"):
+        (fit,) = [
+            s
+            for s in result.slopes
+            if (s["family"], s["estimator"]) == (curve.family.iloc[0], "gibbs")
+        ]
+        scale = (curve.exact / curve.guarantee).mean()
+        series = [
+            Series(
+                curve.n, scale * curve.guarantee, "predicted by psi, up to a constant", "broad", 1
+            ),
+            Series(curve.n, curve.exact, "closed form", "thin", 6),
+            Series(curve.n, curve.excess, "measured", "points", 0),
+        ]
+        title = f"{REGIMES[kappa]}: slope {fit['slope']:.2f}, predicted {fit['predicted']:.2f}"
+        panels.append(Panel("sample size n", "worst mean excess risk", series, title, "xy"))
+    return Figure("headline", "", panels, share_y=True, share_legend=True)
 
 
 def general(misspecified: Path, aggregation: Path) -> Figure:

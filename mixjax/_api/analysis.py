@@ -12,6 +12,7 @@ from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.result import Reportable
 from mixjax._engine.call import prepare_call
 from mixjax._engine.grid import Grid
+from mixjax._engine.inputs import HoldsLosses
 from mixjax._engine.product import Product
 from mixjax._errors import InputError, unknown_key
 from mixjax._problems.problem import Problem
@@ -71,7 +72,7 @@ def read_subject(
                 "needs no reading. Remove it, or pass the file or data frame."
             )
         return subject_of(source, loss_range, serial, dtype)
-    if isinstance(source, Grid | Product):
+    if isinstance(source, Grid | Product | HoldsLosses):
         with prepare_call(source) as call:
             source = np.asarray(call.matrix())
     table = read_table(source, **table_keys)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
 import jax
+import numpy as np
 
 from mixjax._api.result import Reportable
 from mixjax._engine.precision import full_products, precision
@@ -19,8 +20,9 @@ from mixjax._rates.point import Known, measure_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.slopes import LAST_IS_WORST
 from mixjax._rates.specs import Choices, parse_estimators
-from mixjax._rates.targets import Family, Resolver
-from mixjax._records.rates import RatesRecord, Statistic
+from mixjax._rates.targets import Family, NamedFamily, Resolver
+from mixjax._records.rates import RatesRecord, Statistic, rates_tables
+from mixjax._records.settings import plain_dict
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,12 +48,12 @@ class Rates(Reportable, RatesRecord):
 
         if table not in ("rates", "slopes", "members", "info"):
             raise InputError(f"table is {table!r}. Give rates, slopes, members or info.")
-        return as_frame(getattr(self, table))
+        return as_frame(rates_tables(self)[table])
 
     def plot(
         self,
         kind: Literal[
-            "excess_risk", "ratio", "eta_star", "eta_local", "learning_rate"
+            "excess_risk", "ratio", "eta_star", "eta_n", "eta_local", "learning_rate", "slope"
         ] = "excess_risk",
         ax: "Axes | None" = None,
         *,
@@ -63,7 +65,7 @@ class Rates(Reportable, RatesRecord):
         ``statistic`` defaults to the first that was measured.
         """
         from mixjax._report.figures import plot
-        from mixjax._report.rates_figures import single_panels
+        from mixjax._report.rates_page import single_panels
 
         return plot(single_panels(self, family, statistic), kind, ax)
 
@@ -112,7 +114,7 @@ def measure_rates(
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     # The members are small, so only the replicates are split.
     with jax.set_mesh(None), full_products():
-        points, specs = plan_experiment([(label, family)], n, specs)
+        points, specs = plan_experiment([NamedFamily(label, family)], n, specs)
         known: Known = {}
         measured = [(point, measure_point(point, specs, simulation, known)) for point in points]
         with precision(any(p.dtype == "float64" for p in known.values())):  # to record the device
@@ -120,4 +122,9 @@ def measure_rates(
     for note in result.notes:
         if LAST_IS_WORST in note or any(note in rows.alarms for _, rows in measured):
             warnings.warn(note, RuntimeWarning, stacklevel=2)
-    return Rates(**vars(result))
+    for family_name, doubt in {r["family"]: r["doubt"] for r in result.rates if r["doubt"]}.items():
+        warnings.warn(f"{family_name}: {doubt}.", RuntimeWarning, stacklevel=2)
+    # A report on several saved results tells them apart by these.
+    keywords = {k: v for k, v in getattr(family, "keywords", {}).items() if np.isscalar(v)}
+    config = {**result.config, "problem": plain_dict(keywords)} if keywords else result.config
+    return Rates(**{**vars(result), "config": config})

@@ -42,7 +42,7 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     points, _ = plan_experiment(resolver.families(config.problem), config.n, [])
     if len(points) > 1:
         raise InputError("analyze takes one problem and one n. To analyse several, sweep with -m.")
-    ((label, n, members),) = points
+    ((label, n, members, _),) = points
     problem = members[checks.count("member", config.member, 0, len(members) - 1)]
     if not isinstance(problem, Problem):
         raise InputError(f"analyze needs a loss matrix, which {label} has not. Use mixjax rates.")

@@ -16,7 +16,7 @@ from mixjax._rates.plan import plan_experiment
 from mixjax._rates.point import Known, measure_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
-from mixjax._rates.targets import Family, Resolver, no_target
+from mixjax._rates.targets import Family, NamedFamily, Resolver, no_target
 from mixjax._records.rates import RatesRecord
 from mixjax._records.settings import Json
 from mixjax._report.document import named
@@ -83,7 +83,7 @@ def prepare(config: RatesConfig, runtime: Runtime) -> Work:
     specs = _estimators(config, resolver)
     if config.problem.get("_target_") == "table":
         family, notes = _table_family(config, runtime)
-        families = [("table", family)]
+        families = [NamedFamily("table", family)]
     else:
         config.refuse_table_keys("Add experiment=table or problem=table.")
         families, notes = resolver.families(config.problem, config.along), []

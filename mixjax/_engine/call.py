@@ -15,6 +15,7 @@ from jax.sharding import AbstractMesh, AxisType, Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._engine import checks, tuning
+from mixjax._engine.checks import MAX_ENTRIES
 from mixjax._engine.compiling import is_traced, is_tracing, kernel
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
@@ -25,8 +26,6 @@ from mixjax._engine.sources import DeviceTable, GridSource, InPlaceTable, NumPyT
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray, Numbers, PyTree, Tree
 from mixjax._errors import InputError
-
-MAX_ENTRIES = 2**28
 
 _IN_PLACE_FROM = 2**20
 _MAX_INDEX = 2**31 - 64
@@ -171,8 +170,8 @@ class Call:
         rows, columns = self.source.shape
         if rows * columns > MAX_ENTRIES:
             raise InputError(
-                f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} cells and the "
-                f"limit is {MAX_ENTRIES:,}. Use fewer predictors or outcomes."
+                f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} entries and "
+                f"the limit is {MAX_ENTRIES:,}. Use fewer predictors or outcomes."
             )
         return _whole(self.source)
 
@@ -243,7 +242,7 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
         _checked_grid(contents.losses) if isinstance(contents.losses, Grid) else contents.losses
     )
     if isinstance(losses, Product) and not products:
-        raise InputError("This does not factorise over a Product's cells. List the class instead.")
+        raise InputError("This does not factorise over a Product's cells. Pass product.listed().")
     leaves = jax.tree.leaves(losses)
     # Inside jit even a constant is abstract, and switching precision there is unsafe.
     traced = is_traced(leaves, others) or is_tracing()

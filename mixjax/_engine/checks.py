@@ -13,7 +13,10 @@ from mixjax._engine.sources import Source
 from mixjax._engine.types import AnyArray, Numbers
 from mixjax._errors import InputError
 
-_LOSS_REMEDY = "A loss must be a number or +inf. Correct the cell, or remove its row or column."
+MAX_ENTRIES = 2**28
+"""Of a loss matrix that is stored whole."""
+
+_LOSS_REMEDY = "A loss must be a number or +inf. Correct the entry, or remove its row or column."
 
 
 def real_array(name: str, value: Numbers) -> AnyArray:

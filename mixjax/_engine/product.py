@@ -63,7 +63,8 @@ class Product:
     Everything costs ``outcomes x actions``. A result that has one entry per predictor has the shape
     ``[cell, action]`` instead, for f* changed in that cell alone. A single predictor, such as
     ``best``, ``binding`` or ``reference``, is one action per cell. A prior is ``[cell, action]`` and
-    independent across cells, as the Gibbs posterior then is. What does not factorise is refused.
+    independent across cells, as the Gibbs posterior then is. What does not factorise is refused,
+    and can be had from ``listed()``.
 
     Args:
         losses: ``[outcome, action]``.
@@ -103,6 +104,25 @@ class Product:
     def _choices(self) -> tuple[int, int]:
         """The numbers of cells and of actions."""
         return len(self._layout.sizes), self.losses.shape[1]
+
+    def listed(self) -> AnyArray:
+        """The matrix ``[outcome, predictor]``, with predictors in the order of ``itertools.product``.
+
+        Example:
+            >>> import mixjax
+            >>> mixjax.Product([[0, 1], [2, 3]], cells=[0, 1]).listed().tolist()
+            [[0, 0, 1, 1], [2, 3, 2, 3]]
+        """
+        (cells, actions), outcomes = self._choices, len(self.cells)
+        if outcomes * actions**cells > checks.MAX_ENTRIES:
+            raise InputError(
+                f"Listing {actions}**{cells} predictors on {outcomes:,} outcomes exceeds the limit of "
+                f"{checks.MAX_ENTRIES:,} entries. Use fewer cells, or a kernel that takes a Product."
+            )
+        predictors = np.arange(actions**cells, dtype=np.int32)
+        strides = actions ** (cells - 1 - self.cells)
+        chosen = predictors[None] // strides[:, None] % actions
+        return self.losses[np.arange(outcomes)[:, None], chosen]
 
     def __repr__(self) -> str:
         return "Product(outcomes={}, cells={}, actions={})".format(len(self.cells), *self._choices)

@@ -35,7 +35,7 @@ class KindsOfCell(NamedTuple):
 
 
 def does_not_factorise(what: str) -> InputError:
-    return InputError(f"{what} does not factorise over a Product's cells. List the class instead.")
+    return InputError(f"{what} does not factorise over a Product's cells. Pass product.listed().")
 
 
 @functools.cache
@@ -95,8 +95,12 @@ class ProductCall:
         padded = xp.concatenate([xp.asarray(values), xp.zeros_like(values[:1])])
         return [padded[group.rows] for group in layout.groups]
 
+    def table(self) -> Array:
+        """``[outcome, action]``, in the call's precision."""
+        return self.xp.asarray(self.product.losses, self.call.source.dtype)
+
     def tables(self) -> list[AnyArray]:
-        return self.by_cell(self.product.losses.astype(self.call.source.dtype))
+        return self.by_cell(self.table())
 
     def in_cell_order(self, parts: list[AnyArray]) -> AnyArray:
         """Each group's ``[cell, ...]``, back in the order of the cells."""

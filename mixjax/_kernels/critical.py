@@ -13,16 +13,17 @@ from typing import NamedTuple
 import jax
 import numpy as np
 
-from mixjax._engine.backend import compute_if, stop_gradient, while_loop
+from mixjax._engine.backend import array_namespace, compute_if, stop_gradient, while_loop
 from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import is_traced, kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import Losses
-from mixjax._engine.numerics import argmin, eps, where_or
+from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
 from mixjax._engine.product_call import ProductCall, does_not_factorise, product_call
 from mixjax._engine.sources import Source
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray, Array, Bool, Float, Int, Numbers
+from mixjax._kernels.cells import CellCurves, excess_of_actions, losses_of
 from mixjax._kernels.excess import (
     SUM_ULPS,
     ExcessMoments,
@@ -99,9 +100,12 @@ def critical_eta(
         used = {name: value for name, value in options.items() if is_traced(value) or value > 0}
         probabilities = call.weights(weights)
         if product := product_call(call):
-            if used:
-                raise does_not_factorise(next(iter(used)))
-            return call.to_user(_critical_eta_of_product(product, probabilities, reference))
+            if "epsilon" in used:
+                raise does_not_factorise("epsilon")
+            result = _critical_eta_of_product(product, probabilities, reference)
+            if "slack" in used:
+                result = _with_slack(product, probabilities, used["slack"], result)
+            return call.to_user(result)
         return call.run(critical_kernel, probabilities, reference=call.reference(reference), **used)
 
 
@@ -122,13 +126,19 @@ def critical_kernel(
     root = where_or(valid, solution.smallest.eta, np.nan)
     z = source.column(binding) - source.column(best)
     eta = with_implicit_derivatives(root, z if slack is None else z + slack, weights)
-    status = source.xp.select(
-        [~valid, solution.reference_is_beaten, root == 0, root == np.inf],
+    status = _status(valid, solution.reference_is_beaten, root)
+    width = resolution(source.dtype)
+    return CriticalEta(eta, eta * (1 - width), eta * (1 + width), best, binding, status), valid
+
+
+def _status(
+    valid: Bool[Array, ""], reference_is_beaten: Bool[Array, ""] | np.bool_, root: Float[Array, ""]
+) -> Int[Array, ""]:
+    return array_namespace(root).select(
+        [~valid, reference_is_beaten, root == 0, root == np.inf],
         [np.int32(s) for s in (Status.INVALID, Status.NOT_OPTIMAL, Status.TIE, Status.UNBOUNDED)],
         np.int32(Status.CONVERGED),
     )
-    width = resolution(source.dtype)
-    return CriticalEta(eta, eta * (1 - width), eta * (1 + width), best, binding, status), valid
 
 
 class _Solution(NamedTuple):
@@ -271,6 +281,45 @@ def _critical_eta_of_product(
         by_cell.best,
         product.changed_in_cell(by_cell.best, cell, by_cell.binding),
         by_cell.status[cell],
+    )
+
+
+def _with_slack(
+    product: ProductCall,
+    weights: Float[AnyArray, "outcome"],
+    slack: Float[AnyArray, ""],
+    plain: CriticalEta,
+) -> CriticalEta:
+    """The cells share one slack, so the binding rival may differ from f* in many of them.
+
+    ``plain`` is the result without slack. Allowing ``exp(eta slack)`` is adding the slack to Z.
+    """
+    xp, best = product.xp, product.xp.asarray(plain.best)
+    z = stop_gradient(excess_of_actions(product, best, weights) + slack)
+    curves = CellCurves(product, z, stop_gradient(xp.asarray(weights)))
+    with np.errstate(all="ignore"):
+        means = curves.by_cell(z)
+        lead = means.min(axis=1).sum()  # how far behind the strongest rival is, with the slack
+        tolerance = (
+            TIE_ULPS * eps(z) * curves.by_cell(where_or(z < np.inf, abs(z), 0)).max(axis=1).sum()
+        )
+        is_beaten = ~(lead >= -tolerance)  # also where the reference has infinite risk
+        root = curves.root(xp.zeros((), z.dtype))
+        root = where_or(
+            ~is_beaten & ((lead > tolerance) | (root == np.inf) | (plain.eta > 0)), root, 0
+        )
+        worst = argmin(-curves.by_cell(xp.expm1(-root * z)), axis=1)
+        binding = xp.select([root == 0, root == np.inf], [argmin(means, axis=1), best], worst)
+        binding_z = losses_of(product, binding) - losses_of(product, best) + slack
+    eta = with_implicit_derivatives(root, binding_z, xp.asarray(weights))
+    width = resolution(z.dtype)
+    valid = (plain.status != Status.INVALID) & (slack >= 0)
+    eta = where_or(valid, eta, np.nan)
+    status = _status(valid, is_beaten, root)
+    found = CriticalEta(eta, eta * (1 - width), eta * (1 + width), best, binding, status)
+    # A traced slack may be 0, and the root at a tie is then too flat for Newton's method.
+    return jax.tree.map(
+        lambda without, with_slack: xp.where(slack == 0, without, with_slack), plain, found
     )
 
 

@@ -65,6 +65,24 @@ class ClosedForm(NamedTuple):
         return learning_rate if self.fixed_rate is None else self.fixed_rate
 
 
+class Guarantee(NamedTuple):
+    """What psi promises of one problem at one n."""
+
+    eta_n: float
+    excess: float
+    """``ln|F| / (n min(eta_n, 2 / B))``, which bounds the mean excess risk up to a constant."""
+
+
+class BuiltIn(NamedTuple):
+    """Marks a built-in family, and says which learning rates its ``theory_slope`` covers.
+
+    None covers a rate that falls so fast with n that it sets the slope itself.
+    """
+
+    covers_oracle: bool = True
+    highest_rate_for_averaging: float = np.inf
+
+
 class Population(abc.ABC):
     """A problem made ready for an experiment at one n. A fact that it lacks is None."""
 
@@ -101,6 +119,17 @@ class Population(abc.ABC):
     @abc.abstractmethod
     def scorer(self, needs: Needs, prior: PyTree, loss_range: tuple[float, float]) -> Scorer: ...
 
+    def guarantee(self) -> Guarantee | None:
+        return None
+
+    def limit(self, form: ClosedForm, learning_rate: float, prior: PyTree) -> float | None:
+        """Of n times the mean excess risk of such an estimator, as n grows at this rate."""
+        return None
+
+    def doubt(self, excess: np.ndarray) -> str | None:
+        """What is wrong with the problem itself, given an estimator's excess in each replicate."""
+        return None
+
     def at(self, n: int) -> "Population | None":
         """The same at another n, if that takes no work."""
         return None
@@ -119,6 +148,7 @@ class AnyProblem(Readable, abc.ABC):
     theory_slope: float | Mapping[str, float] | None = None
     theory_axis: Literal["n", "n/log_size"] = field(default="n", repr=False)
     exact: Mapping[str, float] | None = None
+    _built_in: BuiltIn | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.label is not None and not (isinstance(self.label, str) and self.label):

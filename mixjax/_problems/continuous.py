@@ -2,8 +2,8 @@
 
 import functools
 import warnings
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -40,9 +40,9 @@ class ContinuousEta(Readable):
 
     upper_bound: Array
     """The smallest eta_f that was found. A rival that was missed could have a smaller one."""
-    best: Array
+    best: PyTree
     """The parameters of f*."""
-    binding: Array
+    binding: PyTree
     """The parameters of that rival; equal to ``best`` if none was found."""
     status: Array
     """``NOT_OPTIMAL`` if rivals kept beating the fitted f*; the bound is then NaN."""
@@ -161,9 +161,7 @@ def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, A
     return record, holder, mean < -16 * eps(best_losses) * size
 
 
-def _corners(bounds: tuple[Numbers, Numbers]) -> list[np.ndarray]:
-    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
-        raise InputError("bounds must be (low, high), two arrays shaped like the parameters.")
+def _corners(bounds: Sequence[Numbers]) -> list[np.ndarray]:
     low, high = (np.asarray(checks.real_array("bounds", b)) for b in bounds)
     try:
         low, high = np.broadcast_arrays(low, high)
@@ -178,9 +176,32 @@ def _corners(bounds: tuple[Numbers, Numbers]) -> list[np.ndarray]:
     return [low.astype(kind), high.astype(kind)]
 
 
+def _is_array(value: PyTree) -> bool:
+    """Lists and plain tuples of numbers stand for arrays, if they are not ragged."""
+    if type(value) not in (list, tuple):
+        return jax.tree_util.all_leaves([value])
+    return all(map(_is_array, value)) and len({np.shape(item) for item in value}) <= 1
+
+
+def _flat_bounds(low: PyTree, high: PyTree) -> tuple[list[np.ndarray], Callable[[Array], PyTree]]:
+    """Bounds that are pytrees as two vectors, and the way back from a vector to such a pytree."""
+    (lows, structure), (highs, other) = (jax.tree.flatten(b, _is_array) for b in (low, high))
+    if str(structure) != str(other):
+        raise InputError(f"bounds has the structures {structure} and {other}. Make them equal.")
+    lows, highs = zip(*map(_corners, zip(lows, highs, strict=True)), strict=True)
+    ends = np.cumsum([leaf.size for leaf in lows])
+
+    def unflatten(vector: Array) -> PyTree:
+        pairs = zip(lows, ends, strict=True)
+        leaves = [vector[end - leaf.size : end].reshape(leaf.shape) for leaf, end in pairs]
+        return jax.tree.unflatten(structure, leaves)
+
+    return [np.concatenate(side, axis=None) for side in (lows, highs)], unflatten
+
+
 def continuous_eta(
-    column_fn: Callable[[Array, PyTree], Array],
-    bounds: tuple[Numbers, Numbers],
+    column_fn: Callable[[PyTree, PyTree], Array],
+    bounds: tuple[PyTree, PyTree],
     data: PyTree,
     *,
     weights: Numbers | None = None,
@@ -199,13 +220,27 @@ def continuous_eta(
 
     Args:
         column_fn: as for ``Grid``, and twice differentiable in ``theta``.
-        bounds: ``(low, high)``, shaped like ``theta``, with at most 1,000 entries.
+        bounds: ``(low, high)``, shaped like ``theta``, which may be any pytree, with at most 1,000 entries.
         data: handed to every call of ``column_fn``.
         weights: one per outcome, normalised here. Uniform by default.
         starts: how many random starts the fit and the search each use.
         steps: Adam steps from each start.
         seed: for the starts.
     """
+    if not isinstance(bounds, tuple | list) or len(bounds) != 2:
+        raise InputError("bounds must be (low, high), each shaped like the parameters.")
+    if not all(map(_is_array, bounds)):
+        (low, high), unflatten = _flat_bounds(*bounds)
+        flat = continuous_eta(
+            lambda vector, data: column_fn(unflatten(vector), data),
+            (low, high),
+            data,
+            weights=weights,
+            starts=starts,
+            steps=steps,
+            seed=seed,
+        )
+        return replace(flat, best=unflatten(flat.best), binding=unflatten(flat.binding))
     low, high = _corners(bounds)
     starts, steps = checks.count("starts", starts, 1, 10**5), checks.count("steps", steps, 1, 10**6)
     units = checks.generator(seed).random((starts, low.size))

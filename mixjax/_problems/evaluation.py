@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -105,8 +106,26 @@ def _curvatures(model: Model, data: PyTree, best: PyTree) -> tuple[Array, Array,
     return jax.tree.map(lambda v: v.mean(axis=0), lax.map(one_block, _in_blocks(data)))
 
 
-def local_eta(model: Model, data: PyTree, best: PyTree) -> float | None:
-    """1 / the largest eigenvalue of ``inverse(H) V``; None unless f* is a strict interior minimum."""
+class Local(NamedTuple):
+    """What the curvature at f* says. H is the risk's Hessian, and V the gradient's covariance."""
+
+    eta: float
+    """1 / the largest eigenvalue of ``inverse(H) V``."""
+    erm_limit: float
+    """Of n times ERM's mean excess risk."""
+    spread_limit: float
+    """What Gibbs adds to that at the rate 1."""
+
+
+@host_jit
+def _hessian_of_excess_risk(model: Model, best: PyTree) -> Array:
+    assert model.excess_risk is not None
+    excess_risk, (x, unravel) = model.excess_risk, ravel_pytree(best)
+    return jax.hessian(lambda x: excess_risk(unravel(x)))(x)
+
+
+def local_theory(model: Model, data: PyTree, best: PyTree) -> Local | None:
+    """None unless f* is a strict interior minimum."""
     mean, second, hessian = (np.asarray(v, float) for v in _curvatures(model, data, best))
     covariance, count = second - np.outer(mean, mean), len(jax.tree.leaves(data)[0])
     if not (np.isfinite(covariance + hessian).all() and np.linalg.eigvalsh(hessian)[0] > 0):
@@ -114,5 +133,13 @@ def local_eta(model: Model, data: PyTree, best: PyTree) -> float | None:
     # At a stationary point this is chi-squared, with one degree of freedom per parameter.
     if count * mean @ np.linalg.pinv(covariance, hermitian=True) @ mean > 3 * len(mean) + 40:
         return None
-    largest = np.linalg.eigvals(np.linalg.solve(hessian, covariance)).real.max()
-    return float(1 / largest) if largest > 0 else np.inf
+    ratio = np.linalg.solve(hessian, covariance)
+    largest = np.linalg.eigvals(ratio).real.max()
+    # A closed form may score by another loss than the estimators minimise.
+    scored = hessian if model.excess_risk is None else _hessian_of_excess_risk(model, best)
+    relative = np.linalg.solve(hessian, np.asarray(scored, float))
+    return Local(
+        float(1 / largest) if largest > 0 else np.inf,
+        float(np.trace(relative @ ratio)) / 2,
+        float(np.trace(relative)) / 2,
+    )

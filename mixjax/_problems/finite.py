@@ -19,19 +19,28 @@ from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import LossInput, LossMatrix
 from mixjax._engine.numerics import matmul, where_or
 from mixjax._engine.product import Product
-from mixjax._engine.product_call import ProductCall
-from mixjax._engine.sources import static_field
+from mixjax._engine.product_call import ProductCall, product_call
+from mixjax._engine.sources import Source, static_field
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
+from mixjax._kernels.affordable import affordable_eta
+from mixjax._kernels.cells import excess_of_actions
 from mixjax._kernels.critical import CriticalEta, critical_eta
+from mixjax._kernels.excess import excess
 from mixjax._kernels.margin import excess_in_cells, margin
-from mixjax._problems.base import Needs, Population
+from mixjax._problems.base import Guarantee, Needs, Population
 from mixjax._problems.counts import multinomial_batches
 from mixjax._problems.padding import padded
 from mixjax._problems.sample import Estimate, Predictions, Sample
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
 
 _extremes = kernel(lambda source: source.map_blocks(lambda block: (block.min(0), block.max(0))))
+
+
+@kernel
+def _largest_excess(source: Source, weights: Array, best: Array) -> Array:
+    best_losses = source.column(best)
+    return source.map_blocks(lambda block: abs(excess(block, best_losses, weights)).max(axis=0))
 
 
 class Drawn(NamedTuple):
@@ -147,6 +156,23 @@ class FinitePopulation(Population):
     def eta_star(self) -> float:
         return float(self.critical.eta)
 
+    @functools.cached_property
+    def _largest_excess_loss(self) -> float:
+        """B, the largest ``|Z|`` on an outcome that can occur."""
+        with prepare_call(self.losses, products=True) as call:
+            weights = call.weights(self.weights)
+            if product := product_call(call):
+                return float(abs(excess_of_actions(product, self.best, weights)).max())
+            return float(np.max(_largest_excess(call.source, weights, self.best)))
+
+    def guarantee(self) -> Guarantee | None:
+        """None for unbounded losses, of which psi alone promises nothing."""
+        bound = self._largest_excess_loss
+        if bound == math.inf:
+            return None
+        eta_n = float(affordable_eta(self.losses, self.n, weights=self.weights))
+        return Guarantee(eta_n, self.log_size / self.n * max(1 / eta_n, bound / 2))
+
     def _extent(self) -> tuple[float, float]:
         with prepare_call(self.losses, products=True) as call:
             is_stored = not isinstance(self.losses, Grid)
@@ -205,24 +231,20 @@ class FinitePopulation(Population):
         ):  # faster with no row offsets to remove
             floor = losses.min(axis=1, keepdims=True)
             losses = losses - np.where(floor < np.inf, floor, 0)
-        prior, excess, places, outcomes = (
-            prior.astype(self.dtype),
-            self.excess_risk,
-            None,
-            self.stream,
-        )
+        prior, risks = prior.astype(self.dtype), self.excess_risk
+        places, outcomes = None, self.stream
         if needs.compares_only and not needs.ordered and (larger := self.padded):
             losses, places, outcomes = larger.product, larger.rows, len(larger.rows)
-            prior, excess = larger.per_cell(prior, 1 / prior.shape[1]), larger.per_cell(excess, 0)
+            prior, risks = larger.per_cell(prior, 1 / prior.shape[1]), larger.per_cell(risks, 0)
         return FiniteScorer(
             losses,
             prior,
-            excess,
+            risks,
             self._averaging(),
             places,
             np.asarray(self.log_size, self.dtype),
             loss_range,
             outcomes,
             needs.ordered,
-            has_infinite_risks=bool(excess.max() == np.inf),
+            has_infinite_risks=bool(risks.max() == np.inf),
         )

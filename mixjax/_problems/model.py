@@ -1,7 +1,9 @@
 """A sampled problem's functions, and what trying them out reveals."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import jax
@@ -55,6 +57,11 @@ def check_shapes(model: Model, n: int, best: PyTree) -> PyTree:
     key = jax.random.key(0)
     with blaming("The problem's draw"):
         data = jax.eval_shape(lambda key: model.examples(key, n), key)
+        if _ignores_key(model, n):
+            raise InputError(
+                "It ignores its key, so every replicate would get the same examples. Draw with "
+                "jax.random from that key, and not from a fixed key or from NumPy."
+            )
     theta = None if best is None else jax.eval_shape(lambda x: x, best)
     if model.prior is not None:
         with blaming("The prior"):
@@ -65,13 +72,38 @@ def check_shapes(model: Model, n: int, best: PyTree) -> PyTree:
                 f"best has shape {shapes_of(theta)}, but the prior draws {shapes_of(drawn)}."
             )
         theta = drawn
+    origin = "best" if model.prior is None else "a draw of the prior"
+    given = f"given {origin}, of shape {shapes_of(theta)},"
     if theta is not None and model.loss is not None:
-        with blaming("The problem's loss"):
+        with blaming(f"The problem's loss, {given}"), _shapes_must_fit():
             require_shape(jax.eval_shape(model.loss, theta, data), (n,), "one loss per example")
     if theta is not None and model.excess_risk is not None:
-        with blaming("The problem's excess_risk"):
+        with blaming(f"The problem's excess_risk, {given}"), _shapes_must_fit():
             require_shape(jax.eval_shape(model.excess_risk, theta), (), "one number")
     return theta
+
+
+def _ignores_key(model: Model, n: int) -> bool:
+    """``vmap`` allows ``out_axes=None`` only for an output that does not depend on its input."""
+    keys = jax.random.split(jax.random.key(0))
+    try:
+        jax.eval_shape(jax.vmap(lambda key: model.draw(key, n), out_axes=None), keys)
+    except ValueError:
+        return False
+    return True
+
+
+@contextlib.contextmanager
+def _shapes_must_fit() -> Iterator[None]:
+    """JAX has no error of its own for shapes that do not fit. Either side could be at fault."""
+    try:
+        yield
+    except (InputError, jax.errors.JAXTypeError, jax.errors.JAXIndexError):
+        raise
+    except (TypeError, ValueError, IndexError) as error:
+        if not re.search("shape|dimension|0-d", str(error)):
+            raise
+        raise InputError(f"{str(error).rstrip('.')}. Make the shapes agree.") from error
 
 
 def shapes_of(values: PyTree) -> PyTree:

@@ -54,7 +54,8 @@ class Objective:
         shapes = jax.eval_shape(prior.sample, jax.random.key(0))
         if not all(jnp.issubdtype(x.dtype, jnp.floating) for x in jax.tree.leaves(shapes)):
             raise InputError(
-                "The prior draws integers, but this needs real parameters. List the class."
+                "The prior draws integers, but this needs real parameters. Make a finite problem of it "
+                "with SampledProblem.listed."
             )
         flat, self.unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
         self.size, self.dtype = flat.size, flat.dtype

@@ -8,18 +8,29 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine import checks
+from mixjax._engine.inputs import HoldsLosses, LossInput
+from mixjax._engine.precision import full_products, precision
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, Form, Needs, Population
-from mixjax._problems.model import Model
+from mixjax._problems.blame import blaming
+from mixjax._problems.model import Model, require_shape, shapes_of
 from mixjax._problems.objective import LossFunction, Prior, is_prior
+from mixjax._problems.problem import Problem
 from mixjax._problems.sampled_population import SampledPopulation
 
 MAX_SAMPLED_N = 10**6
 
 
+def _as_arrays(params: PyTree, dtype: np.dtype | None) -> PyTree:
+    def is_numbers(value: PyTree) -> bool:
+        return isinstance(value, list) and all(np.isscalar(x) or is_numbers(x) for x in value)
+
+    return jax.tree.map(lambda x: np.asarray(x, dtype), params, is_leaf=is_numbers)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
-class SampledProblem(AnyProblem):
+class SampledProblem(AnyProblem, HoldsLosses):
     """A distribution that can be sampled, with a class of parameters that may be continuous.
 
     An estimator gets ``loss`` as its first argument, ``prior``, and the examples as ``sample.data``.
@@ -63,6 +74,42 @@ class SampledProblem(AnyProblem):
         if self.loss_range is not None:
             object.__setattr__(self, "loss_range", checks.loss_range(self.loss_range))
 
+    def listed(self, params: PyTree, *, n: int, seed: int = 0) -> Problem:
+        """The finite problem of these parameters on n fresh examples, which every kernel takes.
+
+        Its results describe those examples, and come near the distribution's only as n grows.
+
+        Args:
+            params: one predictor for each place on the leading axis of its arrays.
+            n: how many examples to draw.
+            seed: for those draws.
+        """
+        if self.loss is None:
+            raise InputError("listed needs a loss. Give the problem one.")
+        loss, params = self.loss, _as_arrays(params, None)
+        lengths = {leaf.shape[:1] for leaf in jax.tree.leaves(params)}
+        if len(lengths) != 1 or lengths <= {(), (0,)}:
+            raise InputError(
+                f"params has shape {shapes_of(params)}. Give each array a leading axis of predictors."
+            )
+        (predictors,) = lengths.pop()
+        name = f"n, for {predictors:,} predictors,"
+        n = checks.count(name, n, 1, checks.MAX_ENTRIES // predictors)
+        model = Model(self.draw, loss, None, None)
+        with precision(True), full_products():
+            data = model.examples(jax.random.key(checks.seed(seed)), n)
+            with blaming("The problem's loss, given one of params,"):
+                first = jax.tree.map(lambda leaf: leaf[0], params)
+                require_shape(jax.eval_shape(loss, first, data), (n,), "one loss per example")
+            columns = np.asarray(jax.lax.map(lambda theta: loss(theta, data), params))
+        return Problem(columns.T, loss_range=self.loss_range, label=self.label)
+
+    def _loss_input(self) -> LossInput:
+        raise InputError(
+            "A SampledProblem has no loss matrix. Make one for some of its parameters, with "
+            "problem.listed(params, n=...)."
+        )
+
     @property
     def _form(self) -> Form:
         return "sampled"
@@ -76,13 +123,11 @@ class SampledProblem(AnyProblem):
             raise InputError("It needs a loss. Give the problem one.")
 
     def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
-        def is_numbers(value: PyTree) -> bool:
-            return isinstance(value, list) and all(np.isscalar(x) for x in value)
-
-        # Whole numbers stand for real ones, as in best=0.
-        best = jax.tree.map(lambda x: np.asarray(x, dtype or float), self.best, is_leaf=is_numbers)
+        best = _as_arrays(self.best, np.dtype(dtype or float))  # best=0 stands for a real number
         model = Model(self.draw, self.loss, self.prior, self.excess_risk)
-        return SampledPopulation(model, best, self.loss_range, n, seed, dtype)
+        return SampledPopulation(
+            model, best, self.loss_range, n, seed, dtype, self._built_in is not None
+        )
 
     def _is_same_as(self, other: AnyProblem) -> bool:
         return False  # functions cannot be compared

@@ -15,8 +15,8 @@ from mixjax._engine.precision import precision
 from mixjax._engine.sources import static_field
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems import evaluation
-from mixjax._problems.base import Needs, Population
+from mixjax._problems import evaluation, probes
+from mixjax._problems.base import ClosedForm, Needs, Population
 from mixjax._problems.blame import blaming
 from mixjax._problems.evaluation import Evaluation
 from mixjax._problems.model import (
@@ -71,8 +71,8 @@ class SampledScorer:
         found = shapes_of(jax.tree.map(lambda x: x[0], params))
         if self.like is not None and found != shapes_of(self.like):
             raise InputError(
-                f"It returned a predictor of shape {found}, not {shapes_of(self.like)}. Particles go "
-                "in Estimate(params=...), with a leading axis."
+                f"It returned a predictor of shape {found}, not {shapes_of(self.like)} as the problem's "
+                "best or prior has. Particles go in Estimate(params=...), with a leading axis."
             )
         return params, lengths.pop()[0]
 
@@ -115,8 +115,13 @@ class SampledPopulation(Population):
         n: int,
         seed: int,
         dtype: np.dtype | None,
+        is_trusted: bool,
     ) -> None:
+        """``is_trusted`` spares a built-in problem the checks of its ``best`` and ``excess_risk``."""
         self.model, self.n, self.dtype = model, n, np.dtype(dtype or float)
+        self.local: evaluation.Local | None = None
+        self.beaten: str | None = None
+        self.excess_at_best, self.least_excess = 0.0, 0.0
         self.loss_range = loss_range or (-math.inf, math.inf)
         self.stand_in: Evaluation | None = None
         self.smoothness: Smoothness = "discontinuous"
@@ -130,18 +135,25 @@ class SampledPopulation(Population):
             self.searchable = model
             if model.prior is None and best is not None:
                 self.searchable = dataclasses.replace(model, prior=StandardNormal(self.like))
+            if model.excess_risk is not None and best is not None and not is_trusted:
+                self.excess_at_best = float(model.excess_risk(jax.tree.map(jnp.asarray, best)))
+                if self._can_search:
+                    self.least_excess = float(probes.least_excess_risk(self.searchable, best))
             if model.loss is not None and shapes is not None:
-                self._evaluate(best, seed)
+                self._evaluate(best, seed, best is not None and self._can_search and not is_trusted)
 
-    def _evaluate(self, best: PyTree, seed: int) -> None:
-        """Find out what the loss allows: a stand-in for the risk, and eta_local."""
-        model, leaves = self.model, jax.tree.leaves(self.like)
-        if (
-            all(x.dtype.kind == "f" for x in leaves)
-            and sum(x.size for x in leaves) <= MAX_PARAMETERS
-        ):
+    @property
+    def _can_search(self) -> bool:
+        leaves = jax.tree.leaves(self.like)
+        is_real = all(x.dtype.kind == "f" for x in leaves)
+        return is_real and sum(x.size for x in leaves) <= MAX_PARAMETERS
+
+    def _evaluate(self, best: PyTree, seed: int, check_best: bool) -> None:
+        """Find out what the loss allows: a stand-in for the risk, and the curvature at f*."""
+        model = self.model
+        if self._can_search:
             self.smoothness = smoothness_of(self.searchable, self.dtype, model.prior is not None)
-        if model.excess_risk is not None and self.smoothness != "smooth":
+        if model.excess_risk is not None and self.smoothness != "smooth" and not check_best:
             return
         state = jnp.asarray(np.random.SeedSequence([seed, self.stream]).generate_state(2))
         data_key, fit_key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
@@ -150,6 +162,8 @@ class SampledPopulation(Population):
         )
         if has_nan(data):
             raise Fault.DRAW.error("", len(jax.tree.leaves(data)[0]))
+        if check_best:
+            self._challenge(best, data)
         if best is None:
             best, converged, error = evaluation.fit_best(model, data, fit_key, self.smoothness)
             self.best_error = float(error)
@@ -167,7 +181,44 @@ class SampledPopulation(Population):
                     "The problem's loss returned NaN or infinity at best. Correct one."
                 )
         if self.smoothness == "smooth":
-            self.eta_local = evaluation.local_eta(model, data, best)
+            self.local = evaluation.local_theory(model, data, best)
+            self.eta_local = self.local.eta if self.local else None
+
+    def _challenge(self, best: PyTree, data: PyTree) -> None:
+        """Without a prior the class is unknown, and a rival that wins may lie outside it."""
+        has_gradient = self.smoothness != "discontinuous"
+        rival = probes.challenge(self.searchable, data, best, has_gradient=has_gradient)
+        if not rival.wins:
+            return
+        params = jax.tree.map(lambda x: np.asarray(x, float).round(4).tolist(), rival.params)
+        self.beaten = (
+            f"best is not the best predictor: the risk at {params} is lower by {rival.lead:.3g} "
+            f"(standard error {rival.stderr:.1g})"
+        )
+        if self.model.prior is not None:
+            raise InputError(
+                f"The problem's {self.beaten}. Correct best, or leave it out to be fitted."
+            )
+
+    def doubt(self, excess: np.ndarray) -> str | None:
+        """An error in ``excess_risk`` counts once it is a hundredth of what is being measured."""
+        if self.beaten:
+            return f"{self.beaten}. Correct best, or give a prior that leaves such rivals out"
+        if self.model.excess_risk is None:
+            return None
+        negligible = np.abs(excess[np.isfinite(excess)]).sum() / len(excess) / 100
+        if not abs(self.excess_at_best) <= negligible:
+            return f"excess_risk is {self.excess_at_best:.3g} at best, and should be 0. Correct one"
+        if (least := min(self.least_excess, excess.min())) < -negligible:
+            return f"excess_risk is negative, down to {least:.3g}. Subtract the least risk in the class"
+        return None
+
+    def limit(self, form: ClosedForm, learning_rate: float, prior: Prior | None) -> float | None:
+        rate = form.rate(learning_rate)
+        if self.local is None or rate == 0 or prior is not self.model.prior:
+            return None
+        limit = self.local.erm_limit + self.local.spread_limit / rate
+        return limit if 0 < limit < math.inf else None
 
     def numbers_in_memory(self, needs: Needs) -> int:
         return self.n * max(self.width, _WORK_PER_EXAMPLE)

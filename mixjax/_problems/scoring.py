@@ -36,7 +36,10 @@ class Fault(enum.IntEnum):
             Fault.WEIGHTS_NOT_FINITE: f"{who} returned NaN or infinity {wanted}",
             Fault.WEIGHTS_NEGATIVE: f"{who} returned a negative probability {wanted}",
             Fault.WEIGHTS_SUM: f"{who} returned probabilities that do not sum to 1 {wanted}",
-            Fault.PARAMS: f"{who} returned NaN among its parameters {at}. Check it and the loss.",
+            Fault.PARAMS: (
+                f"{who} returned NaN among its parameters {at}. Check it, and that the loss is finite "
+                "on some of the prior."
+            ),
             Fault.LOSS: f"The problem's loss returned NaN for the output of {estimator!r} {at}.",
             Fault.EXCESS_RISK: f"The problem's excess_risk returned NaN for {estimator!r} {at}.",
             Fault.INFO: f"{who} returned NaN in its info {at}. Report a number, or infinity.",

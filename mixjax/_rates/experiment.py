@@ -18,6 +18,7 @@ from mixjax._records.rates import (
     SlopeRow,
     Statistic,
 )
+from mixjax._records.settings import plain_dict
 
 Row = TypeVar("Row", RateRow, MemberRow, InfoRow)
 
@@ -59,6 +60,7 @@ def summarise(
         notes=list(dict.fromkeys(notes)),
         replicates=simulation.replicates,
         seed=simulation.seed,
+        parameters={p.family: plain_dict(p.parameters) for p, _ in measured if p.parameters},
         config={"seed": simulation.seed, "replicates": simulation.replicates},
         device=describe_devices(simulation.mesh),
     )

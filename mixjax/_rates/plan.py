@@ -1,6 +1,6 @@
 """Building every family at every n, so that bad input is refused before any simulation."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.targets import Family
+from mixjax._rates.targets import NamedFamily
 
 MAX_N = 10**9
 MAX_ORDERED_N = 10**6
@@ -22,16 +22,17 @@ class Point(NamedTuple):
     family: str
     n: int
     problems: Sequence[AnyProblem]
+    parameters: Mapping[str, object]
 
 
-def _point(name: str, family: Family, n: int) -> Point:
-    made = family(n)
+def _point(family: NamedFamily, n: int) -> Point:
+    made = family.members_at(n)
     problems = list(made) if isinstance(made, Sequence | Iterator) else [made]
     if not problems or not all(isinstance(problem, AnyProblem) for problem in problems):
         raise InputError(
-            f"Family {name!r} must return a list of mixjax.Problem or SampledProblem at n={n}."
+            f"Family {family.name!r} must return a list of mixjax.Problem or SampledProblem at n={n}."
         )
-    return Point(name, n, problems)
+    return Point(family.name, n, problems, family.parameters)
 
 
 def _labelled(points: Sequence[Point]) -> list[Point]:
@@ -46,14 +47,14 @@ def _labelled(points: Sequence[Point]) -> list[Point]:
 
 
 def plan_experiment(
-    families: Sequence[tuple[str, Family]], n: Numbers, specs: Sequence[EstimatorSpec]
+    families: Sequence[NamedFamily], n: Numbers, specs: Sequence[EstimatorSpec]
 ) -> tuple[list[Point], list[EstimatorSpec]]:
     """Every point, and the estimators with the defaults that suit them."""
     limit = MAX_ORDERED_N if any(spec.estimator.ordered for spec in specs) else MAX_N
     sizes = sorted(checks.count("n", size, 1, limit) for size in np.array(n, object).reshape(-1))
     if not sizes or len(set(sizes)) < len(sizes):
         raise InputError(f"n is {sizes}. Give at least one sample size, and each only once.")
-    points = [_point(name, family, size) for name, family in families for size in sizes]
+    points = [_point(family, size) for family in families for size in sizes]
     for point in points:
         for problem in point.problems:
             for spec in specs:

@@ -11,6 +11,7 @@ import numpy as np
 from mixjax._engine.types import PyTree
 from mixjax._problems.base import AnyProblem, Population
 from mixjax._rates.plan import Point
+from mixjax._rates.prediction import predict
 from mixjax._rates.simulate import EstimatorCall, Pending, Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import estimate, quantiles
@@ -173,6 +174,7 @@ def measure_point(
     family_range = min(lows), max(highs)
     survey: list[MemberRow] = []
     affected: dict[tuple[str, str], int] = {}
+    doubts: list[str] = []
 
     def prepared(member: _Member) -> tuple[_Member, list[_Setting], Trial]:
         settings = [member.setting(spec) for spec in specs]
@@ -183,6 +185,7 @@ def measure_point(
         last = dict(zip(specs, results(), strict=True))
         for setting in settings:
             found = last[setting.spec]
+            doubts += filter(None, [member.population.doubt(found.excess)])
             for statistic in simulation.statistics:
                 measured, context = member.row(setting, found, statistic)
                 survey.append({**measured, **quantiles(found.excess), **context})
@@ -201,19 +204,24 @@ def measure_point(
         # The largest of several noisy values is biased upwards.
         return member, setting, member.trial([setting], family_range, 1).run()
 
+    predicted = predict([member.population for member in members])
+    doubt = doubts[0] if doubts else None
     worst: list[RateRow] = []
     info: list[InfoRow] = []
     curves = list(itertools.product(specs, simulation.statistics))
     for (spec, statistic), (member, setting, results) in zip(
         curves, _one_ahead(itertools.starmap(again, curves)), strict=True
     ):
-        (found,), bound = results(), None
+        (found,), bound, limit = results(), None, None
         if statistic == "mean" and spec.closed_form:
             bound = excess_bound(
                 spec.closed_form, setting.population, setting.rate, setting.prior, point.n
             )
+            limit = setting.population.limit(spec.closed_form, setting.rate, setting.prior)
         measured, context = member.row(setting, found, statistic)
-        worst.append({**measured, "bound": bound, **context})
+        worst.append(
+            {**measured, "bound": bound, **context, **predicted, "limit": limit, "doubt": doubt}
+        )
         info += _info_rows(worst[-1], found)
     alarms = [
         f"{point.family}, {estimator}, n={point.n}: {_ALARMS[name][1].format(count)}."

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from mixjax._records.frames import as_frame
-from mixjax._records.rates import RatesRecord
-from mixjax._records.run import labels
+from mixjax._rates.verdicts import judge
+from mixjax._records.frames import as_frame, as_rows
+from mixjax._records.rates import RatesRecord, parameter_columns, parameter_names
+from mixjax._records.run import differences, labels
 
 _CURVE = ["family", "estimator", "statistic"]
 
@@ -16,7 +17,15 @@ def _named_rows(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
     """Every run's rows by table, with each family named by the settings that set it apart."""
     tables: dict[str, list[dict[str, object]]] = {"rates": [], "slopes": [], "info": []}
     versions: dict[tuple[str, int], list[object]] = {}
-    for label, run in zip(labels(runs, ("seed", "problem._target_")), runs, strict=True):
+    ignored = ("seed", "problem._target_")
+    for label, swept, run in zip(
+        labels(runs, ignored), differences(runs, ignored), runs, strict=True
+    ):
+        of_run = {
+            key.removeprefix("problem."): value
+            for key, value in swept.items()
+            if key.startswith("problem.") and not isinstance(value, list)
+        }
         for family in dict.fromkeys(row["family"] for row in run.rates):
             rows = [row for row in run.rates if row["family"] == family]
             name = f"{family} {label}".strip()
@@ -26,9 +35,10 @@ def _named_rows(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
                 seen.append(first_curve)
             if repeat := seen.index(first_curve):  # alike in their settings, yet they disagree
                 name += f" (run {repeat + 1})"
+            columns = parameter_columns(of_run | run.parameters.get(family, {}))
             for table, named in tables.items():
                 mine = (row for row in getattr(run, table) if row["family"] == family)
-                named += [{**row, "family": name, "seed": run.seed} for row in mine]
+                named += [{**row, **columns, "family": name, "seed": run.seed} for row in mine]
     return {
         table: as_frame(named).drop(columns="member", errors="ignore")
         for table, named in tables.items()
@@ -40,7 +50,11 @@ def _average(rows: pd.DataFrame, keys: list[str], error: str | None) -> pd.DataF
     rows = rows.drop_duplicates([*_CURVE, *keys, "seed"]).drop(columns="seed")
     squares = {error: rows[error] ** 2} if error else {}
     groups = rows.assign(**squares).groupby([*_CURVE, *keys], sort=False, dropna=False)
-    pooled = groups.mean(skipna=False).assign(seeds=groups.size()).reset_index()
+    # Words and parameters are the same for every seed, or are worked out again from the means.
+    fixed = [*_CURVE, *keys, *parameter_names(rows)]
+    numbers = rows.select_dtypes("float").columns.difference(fixed)
+    means = groups[list(numbers)].mean(skipna=False)
+    pooled = groups.first().assign(**means, seeds=groups.size()).reset_index()
     if error:
         pooled[error] = np.sqrt(pooled[error] / pooled.seeds)
     return pooled
@@ -56,7 +70,12 @@ def pool(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
             rows = rows.iloc[np.lexsort([rows.n, pd.factorize(rows.family)[0]])]
             pooled[name] = rows[tables[name].columns.drop("seed")]
     if not (slopes := tables["slopes"]).empty:
-        rows = _average(slopes.assign(width=slopes.high - slopes.slope), ["axis"], "width")
-        rows = rows.assign(low=rows.slope - rows.width, high=rows.slope + rows.width)
-        pooled["slopes"] = rows[[*slopes.columns.drop(["seed", "statistic"]), "seeds", "statistic"]]
+        errors = slopes.assign(stderr=(slopes.high - slopes.slope) / 1.96)
+        rows = _average(errors, ["axis"], "stderr")
+        rows = rows.assign(
+            low=rows.slope - 1.96 * rows.stderr, high=rows.slope + 1.96 * rows.stderr
+        )
+        # The columns of earlier releases keep their places.
+        columns = slopes.columns.drop("seed").insert(slopes.columns.get_loc("statistic"), "seeds")
+        pooled["slopes"] = as_frame([judge(row) for row in as_rows(rows)])[columns]
     return pooled

@@ -1,14 +1,22 @@
 """The slopes of a family's rate curves on log-log axes, and the reasons where there are none."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from mixjax._rates.plan import Point
+from mixjax._rates.prediction import (
+    abscissa,
+    declared_slope,
+    eta_trend,
+    predicted_slope,
+    theory_covers,
+)
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import Z95
-from mixjax._records.rates import Axis, RateRow, SlopeRow, curve_name
+from mixjax._rates.verdicts import TOLERANCE, judge
+from mixjax._records.rates import Axis, Fit, RateRow, SlopeRow, curve_name
 
 LAST_IS_WORST = "the last member is the worst, so the true worst case may be larger"
 _FEW_ERRORS = "few replicates erred, if any, so the mean may be far too low; raise replicates"
@@ -16,11 +24,6 @@ _FEW_BEYOND = "too few replicates lie beyond this quantile to give it an error; 
 
 _LARGEST_BEND = 0.4
 """By how much the local slope may change from one end of a curve to the other."""
-
-
-def _abscissa(rows: Sequence[RateRow], axis: Axis) -> np.ndarray:
-    n, log_size = np.array([(row["n"], row["log_size"]) for row in rows], float).T
-    return n / log_size if axis == "n/log_size" else {"n": n, "log_size": log_size}[axis]
 
 
 def _leading_coefficient(
@@ -36,10 +39,12 @@ def _leading_coefficient(
     return float(np.sum(lever * np.log(excess))), Z95 * float(spread)
 
 
-def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> SlopeRow:
+def fit_slope(
+    rows: Sequence[RateRow], axis: Axis, theory: float | None, learning_rate: float | None = None
+) -> SlopeRow:
     """Least squares, with a 95% interval for the Monte Carlo error of independent points."""
-    slope, width = _leading_coefficient(rows, np.log(_abscissa(rows, axis)), 1)
-    return {
+    slope, width = _leading_coefficient(rows, np.log(abscissa(rows, axis)), 1)
+    fit: Fit = {
         "family": rows[0]["family"],
         "estimator": rows[0]["estimator"],
         "axis": axis,
@@ -48,14 +53,19 @@ def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> Slop
         "high": slope + width,
         "theory": theory,
         "statistic": rows[0]["statistic"],
+        "predicted": predicted_slope(rows, axis),
+        "learning_rate": learning_rate,
+        "eta_trend": eta_trend(rows, axis),
+        "doubt": next((row["doubt"] for row in rows if row.get("doubt")), None),
     }
+    return judge(fit)
 
 
 def _bend(rows: Sequence[RateRow]) -> float:
     """How much the local slope changes along the curve; 0 unless that is clearly large."""
     if len(rows) < 3:
         return 0.0
-    x = np.log(_abscissa(rows, "n"))
+    x = np.log(abscissa(rows, "n"))
     change, width = (2 * np.ptp(x) * value for value in _leading_coefficient(rows, x, 2))
     return float(change) if abs(change) > max(_LARGEST_BEND, 1.5 * width) else 0.0
 
@@ -68,15 +78,6 @@ def _is_rare(row: RateRow) -> bool:
     )
 
 
-def _theory(points: Sequence[Point], spec: EstimatorSpec, row: RateRow) -> float | None:
-    slope = points[0].problems[0].theory_slope
-    if isinstance(slope, Mapping):
-        slope = slope.get(
-            spec.name, slope.get(spec.group, slope.get(spec.estimator._traits.name or ""))
-        )
-    return None if slope is None or row["statistic"] != "mean" else float(slope)
-
-
 def _axes(
     points: Sequence[Point], rows: Sequence[RateRow], theory: float | None
 ) -> dict[Axis, float | None]:
@@ -86,7 +87,7 @@ def _axes(
         return {"log_size": None if theory is None else -theory}
     if first.theory_slope is not None:
         return {first.theory_axis: theory}
-    sizes = _abscissa(rows, "log_size")
+    sizes = abscissa(rows, "log_size")
     return {"n": None, "n/log_size": None} if 0 < sizes.min() < sizes.max() else {"n": None}
 
 
@@ -95,10 +96,13 @@ def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow]) -> str | Non
     is_fixed = len(others) < len(points) and all(map(first._is_same_as, others))
     statistic = "mean" if rows[0]["statistic"] == "mean" else "quantile of the"
     if below := [row for row in rows if row["excess"] < 0]:
-        return (
-            f"the {statistic} excess risk is negative at n={below[0]['n']}, and so has no logarithm. "
-            "That is a result: an average can beat the best predictor in the class"
+        reason = (
+            f"the {statistic} excess risk is negative at n={below[0]['n']}, and so has no logarithm"
         )
+        # Where the predictions are kept, f* is exact, and only an average of them can beat it.
+        if first._form == "predictions" and any(r["excess"] < -Z95 * r["stderr"] for r in below):
+            reason += ". That is a result: an average can beat the best predictor in the class"
+        return reason
     vanishes = any(row["excess"] == 0 or _is_rare(row) for row in rows)
     if is_fixed and len(rows) == 2 and not vanishes:
         return (
@@ -150,5 +154,21 @@ def fit_curve(
         return [], [f"{family}: one sample size gives no slope.", *cautions]
     if reason := _why_no_slope(points, rows):
         return [], [f"{curve}: no slope, because {reason}.", *cautions]
-    axes = _axes(points, rows, _theory(points, spec, rows[0]))
-    return [fit_slope(rows, axis, theory) for axis, theory in axes.items()], cautions
+    theory = declared_slope(points[0], spec, rows[0])
+    is_covered = theory is None or theory_covers(points[0], spec, rows, theory)
+    axes = _axes(points, rows, theory if is_covered else None)
+    fits = [
+        fit_slope(rows, axis, slope, _constant_rate(spec, rows)) for axis, slope in axes.items()
+    ]
+    if theory is not None and not is_covered:
+        note = f"{curve}: the family's theory does not cover this learning rate."
+        if fits[0]["axis"] != "log_size" and fits[0]["low"] > theory + TOLERANCE:
+            note += f" It is slower than the family's best rate, whose slope is {theory:.3g}."
+        cautions.append(note)
+    return fits, cautions
+
+
+def _constant_rate(spec: EstimatorSpec, rows: Sequence[RateRow]) -> float | None:
+    is_given = spec.schedule is not None and not spec.schedule.oracle
+    rates = {row["learning_rate"] for row in rows}
+    return rates.pop() if is_given and len(rates) == 1 else None

@@ -8,7 +8,7 @@ import pkgutil
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from mixjax import families
 from mixjax._engine.types import PyTree
@@ -17,6 +17,14 @@ from mixjax._problems.base import AnyProblem
 
 Family: TypeAlias = Callable[[int], Sequence[AnyProblem]]
 Target: TypeAlias = Callable[..., PyTree]
+
+
+class NamedFamily(NamedTuple):
+    name: str
+    members_at: Family
+    parameters: Mapping[str, object] = {}
+    """Its values of the keys that vary between families."""
+
 
 PRIORS = {"label_prior": families.label_prior}
 FAMILIES = {name: getattr(families, name) for name in families.__all__ if name not in PRIORS}
@@ -71,7 +79,7 @@ class Resolver:
             raise no_target(where)
         return with_keywords(where, self.find(where, node["_target_"], built_in), node, [argument])
 
-    def families(self, problem: Mapping[str, object], along: str = "n") -> list[tuple[str, Family]]:
+    def families(self, problem: Mapping[str, object], along: str = "n") -> list[NamedFamily]:
         """One labelled family per combination of the lists under the keys in ``problem.vary``.
 
         The values of the key ``along`` share a label, so that they form one curve.
@@ -97,7 +105,8 @@ class Resolver:
             function = self.bind("problem", {**node, **chosen}, FAMILIES, "n")
             name = str(node["_target_"]).rpartition(".")[2]
             settings = [f"{key}={value}" for key, value in chosen.items() if key != along]
-            found.append((" ".join([name, *settings]), function))
+            varying = {k: v for k, v in chosen.items() if k != along and len(lists[k]) > 1}
+            found.append(NamedFamily(" ".join([name, *settings]), function, varying))
         return found
 
 

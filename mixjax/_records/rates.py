@@ -1,10 +1,13 @@
 """The result of a rate experiment. Its rows are plain dicts, for pandas and ``json`` alike."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from mixjax._records.rows import TypedDict
 from mixjax._records.run import Run, Tables
+from mixjax._records.settings import Json
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
 Statistic: TypeAlias = Literal["mean"] | float
@@ -50,8 +53,23 @@ class Context(TypedDict):
     """Where a large sample stands in for the risk: its own error, which is not in ``stderr``."""
 
 
-class RateRow(_Bounded, Context):
+class Predicted(TypedDict):
+    """What psi says of a whole family at one n, with no simulation."""
+
+    eta_n: float | None
+    """Of the member whose guarantee is weakest."""
+    guarantee: float | None
+    """That member's ``ln|F| / (n min(eta_n, 2 / B))``."""
+    least_eta_star: float | None
+
+
+class RateRow(_Bounded, Context, Predicted):
     """A row of ``rates.csv``: the worst member."""
+
+    limit: float | None
+    """Of n times the excess, on a smooth sampled problem."""
+    doubt: str | None
+    """What seems to be wrong with a member's own definition."""
 
 
 class MemberRow(Measured, Quantiles, Context):
@@ -74,7 +92,9 @@ class InfoRow(_Named, Quantiles):
     """A row of ``info.csv``: one scalar that an estimator reported on its worst member."""
 
 
-class SlopeRow(TypedDict):
+class Fit(TypedDict):
+    """A measured slope, beside those that were expected."""
+
     family: str
     estimator: str
     axis: Axis
@@ -83,6 +103,29 @@ class SlopeRow(TypedDict):
     high: float
     theory: float | None
     statistic: Statistic
+    predicted: float | None
+    """The slope of the guarantee."""
+    learning_rate: float | None
+    """If it is a constant."""
+    eta_trend: Literal["steady", "falling"] | None
+    """Whether eta* stays away from 0 and accounts for eta_n, or eta_n falls with n."""
+    doubt: str | None
+
+
+class Verdict(TypedDict):
+    """Where a slope's whole interval lies. ``_rates/verdicts.py`` has the borders."""
+
+    pace: Literal["faster", "fast", "slow", "none", "inconclusive"] | None
+    agreement: Literal["agrees", "disagrees", "inconclusive"] | None
+    versus_guarantee: Literal["meets", "beats", "falls_short", "inconclusive"] | None
+    settled_by: Literal["replicates", "larger_n"] | None
+    """What would settle those that are inconclusive."""
+    more_replicates: int | None
+    """By what factor, if replicates would."""
+
+
+class SlopeRow(Fit, Verdict):
+    """A row of ``slopes.csv``."""
 
 
 class EstimatorRow(TypedDict):
@@ -119,12 +162,35 @@ class RatesRecord(Run):
     """Why a curve has no slope, and anything else that a reader should know."""
     replicates: int
     seed: int
+    parameters: dict[str, dict[str, Json]] = field(default_factory=dict)
+    """By family, its values of the keys that vary between families."""
+
+
+_COLUMNS = {"seed", "seeds"}.union(
+    *(row.__annotations__ for row in (RateRow, MemberRow, InfoRow, SlopeRow))
+)
+
+
+def parameter_columns(parameters: Mapping[str, object]) -> dict[str, object]:
+    """A family's parameters as they stand in a table, where each needs a name that is still free."""
+
+    def entry(value: object) -> object:
+        return (
+            str(value) if isinstance(value, list | dict) else math.inf if value == "inf" else value
+        )
+
+    return {f"problem.{k}" if k in _COLUMNS else k: entry(value) for k, value in parameters.items()}
 
 
 def rates_tables(result: RatesRecord) -> Tables:
-    return {
-        "rates": result.rates,
-        "members": result.members,
-        "slopes": result.slopes,
-        "info": result.info,
-    }
+    def with_parameters(rows: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:
+        columns = {name: parameter_columns(own) for name, own in result.parameters.items()}
+        return [{**row, **columns.get(str(row["family"]), {})} for row in rows]
+
+    names = ("rates", "members", "slopes", "info")
+    return {name: with_parameters(getattr(result, name)) for name in names}
+
+
+def parameter_names(columns: Iterable[str]) -> list[str]:
+    """Those of a table's columns that hold its families' parameters."""
+    return [key for key in columns if key not in _COLUMNS]

@@ -11,7 +11,7 @@ import mixjax
 from mixjax._records.rows import TypedDict
 from mixjax._records.settings import PLUMBING, Json, Settings, flattened
 
-FORMAT = 2
+FORMAT = 3
 
 Tables: TypeAlias = dict[str, Sequence[Mapping[str, object]]]
 """The rows of each CSV file, by its name."""
@@ -54,8 +54,8 @@ class Run:
             object.__setattr__(self, name, Settings(getattr(self, name)))
 
 
-def labels(runs: Sequence[Run], ignored: tuple[str, ...] = ()) -> list[str]:
-    """For each run, the settings in which it differs from the others."""
+def differences(runs: Sequence[Run], ignored: tuple[str, ...] = ()) -> list[dict[str, object]]:
+    """For each run, the settings in which it differs from the others, by dotted key."""
     configs = [flattened(run.config) for run in runs]
     keys = dict.fromkeys(key for config in configs for key in config)
     swept = [
@@ -65,7 +65,12 @@ def labels(runs: Sequence[Run], ignored: tuple[str, ...] = ()) -> list[str]:
         and key.partition(".")[0] not in PLUMBING
         and len({repr(config[key]) for config in configs if key in config}) > 1
     ]
+    return [{key: config[key] for key in swept if key in config} for config in configs]
+
+
+def labels(runs: Sequence[Run], ignored: tuple[str, ...] = ()) -> list[str]:
+    """Each run's ``differences`` as text."""
     return [
-        " ".join(f"{key.removeprefix('problem.')}={config[key]}" for key in swept if key in config)
-        for config in configs
+        " ".join(f"{key.removeprefix('problem.')}={value}" for key, value in own.items())
+        for own in differences(runs, ignored)
     ]

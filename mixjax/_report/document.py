@@ -23,6 +23,15 @@ class Series:
 
 
 @dataclass
+class HeatMap:
+    """``[row, column]``: a colour and a text for each place."""
+
+    values: ArrayLike
+    texts: list[list[str]]
+    label: str
+
+
+@dataclass
 class Panel:
     """One pair of axes. ``log`` names the logarithmic ones, as in "xy"."""
 
@@ -38,6 +47,9 @@ class Panel:
     """Makes a logarithmic y axis linear within this distance of 0, to show both signs."""
     rows: list[str] | None = None
     """Names for y = 0, 1, ... from the top. Each series' ``low`` and ``high`` then run along x."""
+    columns: list[str] | None = None
+    """Names for x = 0, 1, ..."""
+    heat: HeatMap | None = None
 
 
 @dataclass

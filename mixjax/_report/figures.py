@@ -14,10 +14,11 @@ from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from mixjax._errors import InputError
-from mixjax._report.document import Figure, Panel, Series
+from mixjax._report.document import Figure, HeatMap, Panel, Series
 from mixjax._report.lettering import Lettering
 
 # Okabe and Ito's palette, which survives colour blindness and greyscale.
@@ -25,6 +26,7 @@ COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"lw": 1.5},
     "thin": {"lw": 0.9},
+    "broad": {"lw": 4, "alpha": 0.35, "solid_capstyle": "butt"},
     "dashed": {"lw": 1.2, "ls": "--"},
     "dash-dotted": {"lw": 1.2, "ls": "-."},
     "dotted": {"lw": 1.4, "ls": ":"},
@@ -36,12 +38,14 @@ STYLES: dict[str, dict[str, Any]] = {
 _ONE_AT_A_TIME = threading.Lock()
 """Matplotlib's settings are global. Two overlapping threads would each restore the other's."""
 _DPI = 200
+_BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
+_LEGEND_LINE = 0.155
+"""In inches."""
 _SETTINGS: dict[Any, Any] = {
     "font.size": 9,
     "axes.titlesize": 9.5,
     "legend.fontsize": 7.5,
-    "legend.framealpha": 0.85,
-    "legend.edgecolor": "none",
+    "legend.frameon": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -107,18 +111,28 @@ def _legend(
     owner: Axes | matplotlib.figure.Figure,
     entries: list[tuple[Artist, str]],
     letters: Lettering,
-    columns: int = 1,
+    placement: dict[str, Any],
 ) -> None:
+    """Every legend is placed outside its axes, so that no curve can run through it."""
     if entries:
         handles, labels = zip(*entries, strict=True)
-        texts = [letters.shown[label] for label in labels]
-        if isinstance(owner, Axes):
-            legend = owner.legend(handles, texts, fontsize="small")
-        else:
-            legend = owner.legend(handles, texts, loc="outside lower center", ncols=columns)
-        legend.set_zorder(0.9)  # under the data, where there is no free corner
+        legend = owner.legend(handles, [letters.shown[label] for label in labels], **placement)
         for text in legend.get_texts():
             text.set(**letters.style)
+
+
+def _draw_heat_map(axes: Axes, heat: HeatMap) -> None:
+    image = axes.imshow(heat.values, cmap="cividis", aspect="auto")
+    axes.figure.colorbar(image, ax=axes, label=heat.label)
+    for (row, column), value in np.ndenumerate(heat.values):
+        colour = "black" if np.asarray(image.norm(value)) > 0.55 else "white"
+        axes.text(
+            column, row, heat.texts[row][column], ha="center", va="center", color=colour, size=7
+        )
+
+
+def _labels(panel: Panel) -> set[str]:
+    return {series.label for series in panel.series}.union(mark[2] for mark in panel.marks) - {""}
 
 
 def _draw_panel(axes: Axes, panel: Panel, letters: Lettering) -> list[tuple[Artist, str]]:
@@ -137,6 +151,10 @@ def _draw_panel(axes: Axes, panel: Panel, letters: Lettering) -> list[tuple[Arti
             (draw(float(position), color="#444444", lw=0.8, ls="-." if label else "-"), label)
         )
         axes.autoscale_view()  # or a mark just inside the range would sit on its edge
+    if panel.heat:
+        _draw_heat_map(axes, panel.heat)
+    if panel.columns is not None:
+        axes.set_xticks(range(len(panel.columns)), panel.columns, **letters.style)
     if panel.rows is not None:
         axes.set_yticks(
             range(len(panel.rows)), [letters.shown[r] for r in panel.rows], **letters.style
@@ -147,26 +165,24 @@ def _draw_panel(axes: Axes, panel: Panel, letters: Lettering) -> list[tuple[Arti
     axes.set_title(letters.shown[panel.title], y=1, **letters.style)
     axes.set_xlabel(letters.shown[panel.xlabel], **letters.style)
     axes.set_ylabel(letters.shown[panel.ylabel], **letters.style)
-    axes.grid(alpha=0.2, lw=0.6)
-    return [(handle, label) for handle, label in entries if label]
+    if not panel.heat:
+        axes.grid(alpha=0.2, lw=0.6)
+    return list({label: (handle, label) for handle, label in entries if label}.values())
 
 
 def plot(panels: Mapping[str, Panel], kind: str, axes: Axes | None) -> Axes:
     """Draw the panel named ``kind`` for a user, in their own style, on their axes or new ones."""
     if kind not in panels:
         raise InputError(f"kind is {kind!r}. This result can plot {', '.join(panels)}.")
-    is_own = axes is None
     if axes is None:
         from matplotlib import pyplot
 
-        _, axes = pyplot.subplots(layout="constrained")
+        _, axes = pyplot.subplots(layout="constrained", figsize=(8, 4.8))
     letters = lettering_of(Figure(kind, "", [panels[kind]]))
     if letters.key:
         warnings.warn(f"Some names are too long, or no font has them: {letters.key}", stacklevel=3)
     entries = _draw_panel(axes, panels[kind], letters)
-    _legend(axes, entries, letters)
-    if is_own and len(entries) > 4 and (legend := axes.get_legend()):  # no corner has room for it
-        legend.set(loc="center left", bbox_to_anchor=(1, 0.5))
+    _legend(axes, entries, letters, _BESIDE)
     _finish_axis(axes, "x")
     _finish_axis(axes, "y")
     return axes
@@ -182,7 +198,15 @@ def render(figure: Figure) -> dict[str, bytes]:
         letters = lettering_of(figure)
         if letters.fallbacks:  # type 42 cannot hold every kind of font
             matplotlib.rcParams["pdf.fonttype"] = 3
-        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height + (0.4 if figure.share_legend else 0))
+        labels = [_labels(panel) for panel in figure.panels]
+        if figure.share_legend:
+            across = max(
+                1, min(3, (40 + 35 * columns) // max(1, *map(len, set().union(*labels)), 1))
+            )
+            height += _LEGEND_LINE * (1 + len(set().union(*labels)) / across)
+        else:
+            height += _LEGEND_LINE * rows * max(map(len, labels))
+        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height)
         canvas = matplotlib.figure.Figure(size, dpi=_DPI, layout="constrained")
         FigureCanvasAgg(canvas)
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
@@ -191,14 +215,20 @@ def render(figure: Figure) -> dict[str, bytes]:
             entries = _draw_panel(axes, panel, letters)
             shared.update({entry[1]: entry for entry in entries})
             if not figure.share_legend:
-                _legend(axes, entries, letters)
+                under_label = ScaledTranslation(0, -0.42, canvas.dpi_scale_trans)
+                place = {"bbox_to_anchor": (0.5, 0), "bbox_transform": axes.transAxes + under_label}
+                _legend(axes, entries, letters, {"loc": "upper center", **place})
         for axes in grid[:count]:  # shared axes have their final range only now
             _finish_axis(axes, "x")
             _finish_axis(axes, "y")
             axes.minorticks_off()  # they would take a third of the time to draw
         if figure.share_legend:
-            across = max(1, min(3, (40 + 35 * columns) // max(1, *map(len, shared), 1)))
-            _legend(canvas, list(shared.values()), letters, across)
+            _legend(
+                canvas,
+                list(shared.values()),
+                letters,
+                {"loc": "outside lower center", "ncols": across},
+            )
         for axes in grid[count:]:
             axes.remove()
         # Saving would draw each figure once more, only to lay it out.

@@ -6,8 +6,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from mixjax._errors import InputError
-from mixjax._records.frames import as_frame
 from mixjax._records.rates import EstimatorRow, RatesRecord, SlopeRow, Statistic, curve_name
 from mixjax._report.document import Figure, Panel, Series
 
@@ -96,6 +94,22 @@ def _theory_lines(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[
     return lines
 
 
+def _predicted_line(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[Series]:
+    """The guarantee holds up to a constant, so it is moved to just above the curves that meet it."""
+    fit = next((s for s in fits if s["predicted"] is not None), None)
+    if fit is None:
+        return []
+    meeting = rows[
+        rows.estimator.isin([s["estimator"] for s in fits if s["versus_guarantee"] == "meets"])
+    ]
+    near = rows if meeting.empty else meeting
+    scale = 1.4 * (near.excess / near.guarantee).max()
+    line = (scale * rows.guarantee).groupby(rows[x]).first()
+    return [
+        Series(line.index, line, f"predicted by psi, slope {fit['predicted']:.3g}", "broad", None)
+    ]
+
+
 def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
     """For the rows of one statistic, as are the figures below."""
     panels, rates = [], _without_high_bounds(rates)
@@ -107,7 +121,7 @@ def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
                 against = " in n/ln|F|" if fit["axis"] == "n/log_size" else ""
                 name += f", slope {fit['slope']:.3f}{against}"
             series += _with_theory(curve, curve[x], name, colour)
-        series += _theory_lines(rows, x, fits)
+        series += _theory_lines(rows, x, fits) + _predicted_line(rows, x, fits)
         panels.append(Panel(X_LABELS[x], _quantity(rates), series, family, "xy"))
     panels[-1].series += _key(rates)
     caption = f"The {_quantity(rates)} of each family's worst member. {_BAND}"
@@ -151,6 +165,13 @@ def ratio_figure(rates: pd.DataFrame) -> Figure:
         )
     ratios = rates.assign(excess=scale * rates.excess, stderr=scale * rates.stderr)
     panels = _signed(_by_estimator(ratios, ylabel, _measured), ratios)
+    if rates.limit.notna().any():
+
+        def limit(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+            return Series(x, rows.limit, "", "dashed", colour)
+
+        for panel, limits in zip(panels, _by_estimator(rates, ylabel, limit), strict=True):
+            panel.series += [*limits.series, Series([], [], "limit", "dashed", None)]
     return Figure("ratio", f"{caption} {_BAND}", panels, True, True)
 
 
@@ -163,18 +184,25 @@ def eta_figure(rates: pd.DataFrame, key: str = "eta_star") -> Figure:
             "η*",
             "η* of each estimator's worst member. Fast rates need it to stay away from 0.",
         ),
+        "eta_n": (
+            "affordable η",
+            "The η that n examples afford on the family's hardest member. Where it falls, so does the pace.",
+        ),
         "eta_local": (
             "local η",
             "The limit of η for rivals close to f*, estimated on a large sample. η* is at most this.",
         ),
     }[key]
     caption += " Values of 0 and infinity cannot be drawn."
+    if key == "eta_n":  # it is the same for every estimator
+        first = rates.groupby("family", sort=False).estimator.transform("first")
+        rates = rates[rates.estimator == first].assign(estimator="")
     return Figure(key, caption, _by_estimator(rates, symbol, eta), True, True)
 
 
 def further_figures(rates: pd.DataFrame) -> list[Figure]:
     """The ratio, and whichever eta the problems have."""
-    etas = [key for key in ("eta_star", "eta_local") if rates[key].notna().any()]
+    etas = [key for key in ("eta_star", "eta_n", "eta_local") if rates[key].notna().any()]
     return [ratio_figure(rates), *(eta_figure(rates, key) for key in etas)]
 
 
@@ -215,22 +243,3 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
 
 def sweeps_learning_rate(result: RatesRecord) -> bool:
     return any(e["name"] != e["group"] for e in result.estimators)
-
-
-def single_panels(
-    result: RatesRecord, family: str | None, statistic: Statistic | None
-) -> dict[str, Panel]:
-    """Each figure on one pair of axes, for one family or for all at once."""
-    rates = as_frame(result.rates)
-    for key, wanted in (("family", family), ("statistic", statistic or rates.statistic.iloc[0])):
-        if wanted not in (None, *rates[key]):
-            raise InputError(f"{key} is {wanted!r}. Give one of {rates[key].unique().tolist()}.")
-        rates = rates if wanted is None else rates[rates[key] == wanted]
-    if rates.family.nunique() > 1:
-        rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
-        figures = [overlay_figure(rates)]
-    else:
-        figures = [excess_figure(rates, result.slopes)]
-        if sweeps_learning_rate(result):
-            figures.append(learning_rate_figure(rates, result.estimators))
-    return {figure.name: figure.panels[0] for figure in [*figures, *further_figures(rates)]}

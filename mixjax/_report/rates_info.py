@@ -12,7 +12,9 @@ _MOST_PANELS = 9
 
 def points_table(rows: pd.DataFrame, left_out: Sequence[str] = ()) -> list[list[str]]:
     """Columns that say nothing are left out."""
-    shown = rows.drop(columns=["member", *left_out], errors="ignore").dropna(axis=1, how="all")
+    shown = rows.drop(columns=["member", "doubt", *left_out], errors="ignore").dropna(
+        axis=1, how="all"
+    )
     if (shown.statistic == "mean").all():
         shown = shown.drop(columns="statistic")
     entries = shown.map(lambda entry: show(entry) if isinstance(entry, float) else str(entry))

@@ -10,7 +10,9 @@ from mixjax._records.rates import RatesRecord
 from mixjax._report import rates_figures as figures
 from mixjax._report.document import Overview, Section
 from mixjax._report.rates_info import info_sections, points_table
-from mixjax._report.rates_page import evaluation_words, slope_table, verdict
+from mixjax._report.rates_page import limit_sections, slope_table
+from mixjax._report.rates_words import sampled_words, verdict
+from mixjax._report.slope_figures import slope_figure
 
 _MOST_CURVES = 8
 
@@ -27,10 +29,13 @@ def rates_overview(runs: Sequence[RatesRecord]) -> Overview:
         for statistic, rows in part.groupby("statistic", sort=False):
             made = [figures.overlay_figure(rows), *figures.further_figures(rows)]
             drawn += figures.renamed(made, statistic, suffix)
+    groups = {e["name"]: e["group"] for run in runs for e in run.estimators}
+    drawn += filter(None, [slope_figure(pooled["slopes"], groups)])
     method = "Runs that differ only in their seed are averaged, and their errors combined."
-    words = [*verdict(slopes), *notes, *evaluation_words(rates)]
+    words = [*verdict(slopes, rates), *notes, *sampled_words(rates)]
     sections = [
         Section("Slopes against theory", words, table, printed=True),
+        *limit_sections(rates),
         Section("Figures", [method], figures=drawn),
         *info_sections(pooled["info"]),
         Section("Every point", table=points_table(rates)),

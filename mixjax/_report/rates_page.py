@@ -4,104 +4,71 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from mixjax._errors import InputError
 from mixjax._records.frames import as_frame
-from mixjax._records.rates import RatesRecord, SlopeRow, curve_name
+from mixjax._records.rates import (
+    Predicted,
+    RatesRecord,
+    SlopeRow,
+    Statistic,
+    curve_name,
+    rates_tables,
+)
 from mixjax._report import rates_figures as figures
-from mixjax._report.document import Document, Section, named, show
+from mixjax._report.document import Document, Figure, Panel, Section, named, show
 from mixjax._report.rates_info import info_sections, points_table
-
-_SLACK = 0.03
-_FAST, _SLOW = "The fast rate, 1/n or ln|F|/n", "Slower than the fast rate"
-_AXES = {"n": "n", "n/log_size": "n/ln|F|", "log_size": "ln|F|"}
-
-
-def _curve(slope: SlopeRow) -> str:
-    return curve_name(slope["estimator"], slope["statistic"])
-
-
-def _near(slope: SlopeRow, value: float, slack: float = _SLACK) -> bool:
-    return slope["low"] - slack <= value <= slope["high"] + slack
+from mixjax._report.rates_words import AXES, sampled_words, verdict
+from mixjax._report.slope_figures import slope_figure
 
 
 def slope_table(slopes: Sequence[SlopeRow]) -> list[list[str]]:
-    header = ["family", "estimator", "against", "slope", "95% interval", "theory"]
+    """The columns of expected slopes and of paces are left out where no row has one."""
+
+    def number(slope: float | None) -> str:
+        return "" if slope is None else f"{slope:.3f}"
+
+    columns: dict[str, list[str]] = {
+        "family": [s["family"] for s in slopes],
+        "estimator": [curve_name(s["estimator"], s["statistic"]) for s in slopes],
+        "against": [AXES[s["axis"]] for s in slopes],
+        "slope": [number(s["slope"]) for s in slopes],
+        "95% interval": [f"{s['low']:.3f} to {s['high']:.3f}" for s in slopes],
+        "theory": [number(s["theory"]) for s in slopes],
+        "predicted": [number(s["predicted"]) for s in slopes],
+        "pace": [s["pace"] or "" for s in slopes],
+    }
+    shown = [[name, *entries] for name, entries in columns.items() if any(entries)]
+    return [list(row) for row in zip(*shown, strict=True)]
+
+
+def limit_sections(rates: pd.DataFrame) -> list[Section]:
+    """n times the excess beside its limit, for smooth sampled problems."""
     rows = [
         [
-            *(s["family"], _curve(s), _AXES[s["axis"]], f"{s['slope']:.3f}"),
-            f"{s['low']:.3f} to {s['high']:.3f}",
-            "" if s["theory"] is None else f"{s['theory']:.3f}",
+            *(row.family, row.estimator, str(row.n), show(row.n * row.excess, 3)),
+            " to ".join(show(row.n * (row.excess + z * row.stderr), 3) for z in (-1.96, 1.96)),
+            show(row.limit, 3),
         ]
-        for s in slopes
+        for row in rates.dropna(subset="limit").itertuples()
     ]
-    return [header, *rows] if rows else []
-
-
-def _pace(slope: SlopeRow) -> str:
-    if slope["high"] - slope["low"] > 0.4:
-        return "Too noisy to tell; raise replicates"
-    if slope["high"] < -1 - 2 * _SLACK:
-        return "Faster than 1/n over this range"
-    if _near(slope, -1, 2 * _SLACK):
-        return _FAST
-    return "No learning" if slope["high"] > -_SLACK else _SLOW
-
-
-def verdict(slopes: Sequence[SlopeRow]) -> list[str]:
-    """The slopes in words."""
-    paces: dict[str, dict[str, list[str]]] = {}
-    first = {(s["family"], _curve(s)): s for s in reversed(slopes) if s["axis"] != "log_size"}
-    for (family, estimator), slope in reversed(first.items()):
-        paces.setdefault(_pace(slope), {}).setdefault(family, []).append(estimator)
-    lines = []
-    for pace, families in paces.items():
-        by_names: dict[str, list[str]] = {}
-        for family, names in families.items():
-            by_names.setdefault(named(names), []).append(family)
-        lines.append(f"{pace}: {'; '.join(f'{k} on {named(v, 8)}' for k, v in by_names.items())}.")
-    known = [(s, theory) for s in slopes if (theory := s["theory"]) is not None]
-    off = [f"{s['estimator']} on {s['family']}" for s, theory in known if not _near(s, theory)]
-    by_family = len({(s["family"], s["theory"]) for s in slopes}) == len(
-        {s["family"] for s in slopes}
+    header = ["family", "estimator", "n", "n x excess", "95% interval", "limit"]
+    method = "The limit follows from the loss's gradient and curvature at f*, on a large sample."
+    section = Section(
+        "n x excess and its limit", table=[header, *rows], printed=True, details=[method]
     )
-    if set(paces) == {_FAST, _SLOW} and by_family and len(known) == len(slopes) and not off:
-        lines.append(
-            "Stochastic mixability predicts this: the rate is fast where eta* stays away from 0 for "
-            "every member, and can be slower where it does not (the paper's Example 3)."
-        )
-    if off:
-        lines.append(f"These slopes disagree with the family's theory: {named(off)}.")
-    elif known:
-        worst = max(abs(s["slope"] - theory) for s, theory in known)
-        lines.append(f"Every slope agrees with theory; the largest difference is {worst:.3f}.")
-    return lines
+    return [section] if rows else []
 
 
 def _short_points_table(rates: pd.DataFrame) -> list[list[str]]:
+    same = ["family", "log_size", "eta_star"]
     return points_table(
-        rates, ["family", "log_size", "eta_star"] if rates.family.nunique() == 1 else []
+        rates, [*Predicted.__annotations__, *(same if rates.family.nunique() == 1 else [])]
     )
 
 
 def summary_table(result: RatesRecord) -> list[list[str]]:
     """The slopes or, where there are none, the points."""
     return slope_table(result.slopes) or _short_points_table(as_frame(result.rates))
-
-
-def evaluation_words(rates: pd.DataFrame) -> list[str]:
-    """What is known of sampled problems beside their curves."""
-    lines = []
-    for family, rows in rates.groupby("family", sort=False):
-        if rows.eta_local.notna().any():
-            low, high = show(rows.eta_local.min(), 2), show(rows.eta_local.max(), 2)
-            about = low if low == high else f"{low} to {high}"
-            lines.append(f"{family}: eta_local is about {about}, and eta* is at most that.")
-        if rows.evaluation_error.notna().any():
-            share = (rows.evaluation_error / rows.excess.abs()).max()
-            lines.append(
-                f"{family}: a large sample stands in for the risk. Its own error is up to {share:.1%} "
-                "of the excess, comes on top of the intervals, and is in the column evaluation_error."
-            )
-    return lines
 
 
 def _scoring_words(result: RatesRecord) -> list[str]:
@@ -129,6 +96,32 @@ def _unused_estimators(result: RatesRecord) -> list[str]:
     )
 
 
+def _slope_figure(result: RatesRecord, slopes: pd.DataFrame) -> Figure | None:
+    return slope_figure(slopes, {e["name"]: e["group"] for e in result.estimators})
+
+
+def single_panels(
+    result: RatesRecord, family: str | None, statistic: Statistic | None
+) -> dict[str, Panel]:
+    """Each figure on one pair of axes, for one family or for all at once."""
+    rates, slopes = as_frame(result.rates), as_frame(rates_tables(result)["slopes"])
+    for key, wanted in (("family", family), ("statistic", statistic or rates.statistic.iloc[0])):
+        if wanted not in (None, *rates[key]):
+            raise InputError(f"{key} is {wanted!r}. Give one of {rates[key].unique().tolist()}.")
+        if wanted is not None:
+            rates = rates[rates[key] == wanted]
+            slopes = slopes if slopes.empty else slopes[slopes[key] == wanted]
+    if rates.family.nunique() > 1:
+        rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
+        drawn = [figures.overlay_figure(rates)]
+    else:
+        drawn = [figures.excess_figure(rates, result.slopes)]
+        if figures.sweeps_learning_rate(result):
+            drawn.append(figures.learning_rate_figure(rates, result.estimators))
+    drawn += [*figures.further_figures(rates), *filter(None, [_slope_figure(result, slopes)])]
+    return {figure.name: figure.panels[0] for figure in drawn}
+
+
 def rates_document(result: RatesRecord) -> Document:
     rates, swept, drawn = as_frame(result.rates), figures.sweeps_learning_rate(result), []
     for statistic, rows in rates.groupby("statistic", sort=False):
@@ -139,6 +132,7 @@ def rates_document(result: RatesRecord) -> Document:
         if has_curves:
             made += figures.further_figures(rows)
         drawn += figures.renamed(made, statistic)
+    drawn += filter(None, [_slope_figure(result, as_frame(rates_tables(result)["slopes"]))])
     method = (
         f"Each point summarises {result.replicates:,} samples from the family's worst member at that "
         "n. Slopes are least-squares fits on log-log axes, and their intervals cover Monte Carlo "
@@ -157,12 +151,13 @@ def rates_document(result: RatesRecord) -> Document:
     if not unsloped.empty:
         sections.append(Section("Excess risk", table=_short_points_table(unsloped), printed=True))
     words = [
-        *verdict(result.slopes),
+        *verdict(result.slopes, rates),
         *result.notes,
-        *evaluation_words(rates),
+        *sampled_words(rates),
         *_scoring_words(result),
     ]
     sections += [
+        *limit_sections(rates),
         Section("Verdict", words, printed=True),
         Section("Figures", [method], figures=drawn),
         *info_sections(as_frame(result.info)),

@@ -4,6 +4,7 @@ import csv
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from mixjax._rates.verdicts import judge
 from mixjax._store.files import inert
 
 Unchecked: TypeAlias = dict[str, Any]
@@ -54,3 +55,15 @@ def from_format_1(result: Unchecked, folder: Path) -> Unchecked:
     for statement in result.get("statements", []):
         statement["data"] = [_dataset(p, statement["name"]) for p in statement.pop("panels")]
     return {**result, "format": 2}
+
+
+def from_format_2(result: Unchecked) -> Unchecked:
+    """Format 2 predicted nothing. Its slopes are judged here, from their stored intervals."""
+    if result["command"] == "rates":
+        for row in result["rates"]:
+            row.update(dict.fromkeys(("eta_n", "guarantee", "least_eta_star", "limit", "doubt")))
+        for row in result["slopes"]:
+            row.update({end: float(row[end]) for end in ("low", "high")})  # "inf" is text in JSON
+            row.update(dict.fromkeys(("predicted", "learning_rate", "eta_trend", "doubt")))
+            row.update(judge(row))
+    return {**result, "format": 3}

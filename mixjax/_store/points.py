@@ -23,7 +23,8 @@ def read_point(folder: Path, index: int) -> PointRows | None:
         rows = codec.read(PointRows, path)
         if rows.rates and rows.members:
             return rows
-    print(f"Warning: {path} is damaged, so that point is computed again.", file=sys.stderr)
+    reason = "is damaged or from an older release"
+    print(f"Warning: {path} {reason}, so that point is computed again.", file=sys.stderr)
     return None
 
 

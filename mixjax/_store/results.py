@@ -7,7 +7,7 @@ from mixjax._errors import InputError
 from mixjax._records.run import FORMAT, Run
 from mixjax._store import codec
 from mixjax._store.files import RESULT, read_json, write_csv
-from mixjax._store.migrations import from_format_1
+from mixjax._store.migrations import from_format_1, from_format_2
 
 
 def write_result(folder: Path, result: Run) -> None:
@@ -28,9 +28,11 @@ def read_result(folder: Path) -> Run:
             f"{path} is not a mixjax result of format 1 to {FORMAT} (its format is {version!r}). "
             "If a newer mixjax wrote it, upgrade."
         )
-    if version == 1:
-        try:
+    try:
+        if stored["format"] == 1:
             stored = from_format_1(stored, folder)
-        except (KeyError, TypeError) as error:
-            raise InputError(f"{path} is damaged ({error!r}). Restore it.") from error
+        if stored["format"] == 2:
+            stored = from_format_2(stored)
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it.") from error
     return codec.decode(COMMANDS[command].record.load(), stored, path)

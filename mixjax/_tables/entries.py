@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from mixjax._engine.call import MAX_ENTRIES
+from mixjax._engine.checks import MAX_ENTRIES
 from mixjax._errors import InputError
 
 NUMBER = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)"

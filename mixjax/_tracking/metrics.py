@@ -9,7 +9,7 @@ from mixjax._commands import COMMANDS
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.frames import as_frame, as_rows
 from mixjax._records.paper import PaperRecord
-from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name
+from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name, rates_tables
 from mixjax._records.run import Run
 from mixjax._records.temper import TemperRecord
 
@@ -21,7 +21,10 @@ CURVES = (
     "exact",
     "bound",
     "eta_star",
+    "eta_n",
+    "guarantee",
     "eta_local",
+    "limit",
     "evaluation_error",
 )
 INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
@@ -29,9 +32,10 @@ INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 def _log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) -> None:
     if rows:
-        # A column has one type, and a statistic may be a word or a number.
+        # A column has one type, and a statistic or a parameter may be a word or a number.
+        texts = {k for row in rows for k, v in row.items() if isinstance(v, str)} | {"statistic"}
         data = [
-            [str(v) if k == "statistic" else v for k, v in row.items()]
+            [str(v) if k in texts and v is not None else v for k, v in row.items()]
             for row in rows[: wandb.Table.MAX_ROWS]
         ]
         table = wandb.Table(columns=list(rows[0]), data=data)
@@ -66,15 +70,21 @@ def log_rates(run: wandb.Run, result: RatesRecord) -> None:
     for slope in reversed(result.slopes):
         name = curve(slope)
         run.summary[f"slope/{name}"] = slope["slope"]
-        if slope["theory"] is not None:
-            run.summary[f"theory/{name}"] = slope["theory"]
+        for key in ("theory", "predicted", "pace", "agreement", "versus_guarantee"):
+            if slope.get(key) is not None:
+                run.summary[f"{key}/{name}"] = slope.get(key)
     if pairs := [(s["theory"], s["slope"]) for s in result.slopes if s["theory"] is not None]:
         theory, fitted = max(pairs, key=lambda pair: abs(pair[1] - pair[0]))
         run.summary.update({"furthest/theory": theory, "furthest/slope": fitted})
-    _log_table(run, "slopes", result.slopes)
+    _log_table(run, "slopes", rates_tables(result)["slopes"])
     run.define_metric("fit/slope", step_metric="fit/theory")
     for theory, fitted in sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"]):
         run.log({"fit/theory": theory, "fit/slope": fitted})
+    run.define_metric("guaranteed/slope", step_metric="guaranteed/predicted")
+    for predicted, fitted in sorted(
+        (s["predicted"], s["slope"]) for s in result.slopes if s["predicted"]
+    ):
+        run.log({"guaranteed/predicted": predicted, "guaranteed/slope": fitted})
 
 
 def log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:

@@ -16,7 +16,13 @@ from mixjax._problems.scoring import NO_PREDICTIONS
 from mixjax.estimators._estimator import built_in, ordered_rows
 
 
-@built_in("matrix", "predictions", learning_rate=0.5, needs=Needs(compares_only=True, ordered=True))
+@built_in(
+    "matrix",
+    "predictions",
+    learning_rate=0.5,
+    needs=Needs(compares_only=True, ordered=True),
+    averages=True,
+)
 def progressive_mixture(
     losses: LossMatrix,
     sample: Sample,

@@ -28,6 +28,8 @@ class Traits(NamedTuple):
     forms: tuple[Form, ...] = get_args(Form)
     needs: Needs = Needs()
     closed_form: ClosedForm | None = None
+    averages: bool = False
+    """Whether it averages the predictions, which pays only up to some learning rate."""
     is_light: bool = False
     """Whether, on a small problem, it does about as much work as drawing the sample does."""
     chained_factorisations: int = 0
@@ -76,6 +78,7 @@ def built_in(
     needs: Needs,
     learning_rate: float | str | None = None,
     closed_form: ClosedForm | None = None,
+    averages: bool = False,
     chained_factorisations: int = 0,
 ) -> Callable[[Function], Estimator]:
     """Declares a built-in estimator for the given forms of problem. ``Traits`` explains the rest."""
@@ -89,6 +92,7 @@ def built_in(
             forms=forms,
             needs=needs,
             closed_form=closed_form,
+            averages=averages,
             is_light=True,
             chained_factorisations=chained_factorisations,
         ),

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from mixjax._engine.numerics import eps, matmul
+from mixjax._engine.numerics import eps, matmul, where_or
 from mixjax._engine.types import PyTree
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Estimate
@@ -19,6 +20,7 @@ FACTORISATIONS = 2
 
 _TARGET_ESS = 0.5
 _MAX_TEMPERATURES = 300
+_MAX_REDRAWS = 300
 _MOST_MEMORY = 0.7
 """The mean correlation between particles before and after a round's moves, beyond which they are stuck."""
 
@@ -79,6 +81,41 @@ def _move(
     return random_walk.build_rmh()(key, state, log_density, propose, log_proposal)
 
 
+class _Redraws(NamedTuple):
+    particles: Array
+    is_finite: Array
+    tries: Array
+    rounds: Array
+
+
+def _draws_with_finite_loss(objective: Objective, key: Array, count: int) -> tuple[Array, Array]:
+    """Draws from the prior where the loss is finite, and the prior's mass there.
+
+    Each particle is drawn again until it lands there. Any that never do become copies of the others,
+    and all are NaN if none does.
+    """
+
+    def redraw(last: _Redraws) -> _Redraws:
+        fresh = objective.draws(jax.random.fold_in(key, last.rounds), count)
+        return _Redraws(
+            jnp.where(last.is_finite[:, None], last.particles, fresh),
+            last.is_finite | (jax.vmap(objective.risk)(fresh) != np.inf),
+            last.tries + jnp.sum(~last.is_finite, dtype=np.int32),
+            last.rounds + 1,
+        )
+
+    blank = jnp.zeros((count, objective.size), objective.dtype)
+    end = lax.while_loop(
+        lambda last: ~last.is_finite.all() & (last.rounds < _MAX_REDRAWS),
+        redraw,
+        _Redraws(blank, jnp.zeros(count, bool), jnp.int32(0), jnp.int32(0)),
+    )
+    found = jnp.sum(end.is_finite, dtype=np.int32)
+    (finite,) = jnp.nonzero(end.is_finite, size=count)
+    particles = end.particles[finite[jnp.arange(count) % jnp.maximum(found, 1)]]
+    return where_or(found > 0, particles, np.nan), (found / end.tries).astype(objective.dtype)
+
+
 def gibbs_particles(
     objective: Objective, learning_rate: Array, key: Array, count: int, moves: int | None
 ) -> Estimate:
@@ -86,11 +123,16 @@ def gibbs_particles(
     import blackjax
     from blackjax.smc import adaptive_tempered, extend_params, resampling
 
+    # An infinite loss rules a predictor out at every temperature, so it counts as part of the prior.
+    def log_prior(x: Array) -> Array:
+        return where_or(objective.losses(x).sum() != np.inf, objective.log_prior(x), -np.inf)
+
     def log_likelihood(x: Array) -> Array:
-        return -learning_rate * objective.losses(x).sum()
+        total = objective.losses(x).sum()
+        return -learning_rate * where_or(total != np.inf, total, 0)
 
     kernel = adaptive_tempered.build_kernel(
-        objective.log_prior,
+        log_prior,
         log_likelihood,
         _move,
         blackjax.rmh.init,
@@ -118,10 +160,11 @@ def gibbs_particles(
             now.memory + 1 - jnp.mean(travel**2) / 2,
         )
 
-    zero, draws = jnp.zeros((), objective.dtype), objective.draws(jax.random.fold_in(key, 0), count)
+    zero = jnp.zeros((), objective.dtype)
+    draws, share = _draws_with_finite_loss(objective, jax.random.fold_in(key, 0), count)
     first = adaptive_tempered.init(draws)._replace(tempering_param=zero)
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(_fit, draws, first.weights))
-    start = _Round(first, blank, jnp.int32(0), zero, jnp.array(False), zero, zero)
+    start = _Round(first, blank, jnp.int32(0), jnp.log(share), jnp.array(False), zero, zero)
     end = lax.while_loop(lambda now: ~now.is_last & (now.number < _MAX_TEMPERATURES), step, start)
     particles = end.state.particles
     distinct = 1 + jnp.count_nonzero(jnp.diff(jnp.sort(particles[:, 0])))

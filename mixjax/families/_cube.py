@@ -15,7 +15,7 @@ from mixjax import losses
 from mixjax._engine import checks
 from mixjax._engine.product import Product
 from mixjax._errors import InputError
-from mixjax._problems.base import ClosedForm
+from mixjax._problems.base import BuiltIn, ClosedForm
 from mixjax._problems.problem import Problem
 from mixjax.families._cube_exact import exact_excess, independent_guesses
 
@@ -149,6 +149,8 @@ def hypercube(
                 theory_slope=-1 / (2 - 1 / kappa),
                 theory_axis="n/log_size" if grows else "n",
                 _is_last=j == last,
+                # The last members have so small an eta* that Gibbs would not learn a free anchor.
+                _built_in=BuiltIn(covers_oracle=not free_anchor or kappa == 1),
             )
         )
     return members

@@ -11,6 +11,7 @@ import numpy as np
 from mixjax import losses
 from mixjax._engine import checks
 from mixjax._errors import InputError
+from mixjax._problems.base import BuiltIn
 from mixjax._problems.problem import Problem
 
 MAX_ENTRIES = 2**27
@@ -22,7 +23,7 @@ def _grid(n: int, centre: float, low: float, high: float, rows: int) -> np.ndarr
     first, last = math.ceil((low - centre) * density - 1e-9), int((high - centre) * density + 1e-9)
     if rows * (last - first) > MAX_ENTRIES:
         raise InputError(
-            f"At n={n} this family has more than {MAX_ENTRIES:,} cells. Use a smaller n."
+            f"At n={n} this family has more than {MAX_ENTRIES:,} entries. Use a smaller n."
         )
     return centre + np.arange(first, last + 1) / density
 
@@ -32,7 +33,7 @@ def bernoulli(n: int, *, p: float = 0.3) -> list[Problem]:
     p = checks.between("problem.p", p, 0.05, 0.95, closed=True)
     heads = _grid(n, p, 0.05, 0.95, rows=2)
     table = losses.log(np.arange(2)[:, None], np.stack([1 - heads, heads], axis=-1))
-    return [Problem(table, weights=[1 - p, p], theory_slope=-1.0)]
+    return [Problem(table, weights=[1 - p, p], theory_slope=-1.0, _built_in=BuiltIn())]
 
 
 def gaussian(n: int, *, mu: float = 0.0, sigma: float = 2.0, nodes: int = 32) -> list[Problem]:
@@ -44,7 +45,7 @@ def gaussian(n: int, *, mu: float = 0.0, sigma: float = 2.0, nodes: int = 32) ->
     sigma = checks.between("problem.sigma", sigma, 0, math.inf)
     x, weights = np.polynomial.hermite_e.hermegauss(checks.count("problem.nodes", nodes, 2, 200))
     table = losses.square(mu + sigma * x[:, None], _grid(n, mu, -2, 2, len(x))) / 2
-    return [Problem(table, weights=weights, theory_slope=-1.0)]
+    return [Problem(table, weights=weights, theory_slope=-1.0, _built_in=BuiltIn())]
 
 
 def diabetes(n: int, *, feature: str = "bmi") -> list[Problem]:
@@ -60,4 +61,8 @@ def diabetes(n: int, *, feature: str = "bmi") -> list[Problem]:
     raw = data.data[:, data.feature_names.index(feature)], data.target
     x, y = ((values - values.mean()) / values.std() for values in raw)
     slopes = _grid(n, float(np.mean(x * y)), -1, 1, len(y))
-    return [Problem(losses.square(y[:, None], x[:, None] * slopes), theory_slope=-1.0)]
+    return [
+        Problem(
+            losses.square(y[:, None], x[:, None] * slopes), theory_slope=-1.0, _built_in=BuiltIn()
+        )
+    ]

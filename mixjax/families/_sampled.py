@@ -10,6 +10,7 @@ from jax import Array
 
 from mixjax._engine import checks
 from mixjax._engine.numerics import matmul, where_or
+from mixjax._problems.base import BuiltIn
 from mixjax._problems.objective import MAX_PARAMETERS, StandardNormal
 from mixjax._problems.sampled import SampledProblem
 
@@ -30,6 +31,7 @@ def _heteroskedastic(dim: int) -> SampledProblem:
         prior=StandardNormal(np.zeros(dim)),
         excess_risk=lambda theta: jnp.sum((theta - 0.5) ** 2) / 2,
         best=np.full(dim, 0.5),
+        _built_in=BuiltIn(),
         theory_slope=-1,
     )
 
@@ -73,6 +75,7 @@ def _logistic_regression(dim: int, signal: float) -> SampledProblem:
         prior=StandardNormal(best),
         excess_risk=excess_risk,
         best=best,
+        _built_in=BuiltIn(),
         theory_slope=-1,
     )
 
@@ -113,6 +116,7 @@ def _tsybakov(kappa: float, h0: float) -> SampledProblem:
         ),
         best=best,
         loss_range=(0, 1),
+        _built_in=BuiltIn(),
         theory_slope=-kappa / (2 * kappa - 1),
     )
 

@@ -1,10 +1,12 @@
 """Two constant predictors under square loss, where choosing is slow and averaging is fast."""
 
 import math
+from dataclasses import replace
 
 from mixjax import losses
 from mixjax._engine import checks
 from mixjax._errors import InputError
+from mixjax._problems.base import BuiltIn
 from mixjax._problems.problem import Problem
 
 _CHOOSERS = ("erm", "two_part", "gibbs", "adaptive_gibbs", "safe_bayes")
@@ -30,7 +32,7 @@ def two_predictors(n: int, *, ladder: str = "both") -> list[Problem]:
     if ladder != "ties":
         members += [(u, 0.5 + u) for u in steps[1:]]  # at u = 1/2 there is nothing to learn
         slopes |= {"progressive_mixture": -1.0, "star": -1.0}
-    return [
+    problems = [
         Problem.from_predictions(
             losses.square,
             [0, 1],
@@ -41,3 +43,5 @@ def two_predictors(n: int, *, ladder: str = "both") -> list[Problem]:
         )
         for s, heads in members
     ]
+    # Square loss on [0, 1] is exp-concave up to the rate 1/2.
+    return [replace(p, _built_in=BuiltIn(highest_rate_for_averaging=0.5)) for p in problems]

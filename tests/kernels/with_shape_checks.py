@@ -40,6 +40,8 @@ def every_kernel(mixjax, losses, weights):
     mixjax.two_part(losses, 0.5, counts=weights)
     mixjax.Sample(weights, None, (0, 1), _losses=losses).totals  # noqa: B018
     affordable_rate(losses, weights)
+    mixjax.affordable_eta(losses, [10, 100], weights=weights)
+    mixjax.critical_eta(losses, weights=weights, slack=0.1)
     if not isinstance(losses, mixjax.Product):
         mixjax.critical_eta(losses, weights=weights, epsilon=0.1, slack=0.1)
         mixjax.critical_eta(losses, weights=weights, reference=1)

@@ -11,10 +11,11 @@ import pytest
 import mixjax
 from mixjax._app.report import report
 from mixjax._rates.pooling import pool
+from mixjax._records.run import FORMAT
 from mixjax._records.settings import plain
 from mixjax._store.files import write_csv
 
-FORMAT_1 = Path(__file__).with_name("format1")
+FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format{k}") for k in (1, 2))
 
 
 def assert_holds(found, saved):
@@ -29,16 +30,25 @@ def assert_holds(found, saved):
         assert found == saved
 
 
-@pytest.mark.parametrize("command", ["analyze", "rates"])
-def test_format_1_opens_whole(command, tmp_path):
-    result = mixjax.load(FORMAT_1 / command)
-    saved = json.loads((FORMAT_1 / command / "result.json").read_text())
-    assert_holds(plain(dataclasses.asdict(result)), {**saved, "format": 2})
+@pytest.mark.parametrize(
+    ("folder", "words"),
+    [
+        (FORMAT_1 / "analyze", "eta* = 1.09861"),
+        (FORMAT_1 / "rates", "-0.696"),
+        (FORMAT_2 / "analyze", "How sure"),
+        (FORMAT_2 / "rates", "Slower than the fast rate"),
+        (FORMAT_2 / "temper", "mu"),
+    ],
+)
+def test_an_older_format_opens_whole(folder, words, tmp_path):
+    result = mixjax.load(folder)
+    saved = json.loads((folder / "result.json").read_text())
+    assert_holds(plain(dataclasses.asdict(result)), {**saved, "format": FORMAT})
     assert mixjax.load(result.save(tmp_path)) == result
-    for table in (FORMAT_1 / command).glob("*.csv"):
+    for table in folder.glob("*.csv"):
         old, new = map(pd.read_csv, (table, tmp_path / table.name))
         pd.testing.assert_frame_equal(old, new.iloc[:, : old.shape[1]], check_dtype=False)
-    assert {"analyze": "eta* = 1.09861", "rates": "-0.696"}[command] in str(result)
+    assert words in str(result)
 
 
 def test_the_papers_panels_open_as_data():
@@ -63,8 +73,9 @@ def test_runs_of_every_kind_share_one_report(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"format": 3, "command": "rates"}', "upgrade"),
-        ('{"format": 2, "command": "rates"}', "damaged .config"),
+        ('{"format": 4, "command": "rates"}', "upgrade"),
+        ('{"format": 3, "command": "rates"}', "damaged .config"),
+        ('{"format": 2, "command": "rates"}', "damaged"),
         ('{"format": 1, "command": "rates"}', "damaged"),
         ("[]", "not a mixjax result"),
         ("{", "damaged"),

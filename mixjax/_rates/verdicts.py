@@ -1,0 +1,78 @@
+"""What a slope's 95% interval allows us to say. A verdict needs the whole interval on one side."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeVar
+
+from mixjax._records.rates import Fit, SlopeRow, Verdict
+
+TOLERANCE = 0.05
+_MOST_REPLICATES = 100
+"""As a factor. A slope that would need more lies too near a border for replicates to settle it."""
+
+Word = TypeVar("Word", bound=str)
+
+
+def _around(slope: float) -> list[float]:
+    return [slope - TOLERANCE, slope + TOLERANCE]
+
+
+def _crossed(fit: Fit, borders: Sequence[float]) -> list[float]:
+    return [border for border in borders if fit["low"] < border < fit["high"]]
+
+
+def _zone(fit: Fit, borders: Sequence[float], words: Sequence[Word], unclear: Word) -> Word:
+    """``words`` name the zones below, between and above the borders."""
+    if _crossed(fit, borders):
+        return unclear
+    return words[sum(fit["slope"] > border for border in borders)]
+
+
+def judge(fit: Fit) -> SlopeRow:
+    verdict = Verdict(
+        pace=None, agreement=None, versus_guarantee=None, settled_by=None, more_replicates=None
+    )
+    borders, references = [], []
+    if fit["axis"] != "log_size":
+        borders = [*_around(-1), -TOLERANCE]
+        verdict["pace"] = _zone(fit, borders, ("faster", "fast", "slow", "none"), "inconclusive")
+    if (theory := fit["theory"]) is not None:
+        verdict["agreement"] = _zone(
+            fit, _around(theory), ("disagrees", "agrees", "disagrees"), "inconclusive"
+        )
+        references.append(theory)
+    if (predicted := fit["predicted"]) is not None:
+        verdict["versus_guarantee"] = _zone(
+            fit, _around(predicted), ("beats", "meets", "falls_short"), "inconclusive"
+        )
+        references.append(predicted)
+    if crossed := _crossed(fit, [*borders, *(b for slope in references for b in _around(slope))]):
+        factor = _more_replicates(fit, crossed)
+        if _needs_larger_n(fit, references, factor):
+            verdict["settled_by"] = "larger_n"
+        else:
+            verdict["settled_by"] = "replicates"
+            verdict["more_replicates"] = math.ceil(min(factor, _MOST_REPLICATES))
+    return {**fit, **verdict}
+
+
+def _more_replicates(fit: Fit, crossed: Sequence[float]) -> float:
+    """The factor that shrinks the interval to half of the slope's distance from the nearest border.
+
+    A wide interval hardly knows that distance, and is first brought down to half the tolerance.
+    """
+    reach = fit["high"] - fit["slope"]
+    distance = min(abs(fit["slope"] - border) for border in crossed)
+    distance = TOLERANCE if reach > TOLERANCE else distance
+    return (2 * reach / distance) ** 2 if distance else math.inf
+
+
+def _needs_larger_n(fit: Fit, references: Sequence[float], factor: float) -> bool:
+    """A narrow interval is undecided either because it sits on a border, or because n is too small.
+
+    The second shows as an interval that excludes the very slope that it is being compared with.
+    """
+    if fit["high"] - fit["slope"] > TOLERANCE:
+        return False
+    undecided = [slope for slope in references if _crossed(fit, _around(slope))]
+    return factor > _MOST_REPLICATES or any(not fit["low"] <= s <= fit["high"] for s in undecided)

@@ -1,0 +1,198 @@
+"""Each sentence of a verdict, with families that were built to make it false."""
+
+import functools
+import math
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import mixjax
+from mixjax import families
+from mixjax._rates.prediction import predict, predicted_slope
+from mixjax._rates.verdicts import judge
+
+COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
+SIZES = [128, 1024, 8192]
+MIXABLE, SLOWER = "Stochastic mixability predicts", "psi predicts the slower rate"
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def hypercube(**keys):
+    return functools.partial(families.hypercube, **keys)
+
+
+@pytest.mark.parametrize(
+    ("kappa", "slope", "eta_n"),
+    [
+        (1, -0.985, 1.109356),
+        (1.15, -0.874, 0.870542),
+        (2, -0.665, 0.351551),
+        (math.inf, -0.499, 0.104285),
+    ],
+)
+def test_the_prediction_on_the_hypercube(kappa, slope, eta_n):
+    rows = []
+    for n in 2 ** np.arange(7, 14):
+        members = [member._population(n, 0, None) for member in families.hypercube(n, kappa=kappa)]
+        rows.append({"n": n, "statistic": "mean", **predict(members)})
+    assert predicted_slope(rows, "n") == pytest.approx(slope, abs=6e-4)
+    assert predicted_slope(rows, "n") == pytest.approx(-1 / (2 - 1 / kappa), abs=0.02)
+    assert rows[3]["eta_n"] == pytest.approx(eta_n, abs=6e-7)
+
+
+def judged(low, high, theory=None, predicted=None, axis="n"):
+    fit = {"slope": (low + high) / 2, "low": low, "high": high, "axis": axis}
+    return judge({**fit, "theory": theory, "predicted": predicted})
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "pace", "agreement", "guarantee", "remedy"),
+    [
+        (-1.2, -1.06, "faster", "disagrees", "beats", None),
+        (-1.04, -0.96, "fast", "agrees", "meets", None),
+        (-0.951, -0.940, "inconclusive", "inconclusive", "inconclusive", "larger_n"),
+        (-1.06, -0.99, "inconclusive", "inconclusive", "inconclusive", "replicates"),
+        (-1.5, -0.5, "inconclusive", "inconclusive", "inconclusive", "replicates"),
+        (-0.94, -0.06, "slow", "disagrees", "falls_short", None),
+        (-0.04, 0.3, "none", "disagrees", "falls_short", None),
+    ],
+)
+def test_a_verdict_needs_the_whole_interval(low, high, pace, agreement, guarantee, remedy):
+    row = judged(low, high, -1, -1)
+    found = [row[key] for key in ("pace", "agreement", "versus_guarantee", "settled_by")]
+    assert found == [pace, agreement, guarantee, remedy]
+
+
+def test_what_cannot_be_judged_is_empty():
+    row = judged(0.9, 1.1, axis="log_size")
+    assert [row[key] for key in ("pace", "agreement", "versus_guarantee")] == [None] * 3
+
+
+def test_following_the_advice_on_replicates_settles_most_cases():
+    rng, settled = np.random.default_rng(0), []
+    for truth, reach in zip(
+        rng.choice([-1, -2 / 3], 2000), rng.uniform(0.02, 0.2, 2000), strict=True
+    ):
+        slope = truth + reach / 1.96 * rng.normal()
+        if factor := judged(slope - reach, slope + reach, truth)["more_replicates"]:
+            reach /= factor**0.5
+            slope = truth + reach / 1.96 * rng.normal()
+            settled.append(judged(slope - reach, slope + reach, truth)["agreement"] == "agrees")
+    assert len(settled) > 1000
+    assert np.mean(settled) > 0.9
+
+
+@pytest.mark.parametrize(("kappa", "said", "unsaid"), [(1, MIXABLE, SLOWER), (2, SLOWER, MIXABLE)])
+def test_psi_gets_the_credit_where_it_is_due(kappa, said, unsaid):
+    text = words(mixjax.measure_rates(hypercube(kappa=kappa), "erm", n=SIZES))
+    assert said in text
+    assert unsaid not in text
+    assert "tolerance is 0.05" in text
+
+
+def fast_though_tied(n):
+    """A fast family, with one more member at which nothing can be lost and eta* is 0."""
+    members = [
+        mixjax.Problem(m.losses, weights=m.weights, theory_slope=-1)
+        for m in families.hypercube(n, m=1)
+    ]
+    return [*members, mixjax.Problem(COIN)]
+
+
+def fast_though_rarely_tied(n):
+    """The tie is too rare to weaken the guarantee, but eta* is still 0."""
+    return [
+        *fast_though_tied(n)[:-1],
+        mixjax.Problem([[0, 1], [1, 0], [0, 0]], weights=[1, 1, 1e9]),
+    ]
+
+
+def slow_as_its_class_grows(n):
+    return [mixjax.Problem(m.losses, weights=m.weights) for m in families.hypercube(n, m="sqrt")]
+
+
+@pytest.mark.parametrize(
+    ("family", "guarantee"), [(fast_though_tied, "beats"), (fast_though_rarely_tied, "meets")]
+)
+def test_a_fast_rate_is_not_put_down_to_an_eta_star_of_0(family, guarantee):
+    result = mixjax.measure_rates(family, "erm", n=SIZES, replicates=20000)
+    assert (result.slopes[0]["pace"], result.slopes[0]["versus_guarantee"]) == ("fast", guarantee)
+    assert MIXABLE not in words(result)
+
+
+def test_a_growing_class_is_not_blamed_on_eta():
+    result = mixjax.measure_rates(slow_as_its_class_grows, "erm", n=[256, 4096], replicates=1500)
+    assert [(s["axis"], s["pace"]) for s in result.slopes] == [
+        ("n", "slow"),
+        ("n/log_size", "fast"),
+    ]
+    assert result.rates[0]["least_eta_star"] == pytest.approx(math.log(3))
+    assert "Slower than the fast rate: erm on slow_as_its_class_grows (against n)" in words(result)
+    assert result.slopes[0]["eta_trend"] != "falling"
+
+
+def test_an_estimator_that_wastes_a_mixable_problem():
+    chosen = {"gibbs": {"learning_rate": "n**-0.5"}}
+    result = mixjax.measure_rates(hypercube(), chosen, n=SIZES)
+    (slope,) = result.slopes
+    assert (slope["theory"], slope["agreement"], slope["versus_guarantee"]) == (
+        None,
+        None,
+        "falls_short",
+    )
+    assert "slower than the family's best rate" in words(result)
+    assert not any(part in words(result) for part in (MIXABLE, SLOWER, "isagrees"))
+
+
+def test_a_falling_rate_is_covered_where_the_family_is_as_slow():
+    chosen = {"gibbs": {"learning_rate": "n**-0.5"}}
+    result = mixjax.measure_rates(hypercube(kappa=math.inf), chosen, n=SIZES)
+    assert result.slopes[0]["agreement"] == "agrees"
+    assert "best rate" not in words(result)
+
+
+def test_a_slope_at_the_border_is_not_called_fast():
+    result = mixjax.measure_rates(hypercube(kappa=1.06), "gibbs", n=SIZES)
+    assert result.slopes[0]["pace"] in ("slow", "inconclusive")
+    assert "The fast rate" not in words(result)
+
+
+def test_a_false_theory_changes_nothing_but_the_agreement():
+    def boastful(n):
+        members = families.hypercube(n, kappa=math.inf)
+        return [mixjax.Problem(m.losses, weights=m.weights, theory_slope=-1) for m in members]
+
+    (slope,) = mixjax.measure_rates(boastful, "erm", n=SIZES).slopes
+    assert [slope[k] for k in ("pace", "agreement", "versus_guarantee")] == [
+        "slow",
+        "disagrees",
+        "meets",
+    ]
+
+
+def test_an_infinite_loss_leaves_no_guarantee():
+    family = [mixjax.Problem([[0, 1, np.inf], [1, 0, 0]], weights=[3, 1])]
+    (row,) = mixjax.measure_rates(lambda n: family, "erm", n=9).rates
+    assert (row["eta_n"], row["guarantee"]) == (None, None)
+
+
+def test_a_rival_that_never_wins_still_costs_one_over_n():
+    family = [mixjax.Problem([[0, 4], [0, 0]], weights=[1, 9])]
+    (row,) = mixjax.measure_rates(lambda n: family, "erm", n=10).rates
+    assert (row["eta_n"], row["guarantee"]) == (np.inf, pytest.approx(math.log(2) / 10 * 4 / 2))
+
+
+def test_every_curve_is_said_only_of_every_curve():
+    def certain(losses, sample, **_):
+        return jnp.eye(2)[np.arange(8) % 2]
+
+    chosen = {
+        "erm": "erm",
+        "gibbs": "gibbs",
+        "oracle": mixjax.estimators.Estimator(certain, products=True),
+    }
+    assert "every curve" not in words(mixjax.measure_rates(hypercube(), chosen, n=SIZES))
