@@ -7,8 +7,8 @@ from typing import TypeVar
 from mixjax._records.rates import Fit, SlopeRow, Verdict
 
 TOLERANCE = 0.05
-_MOST_REPLICATES = 100
-"""As a factor. A slope that would need more lies too near a border for replicates to settle it."""
+_MOST_REPLICATES = 1000
+"""As a factor."""
 
 Word = TypeVar("Word", bound=str)
 
@@ -47,32 +47,27 @@ def judge(fit: Fit) -> SlopeRow:
         )
         references.append(predicted)
     if crossed := _crossed(fit, [*borders, *(b for slope in references for b in _around(slope))]):
-        factor = _more_replicates(fit, crossed)
-        if _needs_larger_n(fit, references, factor):
+        if _needs_larger_n(fit, references):
             verdict["settled_by"] = "larger_n"
         else:
             verdict["settled_by"] = "replicates"
-            verdict["more_replicates"] = math.ceil(min(factor, _MOST_REPLICATES))
+            verdict["more_replicates"] = _more_replicates(fit, crossed)
     return {**fit, **verdict}
 
 
-def _more_replicates(fit: Fit, crossed: Sequence[float]) -> float:
+def _more_replicates(fit: Fit, crossed: Sequence[float]) -> int:
     """The factor that shrinks the interval to half of the slope's distance from the nearest border.
 
-    A wide interval hardly knows that distance, and is first brought down to half the tolerance.
+    That distance is itself uncertain, so it counts as at least half the interval's reach.
     """
     reach = fit["high"] - fit["slope"]
     distance = min(abs(fit["slope"] - border) for border in crossed)
-    distance = TOLERANCE if reach > TOLERANCE else distance
-    return (2 * reach / distance) ** 2 if distance else math.inf
+    distance = min(max(distance, reach / 2), TOLERANCE)
+    return math.ceil(min((2 * reach / distance) ** 2, _MOST_REPLICATES))
 
 
-def _needs_larger_n(fit: Fit, references: Sequence[float], factor: float) -> bool:
-    """A narrow interval is undecided either because it sits on a border, or because n is too small.
-
-    The second shows as an interval that excludes the very slope that it is being compared with.
-    """
-    if fit["high"] - fit["slope"] > TOLERANCE:
-        return False
+def _needs_larger_n(fit: Fit, references: Sequence[float]) -> bool:
+    """Whether the slope really lies near a border, and noise did not just put it there."""
+    reach = fit["high"] - fit["slope"]
     undecided = [slope for slope in references if _crossed(fit, _around(slope))]
-    return factor > _MOST_REPLICATES or any(not fit["low"] <= s <= fit["high"] for s in undecided)
+    return reach < TOLERANCE / 10 or any(abs(fit["slope"] - s) > 2 * reach for s in undecided)

@@ -111,6 +111,7 @@ def single_panels(
         if wanted is not None:
             rates = rates[rates[key] == wanted]
             slopes = slopes if slopes.empty else slopes[slopes[key] == wanted]
+    by_family = [figures.eta_figure(rates, "eta_n")] if rates.eta_n.notna().any() else []
     if rates.family.nunique() > 1:
         rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
         drawn = [figures.overlay_figure(rates)]
@@ -118,7 +119,7 @@ def single_panels(
         drawn = [figures.excess_figure(rates, result.slopes)]
         if figures.sweeps_learning_rate(result):
             drawn.append(figures.learning_rate_figure(rates, result.estimators))
-    drawn += [*figures.further_figures(rates), *filter(None, [_slope_figure(result, slopes)])]
+    drawn += [*figures.further_figures(rates), *by_family, *filter(None, [_slope_figure(result, slopes)])]
     return {figure.name: figure.panels[0] for figure in drawn}
 
 

@@ -26,7 +26,7 @@ _SENTENCES = {
     },
     "agreement": {
         "agrees": "Agrees with the family's theory",
-        "disagrees": "Disagrees with the family's theory",
+        "disagrees": "Disagrees with the family's theory over this range",
         "inconclusive": "Inconclusive against the family's theory",
     },
 }
