@@ -74,7 +74,8 @@ _HOMES = {
     "_problems.sampled": ["SampledProblem"],
     "_engine.product": ["Product"],
     "_problems.problem": ["Problem"],
-    "_tables.read": ["LossTable", "read_table"],
+    "_tables.read": ["read_table"],
+    "_tables.table": ["LossTable"],
     "losses._constant": ["mixability_constant"],
 }
 
@@ -105,7 +106,8 @@ if TYPE_CHECKING:
     from mixjax._problems.refinement import Refinement, check_refinement
     from mixjax._problems.sample import Estimate, Sample
     from mixjax._problems.sampled import SampledProblem
-    from mixjax._tables.read import LossTable, read_table
+    from mixjax._tables.read import read_table
+    from mixjax._tables.table import LossTable
     from mixjax.losses._constant import mixability_constant
 else:
 

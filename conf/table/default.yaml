@@ -15,6 +15,8 @@ repeats: error    # error | mean
 transpose: false
 target: null
 loss: null        # a name from mixjax.losses
+level: null       # for loss=pinball: a number, or the column with each row's
+time: null        # the column with the outcome's date
 where: null       # {COLUMN: VALUE}: keep only these rows
 columns: null     # keep only these predictors
 missing: error    # error | drop_rows | drop_predictors

@@ -14,7 +14,7 @@ from mixjax._engine.inputs import LossInput, LossMatrix, unpack
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import Reading
-from mixjax._tables.read import LossTable
+from mixjax._tables.table import LossTable
 
 MAX_PREDICTORS = 2**17
 

@@ -19,7 +19,8 @@ from mixjax._problems.problem import Problem
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.settings import plain_dict
 from mixjax._tables.options import TableKeys
-from mixjax._tables.read import LossTable, TableSource, read_table
+from mixjax._tables.read import TableSource, read_table
+from mixjax._tables.table import LossTable
 
 if TYPE_CHECKING:
     import pandas as pd

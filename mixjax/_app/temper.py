@@ -8,7 +8,7 @@ from mixjax._app.config import CommonConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Work, fingerprints
 from mixjax._errors import InputError
-from mixjax._tables.labels import read_labels
+from mixjax._tempering.labels import read_labels
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,15 @@ def require_matrix(values: AnyArray) -> None:
         )
 
 
+def require_size(rows: int, columns: int) -> None:
+    """Refuse a table past the limit, before it is built or copied."""
+    if rows * columns > MAX_ENTRIES:
+        raise InputError(
+            f"The table has {rows:,} x {columns:,} entries, and the limit is {MAX_ENTRIES:,}. Use fewer "
+            "rows or predictors, or pass an array or a Grid to mixjax.critical_eta."
+        )
+
+
 def require_losses(values: np.ndarray) -> None:
     """Raise for NaN or -inf in a table on the host."""
     if not values.min() > -np.inf:

@@ -119,7 +119,11 @@ def single_panels(
         drawn = [figures.excess_figure(rates, result.slopes)]
         if figures.sweeps_learning_rate(result):
             drawn.append(figures.learning_rate_figure(rates, result.estimators))
-    drawn += [*figures.further_figures(rates), *by_family, *filter(None, [_slope_figure(result, slopes)])]
+    drawn += [
+        *figures.further_figures(rates),
+        *by_family,
+        *filter(None, [_slope_figure(result, slopes)]),
+    ]
     return {figure.name: figure.panels[0] for figure in drawn}
 
 

@@ -6,9 +6,12 @@ import numpy as np
 
 from mixjax import losses
 from mixjax._errors import InputError
-from mixjax._tables.convert import ON_PROBABILITIES, read_extras, require
-from mixjax._tables.entries import Frame, ParsedTable, as_text, listing, without_point_zero
+from mixjax._tables.convert import ON_PROBABILITIES, require
+from mixjax._tables.entries import Frame, listing, quoted, without_point_zero
+from mixjax._tables.examples import describe_rows
 from mixjax._tables.options import ReadOptions
+from mixjax._tables.parsed import ParsedTable
+from mixjax._tables.roles import Role
 from mixjax._tables.selection import require_predictors
 
 _SEPARATORS = "[ _.:/-]"
@@ -18,10 +21,8 @@ def class_columns(frame: Frame, options: ReadOptions) -> dict[str, dict[str, int
     """For each model, the position of its column for each class. Empty if the table has none."""
     if options.loss not in ON_PROBABILITIES or options.target is None:
         return {}
-    labels = {
-        without_point_zero(entry)
-        for entry in as_text(frame.columns[frame.position("target", options.target)])
-    } - {""}
+    target = frame.text(frame.position("target", options.target)).unique()
+    labels = {without_point_zero(label) for label in target if label not in ("", "NA", "NaN")}
     free = {name: k for k, name in enumerate(frame.names) if name not in options.named}
 
     def ending(label: str) -> set[str]:
@@ -52,12 +53,10 @@ def class_columns(frame: Frame, options: ReadOptions) -> dict[str, dict[str, int
 
 
 def read_classes(
-    frame: Frame, options: ReadOptions, models: dict[str, dict[str, int]]
+    frame: Frame, roles: dict[str, Role], options: ReadOptions, models: dict[str, dict[str, int]]
 ) -> ParsedTable:
     used = {position for columns in models.values() for position in columns.values()}
-    others = [
-        k for k, name in enumerate(frame.names) if k not in used and name not in options.named
-    ]
+    others = [n for k, n in enumerate(frame.names) if k not in used and n not in options.named]
     require_predictors(options, models)
     models = {name: models[name] for name in options.columns or models}
     classes = list(next(iter(models.values())))
@@ -68,7 +67,8 @@ def read_classes(
                 "Give every model the same."
             )
     at, names = frame.position("target", str(options.target)), list(models)
-    y = np.array([classes.index(without_point_zero(label)) for label in frame.labels(at)])
+    codes = {label: float(k) for k, label in enumerate(classes)}
+    y = frame.text(at).map(without_point_zero).map(codes).to_numpy(float)
     values = np.array(
         [[frame.numbers(columns[c]) for c in classes] for columns in models.values()]
     ).transpose(2, 0, 1)
@@ -81,20 +81,18 @@ def read_classes(
     bad = (np.abs(totals - 1) > 0.01 + 0.005 * len(classes) ** 0.5) | (values < 0).any(axis=2)
     require(totals, bad, where, "Give each class a probability, at least 0, so that they sum to 1.")
     values = values / totals[..., None]
-    scored = getattr(losses, str(options.loss))(
-        y[:, None], np.nan_to_num(values, nan=1 / len(classes))
-    )
+    loss, filled = getattr(losses, options.loss_name), np.nan_to_num(values, nan=1 / len(classes))
     frame.notes.append(f"Read as probabilities of the classes {listing(classes)}.")
     if others:
-        frame.notes.append(
-            f"Left out, having no column per class: {listing([repr(frame.names[k]) for k in others])}."
-        )
-    extras = {**read_extras(frame, options, others), "target": y}
-    return ParsedTable(
-        np.where(np.isnan(totals), np.nan, scored),
-        names,
-        frame.row_numbers,
-        extras,
-        frame.notes,
-        predictions=values,
+        frame.notes.append(f"Left out, having no column per class: {quoted(others)}.")
+    table = describe_rows(frame, roles, options)
+    table.values = np.where(
+        np.isnan(totals + y[:, None]), np.nan, loss(np.nan_to_num(y)[:, None], filled)
     )
+    table.names, table.classes, table.predictions, table.extras["target"] = (
+        names,
+        classes,
+        values,
+        y,
+    )
+    return table

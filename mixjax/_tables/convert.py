@@ -6,9 +6,10 @@ import numpy as np
 
 from mixjax import losses
 from mixjax._errors import InputError
-from mixjax._tables.entries import MISSING, Frame, Parsed, as_text
+from mixjax._tables.entries import MISSING, Frame, Parsed
 from mixjax._tables.options import ReadOptions
-from mixjax._tables.times import find_times
+from mixjax._tables.parsed import ParsedTable
+from mixjax.losses._own import entry_by_entry
 
 Where = Callable[[int, int], str]
 
@@ -25,67 +26,80 @@ def require(values: np.ndarray, bad: np.ndarray, where: Where, remedy: str) -> N
         raise InputError(f"{where(int(row), int(column))} is {shown}. {remedy}")
 
 
-class Converter:
-    """Reads a frame's value columns as the options describe them."""
+def number_the_classes(frame: Frame, target: str) -> None:
+    """Where the target is text, read every column that holds its classes as codes, with -1 for others."""
+    at = frame.position("target", target)
+    if frame.parse(at).text.any():
+        classes = {name: k for k, name in enumerate(frame.text(at).unique()) if name}
+        for position in range(len(frame.names)):
+            entries = frame.text(position)
+            codes = entries.map(classes).to_numpy(float, copy=True)
+            is_prediction = not np.isnan(codes).all()
+            is_other = np.isnan(codes) & ~entries.str.lower().isin(MISSING).to_numpy()
+            if is_prediction:
+                frame.parsed[position] = Parsed(
+                    np.where(is_other, -1, codes), np.zeros_like(is_other)
+                )
 
-    def __init__(self, frame: Frame, options: ReadOptions) -> None:
-        self.frame, self.options = frame, options
-        self.scored: tuple[np.ndarray, np.ndarray] | None = None
-        """After ``to_losses``: the targets and predictions, in the form that the loss took them."""
-        self.classes: dict[str, int] | None = None
-        if options.target is not None:
-            self.at = frame.position("target", options.target)
-            parsed = frame.parse(self.at)
-            if options.loss in ON_PROBABILITIES and parsed.text.all():
-                raise InputError(f"Column {options.target!r} holds named classes. {_CLASSES}")
-            if options.loss == "zero_one" and parsed.text.any():
-                labels = as_text(frame.columns[self.at])
-                self.classes = {name: k for k, name in enumerate(labels[labels != ""].unique())}
-                parsed = self.parse(self.at)
-            self.target = frame.numbers(self.at, parsed)[:, None]
 
-    def parse(self, position: int) -> Parsed:
-        """Numbers or, where the target is text, class codes with -1 for any other label."""
-        if self.classes is None:
-            return self.frame.parse(position)
-        entries = as_text(self.frame.columns[position])
-        codes = entries.map(self.classes).to_numpy(float, copy=True)
-        if np.isnan(codes).all():  # none of the target's classes, so these are not predictions
-            return Parsed(codes, (entries != "").to_numpy())
-        codes[np.isnan(codes) & ~entries.str.lower().isin(MISSING).to_numpy()] = -1
-        return Parsed(codes, np.zeros(len(codes), bool))
-
-    def to_losses(self, values: np.ndarray, where: Where) -> np.ndarray:
-        """Losses for ``values[row, column]``, which may be overwritten. Missing entries stay NaN."""
-        if self.options.target is None:
-            return from_kind(values, self.options.kind, where)
-        name, y = str(self.options.loss), self.target
-        absent = np.isnan(values) | np.isnan(y)
-
-        def check_target(bad: np.ndarray, remedy: str) -> None:
-            require(y, bad & ~np.isnan(y), lambda row, _: self.frame.where(row, self.at), remedy)
-
-        check_target(np.isinf(y), "A target must be finite.")
-        action = np.where(absent, 0, values)
-        if name in ON_PROBABILITIES + _ON_SIGNS:
-            other = -1 if np.nanmin(y, initial=0) < 0 else 0
-            check_target(
-                (y != 1) & (y != other), f"table.loss={name} needs targets 0/1 or -1/+1. {_CLASSES}"
-            )
-            y = np.where(y == 1, 1, -1 if name in _ON_SIGNS else 0)
-        if name in ON_PROBABILITIES:
-            remedy = f"table.loss={name} needs the probability that the target is 1."
-            require(values, (action < 0) | (action > 1), where, remedy)
-            action = np.stack([1 - action, action], axis=-1)
-        if name == "zero_one" and np.all(np.isnan(y) | (y == np.round(y))):
-            remedy = "table.loss=zero_one needs labels. For probabilities, use log or brier."
-            require(values, action != np.round(action), where, remedy)
-        self.scored = (
-            y[:, 0],
-            np.where(absent[..., None] if action.ndim == 3 else absent, np.nan, action),
+def _levels(frame: Frame, level: float | str | None) -> np.ndarray:
+    if level is None:
+        raise InputError(
+            "table.loss=pinball needs table.level: a number, or the column with each row's."
         )
-        with np.errstate(over="ignore", invalid="ignore"):
-            return np.where(absent, np.nan, getattr(losses, name)(y, action))
+    if not isinstance(level, str):
+        return np.full((len(frame.row_numbers), 1), level)
+    at = frame.position("level", level)
+    levels = frame.numbers(at)[:, None]
+    remedy = "A quantile's level lies between 0 and 1."
+    require(levels, ~((levels > 0) & (levels < 1)), lambda row, _: frame.where(row, at), remedy)
+    return levels
+
+
+def score(frame: Frame, positions: list[int], options: ReadOptions, table: ParsedTable) -> None:
+    """Give ``table`` the losses of these columns, and what they came from. Missing entries stay NaN."""
+    values = np.ascontiguousarray(np.array([frame.numbers(k) for k in positions]).T)
+
+    def where(row: int, column: int) -> str:
+        return frame.where(row, positions[column])
+
+    if options.target is None:
+        table.values = from_kind(values, options.kind, where)
+        return
+    name, at = options.loss_name, frame.position("target", options.target)
+    if name in ON_PROBABILITIES and frame.parse(at).text.all():
+        raise InputError(f"Column {options.target!r} holds named classes. {_CLASSES}")
+    y = frame.numbers(at)[:, None]
+    is_pending, absent = np.isnan(y), np.isnan(values) | np.isnan(y)
+    require(y, np.isinf(y), lambda row, _: frame.where(row, at), "A target must be finite.")
+    if name in ON_PROBABILITIES + _ON_SIGNS:
+        bad = (y != 1) & (y != (-1 if np.nanmin(y, initial=0) < 0 else 0)) & ~is_pending
+        remedy = f"table.loss={name} needs targets 0/1 or -1/+1. {_CLASSES}"
+        require(y, bad, lambda row, _: frame.where(row, at), remedy)
+        y = np.where(y == 1, 1, -1 if name in _ON_SIGNS else 0)
+    if name == "zero_one" and np.all(is_pending | (y == np.round(y))):
+        remedy = "table.loss=zero_one needs labels. For probabilities, use log or brier."
+        require(values, (values != np.round(values)) & ~absent, where, remedy)
+    table.extras["target"], table.predictions = np.where(is_pending, np.nan, y)[:, 0], values
+    action = np.where(absent, 0, values)
+    if name in ON_PROBABILITIES:
+        remedy = f"table.loss={name} needs the probability that the target is 1."
+        require(values, (values < 0) | (values > 1), where, remedy)
+        action, table.predictions = (np.stack([1 - p, p], axis=-1) for p in (action, values))
+    if callable(options.loss):
+        table.values = np.full(values.shape, np.nan)
+        table.values[~absent] = entry_by_entry(
+            options.loss, np.broadcast_to(y, values.shape)[~absent], values[~absent]
+        )
+        remedy = "Your loss returned NaN or -inf for it. It must return a number or +inf."
+        require(values, ~absent & ~(table.values > -np.inf), where, remedy)
+        return
+    loss = getattr(losses, name)
+    if name == "pinball":
+        levels = _levels(frame, options.level)
+        loss, table.extras["level"] = loss(levels), levels[:, 0]
+    with np.errstate(over="ignore", invalid="ignore"):
+        table.values = np.where(absent, np.nan, loss(y, action))
 
 
 def from_kind(values: np.ndarray, kind: str | None, where: Where) -> np.ndarray:
@@ -98,23 +112,3 @@ def from_kind(values: np.ndarray, kind: str | None, where: Where) -> np.ndarray:
     remedy = f"That is infinitely good for table.kind={kind or 'loss'}. Correct it, or table.kind."
     require(values, values == (-np.inf if kind in (None, "loss") else np.inf), where, remedy)
     return values if kind in (None, "loss") else np.subtract(0, values, out=values)
-
-
-def read_extras(frame: Frame, options: ReadOptions, labels: list[int]) -> dict[str, np.ndarray]:
-    """Every row's weight, count and cluster, and its time if some id or label is one."""
-    extras, keys = {}, [*(options.id or []), *([options.cluster] if options.cluster else [])]
-    if times := find_times(frame, [*labels, *(frame.position("id", name) for name in keys)]):
-        frame.notes.append(f"Read as times: {times[0]!r}.")
-        extras["time"] = times[1]
-    for key in options.roles.keys() & {"weight", "count", "cluster"}:
-        at = frame.position(key, options.roles[key])
-        extras[key] = frame.labels(at) if key == "cluster" else _masses(frame, key, at)
-    return extras
-
-
-def _masses(frame: Frame, key: str, at: int) -> np.ndarray:
-    values = frame.numbers(at)[:, None]
-    good = (values >= 0) & (values < np.inf) & ((values == np.round(values)) | (key == "weight"))
-    remedy = f"A {key} must be a {'whole number' if key == 'count' else 'number'}, at least 0."
-    require(values, ~good, lambda row, _: frame.where(row, at), remedy)
-    return values[:, 0]

@@ -2,26 +2,27 @@
 
 import contextlib
 import csv
+import io
 import itertools
 import json
-import math
 import re
 import threading
-import zipfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 import pandas as pd
+import pyarrow.csv
 import pyarrow.dataset
 
+from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
-from mixjax._tables.entries import Frame, require_size
-from mixjax._tables.header import PEEK, frame_from_entries
+from mixjax._tables.entries import Frame
+from mixjax._tables.header import PEEK, frame_from_sheet
+from mixjax._tables.hints import refuse_other_tools
 from mixjax._tables.options import ReadOptions
-from mixjax._tables.shapes import refuse_statistics
 from mixjax._tables.workbook import read_sheet
 
 MAX_TEXT_BYTES = 2**30
@@ -54,27 +55,56 @@ def _separator(file: TextIO, count: int) -> str:
     return max("\t;|,", key=agreement)
 
 
+def _rows(lines: Iterable[str], sep: str) -> Iterator[list[str]]:
+    # Without strict, an unclosed quote would swallow every later row in silence.
+    return csv.reader(lines, delimiter=sep, skipinitialspace=True, strict=True)
+
+
+def _even_rows(text: str, sep: str, width: int) -> pd.DataFrame | None:
+    """``text`` by pyarrow, if each of its lines is one row of this width."""
+    names, data = [str(k) for k in range(width)], text.encode()
+    try:
+        table = pyarrow.csv.read_csv(
+            pyarrow.py_buffer(data),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=2**22),
+            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(names, pyarrow.large_string()), check_utf8=False
+            ),
+        )
+    except ValueError:
+        return None
+    is_plain = b'"' not in data or (
+        table.num_rows == data.count(b"\n", 0, -1) + 1 and b' "' not in data
+    )
+    return table.to_pandas().set_axis(range(width), axis=1) if is_plain else None
+
+
 @_entries_of_any_length()
 def _delimited(path: Path, options: ReadOptions) -> Frame:
-    # The csv module keeps each row's length, which pandas hides, and is twice as fast on wide text.
-    with path.open(encoding=options.encoding or "utf-8-sig", newline="") as file:
+    """The first rows may hold titles, and are split one by one. So is the rest, if it is uneven."""
+    with path.open(encoding=options.encoding or "utf-8-sig") as file:
         if "\0" in file.read(4096):
             raise UnicodeError
         sep = options.sep or _separator(file, PEEK + (options.header_row or 0))
         file.seek(0)
         if options.finds_predictors:  # Stan's comments are no rows of a table
-            refuse_statistics(next((line for line in file if line[0] != "#"), "").split(",")[:1])
+            refuse_other_tools(next((line for line in file if line[0] != "#"), "").split(",")[:1])
             file.seek(0)
-        # Without strict, an unclosed quote would swallow every later row in silence.
-        rows = list(csv.reader(file, delimiter=sep, skipinitialspace=True, strict=True))
-    lengths = [len(row) for row in rows]
-    require_size(len(rows), width := max(lengths, default=0))
-    entries = np.full((len(rows), width), "", object, order="F")
-    for index, row in enumerate(rows):
-        entries[index, : len(row)] = row
-    frame = frame_from_entries(entries, options, lengths)
-    widths = [lengths[number - 1] for number in frame.row_numbers]
-    if widths and frame.names[-1] == "" and widths.count(width) <= len(widths) / 2:
+        rows, text = list(itertools.islice(_rows(file, sep), PEEK)), file.read()
+    rest = _even_rows(text, sep, max(map(len, rows[-2:]))) if text else None
+    if rest is None:
+        rows, rest = rows + list(_rows(io.StringIO(text), sep)), pd.DataFrame()
+    lengths = np.array([len(row) for row in rows] + [rest.shape[1]] * len(rest), int)
+    require_size(len(lengths), width := lengths.max(initial=0))
+    head = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype="str")
+    if len(rest):
+        head = pd.concat(
+            [head, rest.reindex(columns=head.columns, fill_value="")], ignore_index=True
+        )
+    frame = frame_from_sheet(head, options, lengths)
+    widths = lengths[frame.row_numbers - 1]
+    if len(widths) and frame.names[-1] == "" and np.mean(widths == width) <= 1 / 2:
         raise InputError(
             f"Row {frame.row_numbers[np.argmax(widths)]} has more cells than the others. Quote any "
             f"cell that holds {sep!r}, or set table.sep."
@@ -83,7 +113,15 @@ def _delimited(path: Path, options: ReadOptions) -> Frame:
 
 
 def _workbook(path: Path, options: ReadOptions) -> Frame:
-    return frame_from_entries(read_sheet(path, options.sheet), options)
+    try:
+        entries = read_sheet(path, options.sheet)
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(
+            f"{path.name} is no workbook, or is damaged. Save it again as .xlsx."
+        ) from error
+    return frame_from_sheet(pd.DataFrame(entries, dtype="str"), options)
 
 
 def _readable(column: pd.Series) -> pd.Series:
@@ -139,11 +177,9 @@ def _json_record(number: int, line: str) -> dict[str, object]:
 
 def _npy(path: Path, options: ReadOptions) -> np.ndarray:
     try:
-        shape = np.lib.format.open_memmap(path, mode="r").shape
+        return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise OSError(f"it is not a whole array of numbers: {error}") from error
-    require_size(math.prod(shape[:1]), math.prod(shape[1:]))
-    return np.load(path)
 
 
 FORMATS: dict[str, tuple[Callable[[Path, ReadOptions], Frame | np.ndarray], int | None]] = {
@@ -189,5 +225,5 @@ def open_file(path: Path, options: ReadOptions) -> Frame | np.ndarray:
         raise InputError(
             f"{path.name} does not split into cells ({error}). Look for an unclosed quote, or set table.sep."
         ) from error
-    except (OSError, EOFError, zipfile.BadZipFile, pyarrow.ArrowException) as error:
+    except (OSError, EOFError, pyarrow.ArrowException) as error:
         raise InputError(f"{path.name} cannot be read ({error}). Save it again.") from error

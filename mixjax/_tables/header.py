@@ -1,7 +1,6 @@
 """Finding the header in a sheet of text entries."""
 
 import itertools
-import re
 
 import numpy as np
 import pandas as pd
@@ -9,12 +8,9 @@ import pandas as pd
 from mixjax._errors import InputError
 from mixjax._tables.entries import MISSING, Frame, decimal_mark, is_decorated, is_number
 from mixjax._tables.options import ReadOptions
+from mixjax._tables.vocabulary import ID, MODEL
 
 PEEK = 50
-ID_NAME = re.compile(
-    r"(?i:(.*[ _.-])?(id|idx|index)|row|obs|observation|example|item|no\.?|#|level_0)|.*[a-z]I[dD]"
-)
-PREDICTOR_NAME = re.compile(r"(model|predictor|method|system|algorithm)s?([ _]?name)?", re.I)
 
 
 def _filled(row: list[str]) -> int:
@@ -35,7 +31,7 @@ def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
     numeric = [any(map(is_number, column)) for column in zip(*below, strict=True)]
     if any(n and not is_number(c) and _filled([c]) for c, n in zip(row, numeric, strict=False)):
         return True
-    if named & set(row) or ID_NAME.fullmatch(row[0]) or PREDICTOR_NAME.fullmatch(row[0]):
+    if named & set(row) or ID.plain.match(row[0]) or MODEL.match(row[0]):
         return True
     # pandas numbers unnamed columns from 0. Only "0,1" above 0/1 losses could be data as well.
     numbers = [entry for entry in row if is_number(entry)]
@@ -70,49 +66,51 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) ->
     )
 
 
-def _lacks_first_name(first_column: np.ndarray, lengths: list[int]) -> bool:
+def _lacks_first_name(first_column: pd.Series, lengths: np.ndarray) -> bool:
     """R writes row names with no header above them, so the header is one field short."""
-    below = {length for length in lengths[1:] if length}
+    below = set(np.unique(lengths[1:])) - {0}
     labels = not any(is_number(entry) and not entry.isdigit() for entry in first_column[:PEEK])
     return bool(below) and below == {lengths[0] + 1} and labels
 
 
-def frame_from_entries(
-    entries: np.ndarray, options: ReadOptions, field_counts: list[int] | None = None
+def frame_from_sheet(
+    sheet: pd.DataFrame, options: ReadOptions, lengths: np.ndarray | None = None
 ) -> Frame:
-    """Split a sheet into header and body. ``field_counts`` are a text file's row lengths."""
-    used = np.array([any(entry.strip() for entry in row) for row in entries], bool)
-    numbers = np.flatnonzero(used) + 1
+    """Split a sheet of text into header and body. ``lengths`` are those of a text file's rows."""
+    blank = np.arange(len(sheet))
+    for _, column in sheet.items():
+        if len(blank):
+            blank = blank[(column.iloc[blank].str.strip() == "").to_numpy()]
+    numbers = np.setdiff1d(np.arange(len(sheet)), blank, assume_unique=True) + 1
     if not len(numbers):
         raise InputError(
             "The table is empty. Give one row per example and one column per predictor."
         )
-    kept = [k for k in range(entries.shape[1]) if any(entry.strip() for entry in entries[:, k])]
     header = options.header_row
     if header is None:
-        rows = [[entry.strip() for entry in entries[n - 1, kept]] for n in numbers[:PEEK]]
+        head = np.strings.strip(sheet.iloc[numbers[:PEEK] - 1].to_numpy(np.dtypes.StringDType()))
+        rows = head[:, (head != "").any(axis=0)].tolist()
         header = int(numbers[_find_header(rows, numbers, options.named)])
-    if header > len(entries):
-        raise InputError(f"table.header_row is {header}, but the table has {len(entries)} rows.")
-    names = [entry.strip() for entry in entries[header - 1, kept]] if header else [""] * len(kept)
+    if header > len(sheet):
+        raise InputError(f"table.header_row is {header}, but the table has {len(sheet)} rows.")
+    names = [entry.strip() for entry in sheet.iloc[header - 1]] if header else [""] * sheet.shape[1]
     if (
         header
-        and not names[-1]
-        and _lacks_first_name(entries[header:, 0], (field_counts or [])[header - 1 :])
+        and lengths is not None
+        and _lacks_first_name(sheet.iloc[header:, 0], lengths[header - 1 :])
     ):
         names = ["", *names[:-1]]
-    notes = []
-    if numbers[0] < header:
-        notes.append(f"Skipped what stands above the header, which is row {header}.")
+    notes = [f"Skipped what stands above the header, which is row {header}."] * bool(
+        numbers[0] < header
+    )
     numbers = numbers[numbers > header]
-    decimal = options.decimal or decimal_mark(entries[numbers[:PEEK] - 1])
+    body = sheet.iloc[numbers - 1] if len(blank) else sheet.iloc[header:]
+    decimal = options.decimal or decimal_mark(body.iloc[:PEEK].to_numpy(object))
     if decimal == "," and not options.decimal:
         notes.append("Read commas as decimal marks.")
     # A title can reach into a column that the table does not use.
-    real = [
-        (k, name)
-        for k, name in zip(kept, names, strict=True)
-        if name or any(c.strip() for c in entries[numbers - 1, k])
-    ]
-    columns = [pd.Series(entries[:, k][numbers - 1], dtype="str") for k, _ in real]
-    return Frame([name for _, name in real], columns, numbers, decimal, notes=notes)
+    columns = [column for _, column in body.reset_index(drop=True).items()]
+    real = [k for k, name in enumerate(names) if name or (columns[k].str.strip() != "").any()]
+    return Frame(
+        [names[k] for k in real], [columns[k] for k in real], numbers, decimal, notes=notes
+    )

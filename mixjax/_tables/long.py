@@ -5,32 +5,50 @@ import dataclasses
 import numpy as np
 import pandas as pd
 
+from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
-from mixjax._tables import suspects
-from mixjax._tables.convert import Converter, read_extras
-from mixjax._tables.entries import (
-    MISSING,
-    Frame,
-    ParsedTable,
-    as_text,
-    listing,
-    require_size,
-    without_point_zero,
-)
+from mixjax._tables.convert import score
+from mixjax._tables.entries import MISSING, Frame, key_text, listing, without_point_zero
+from mixjax._tables.examples import codes_of, describe_rows
+from mixjax._tables.hints import identifying
 from mixjax._tables.options import ReadOptions
+from mixjax._tables.parsed import ParsedTable
+from mixjax._tables.roles import Role
 from mixjax._tables.selection import require_predictors
+from mixjax._tables.totals import refuse_totals
 
 
-def _id_positions(frame: Frame, options: ReadOptions) -> list[int]:
+def placed_rows(frame: Frame, options: ReadOptions) -> tuple[Frame, int]:
+    """The rows of the wanted predictors, and how many rows name no predictor at all."""
+    predictors, values = (
+        frame.text(frame.position(k, options.roles[k])) for k in ("predictor", "value")
+    )
+    # "NA" is a predictor's name if it has a value anywhere.
+    valued = predictors[~values.str.lower().isin(MISSING)]
+    unplaced = (predictors.str.lower().isin(MISSING) & ~predictors.isin(valued)).to_numpy()
+    if unplaced.all():
+        raise InputError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
+    require_predictors(options, predictors[~unplaced].unique().tolist())
+    wanted = predictors.isin(options.columns).to_numpy() if options.columns else True
+    return dataclasses.replace(frame.take(~unplaced & wanted), index=None), int(unplaced.sum())
+
+
+def _ids(frame: Frame, options: ReadOptions) -> list[str]:
     others = [name for name in frame.names if name not in options.named]
-    if not options.id and len(others) != 1:
+    given = [name.strip() for name in options.id or []]
+    if not given and (len(others) > 1 or not (others or options.time)):
+        guess = identifying(
+            frame, [n for n in others if 2 * frame.text(n).nunique() <= len(frame.row_numbers)]
+        )
         raise InputError(
-            "Say which columns identify an example, with table.id=[COLUMN,...]. "
+            f"Say which columns identify an example, as with table.id={key_text(guess or ['COLUMN'])}. "
             f"The other columns are: {listing(others) or 'none'}."
         )
-    if not options.id:
-        frame.notes.append(f"Matched examples by {others[0]!r}.")
-    return [frame.position("id", name) for name in options.id or others]
+    if not given:
+        frame.notes.append(
+            f"Matched examples by {' and '.join(map(repr, filter(None, [*others, options.time])))}."
+        )
+    return list(dict.fromkeys(filter(None, [*(given or others), options.time])))
 
 
 def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray) -> None:
@@ -44,18 +62,18 @@ def _per_example(frame: Frame, name: str, values: np.ndarray, firsts: np.ndarray
         )
 
 
-def _remedies(frame: Frame, options: ReadOptions, first_id: int, a: int, b: int) -> str:
+def _remedies(frame: Frame, options: ReadOptions, first_id: str, a: int, b: int) -> str:
     """For two rows that give one entry."""
-    pairs = {n: as_text(c.iloc[[a, b]]) for n, c in zip(frame.names, frame.columns, strict=True)}
+    pairs = {name: frame.text(name).iloc[[a, b]] for name in frame.names}
     telling = [
-        (frame.columns[k].astype("str").nunique(), name, pair.iloc[0])
-        for k, (name, pair) in enumerate(pairs.items())
+        (frame.text(name).nunique(), key_text(name), key_text(pair.iloc[0][:40]))
+        for name, pair in pairs.items()
         if name not in options.named and pair.nunique() == 2
     ]
     _, column, value = min(telling, default=(0, "COLUMN", "VALUE"))
     return (
-        f"Keep one with table.where={{{column}:{value[:40]}}}, or average them with table.repeats=mean. Or "
-        f"add {column} to table.id, with table.cluster={frame.names[first_id]} unless they are independent."
+        f"Keep one with table.where={{{column}:{value}}}, or average them with table.repeats=mean. Or "
+        f"add {column} to table.id, with table.cluster={key_text(first_id)} unless they are independent."
     )
 
 
@@ -75,64 +93,48 @@ def _refuse_two_spellings(what: str, labels: list[tuple[str, ...]], present: np.
             )
 
 
-def read_long(frame: Frame, options: ReadOptions) -> ParsedTable:
+def read_long(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> ParsedTable:
     at, value_at = (frame.position(key, options.roles[key]) for key in ("predictor", "value"))
-    ids = _id_positions(frame, options)
-    predictors = as_text(frame.columns[at])
-    valued = ~as_text(frame.columns[value_at]).str.lower().isin(MISSING)
-    # "NA" is a predictor's name if it has a value anywhere; otherwise the row names no predictor.
-    unplaced = (
-        predictors.str.lower().isin(MISSING) & ~predictors.isin(predictors[valued])
-    ).to_numpy()
-    if unplaced.all():
-        raise InputError(f"Column {options.predictor!r} names no predictor. Check table.predictor.")
-    require_predictors(options, predictors[~unplaced].unique().tolist())
-    wanted = predictors.isin(options.columns).to_numpy() if options.columns else True
-    frame = dataclasses.replace(frame.take(~unplaced & wanted), index=None)
-    converter = Converter(frame, options)
-    values = frame.numbers(value_at, converter.parse(value_at))[:, None].copy()
-    losses = converter.to_losses(values, lambda row, _: frame.where(row, value_at))[:, 0]
+    ids = _ids(frame, options)
+    keys = [frame.labels(frame.position("id", name)) for name in ids]
+    long = describe_rows(frame, roles, options)
+    long.labels |= dict(zip(ids, keys, strict=True))
+    score(frame, [value_at], options, long)
     columns, names = pd.factorize(frame.labels(at))
-    keys = [frame.labels(position) for position in ids]
-    rows, examples = pd.factorize(pd.MultiIndex.from_arrays(keys))
-    require_size(len(examples), len(names))
+    rows = codes_of(*keys, *([long.extras["level"]] if "level" in long.extras else []))
     firsts = np.unique(rows, return_index=True)[1]
+    require_size(len(firsts), len(names))
     entries = rows * len(names) + columns
-    repeats = np.bincount(entries, minlength=len(examples) * len(names))
+    repeats = np.bincount(entries, minlength=len(firsts) * len(names))
     if repeats.max() > 1 and options.repeats == "error":
         a, b = np.flatnonzero(entries == repeats.argmax())[:2]
         raise InputError(
             f"Rows {frame.row_numbers[a]} and {frame.row_numbers[b]} both give {names[columns[a]]!r} "
-            f"on the example {', '.join(examples[rows[a]])}. {_remedies(frame, options, ids[0], a, b)}"
-        )
-    shared = len(ids) > 1 and len(set(keys[0])) < len(examples)
-    if shared and options.cluster is None:
-        first = frame.names[ids[0]]
-        frame.notes.append(
-            f"The {len(examples):,} examples share {len(set(keys[0])):,} values of {first!r}. If those "
-            f"with one value depend on each other, set table.cluster={first}."
+            f"on the example {', '.join(key[a] for key in keys)}. {_remedies(frame, options, ids[0], a, b)}"
         )
     if repeats.max() > 1:
-        frame.notes.append(f"Averaged repeated losses in {np.count_nonzero(repeats > 1):,} cells.")
+        frame.notes.append(
+            f"Averaged repeated losses in {np.count_nonzero(repeats > 1):,} entries."
+        )
     present = repeats.reshape(-1, len(names)) > 0
     if not present.all():
-        _refuse_two_spellings("id", list(examples), present)
+        _refuse_two_spellings("id", list(zip(*(key[firsts] for key in keys), strict=True)), present)
         _refuse_two_spellings("predictor", [(name,) for name in names], present.T)
-    extras = read_extras(frame, options, ids)
-    if options.target is not None:
-        _per_example(frame, options.target, converter.target[:, 0], firsts[rows])
-    for key in extras.keys() & options.roles.keys():
-        _per_example(frame, options.roles[key], extras[key], firsts[rows])
+    for key in long.extras.keys() & options.roles.keys():
+        _per_example(frame, options.roles[key], long.extras[key], firsts[rows])
+    table = dataclasses.replace(long.rows(firsts), names=list(names), ids=ids, predictions=None)
+    for name, labels in long.labels.items():
+        if np.any(labels != labels[firsts[rows]]):  # it describes the rows, and not the examples
+            del table.labels[name]
+            table.times.pop(name, None)
     with np.errstate(invalid="ignore"):
-        matrix = (np.bincount(entries, losses, len(repeats)) / repeats).reshape(-1, len(names))
-    numbers = frame.row_numbers[firsts]
-    suspects.refuse_totals(matrix, [key[firsts] for key in keys], numbers)
-    extras = {key: column[firsts] for key, column in extras.items()}
-    result = ParsedTable(matrix, list(names), numbers, extras, frame.notes, int(unplaced.sum()))
-    result.ids = [key[firsts] for key in keys]
-    if converter.scored and repeats.max() == 1:  # the mean of several losses is no one prediction's
-        y, predictions = converter.scored
-        result.extras["target"] = y[firsts]
-        result.predictions = np.full((*matrix.shape, *predictions.shape[2:]), np.nan)
-        result.predictions[rows, columns] = predictions[:, 0]
-    return result
+        table.values = (np.bincount(entries, long.values[:, 0], len(repeats)) / repeats).reshape(
+            present.shape
+        )
+    refuse_totals(table.values, table.labels, table.row_numbers)
+    if (
+        long.predictions is not None and repeats.max() == 1
+    ):  # a mean of losses is no one prediction's
+        table.predictions = np.full((*present.shape, *long.predictions.shape[2:]), np.nan)
+        table.predictions[rows, columns] = long.predictions[:, 0]
+    return table

@@ -3,11 +3,38 @@
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.entries import ParsedTable, listing
+from mixjax._tables.entries import listing
+from mixjax._tables.examples import finest_time
+from mixjax._tables.options import ReadOptions
+from mixjax._tables.parsed import ParsedTable
 
 
-def settle_missing(matrix: ParsedTable, policy: str) -> ParsedTable:
+def _with_outcomes(table: ParsedTable, options: ReadOptions) -> ParsedTable:
+    """Outcomes after the last known one, in time or in the file, are still pending."""
+    unknown = np.isnan(table.extras.get("target", np.zeros(1)))
+    if not unknown.any():
+        return table
+    if unknown.all():
+        raise InputError(f"The outcome {options.target!r} is missing on every row. Fill it in.")
+    time = finest_time(table)
+    order = np.arange(len(unknown)) if time is None else table.times[time]
+    is_last = np.arange(len(unknown)) > np.flatnonzero(~unknown)[-1]
+    gaps = unknown & ~is_last & (order <= order[~unknown].max())
+    if gaps.any() and options.missing != "drop_rows":
+        raise InputError(
+            f"The outcome {options.target!r} is missing on {gaps.sum():,} of {len(gaps):,} rows, first on "
+            f"row {table.row_numbers[gaps.argmax()]}. Fill it in, or set table.missing=drop_rows."
+        )
+    why = "is missing" if gaps.any() else "is still pending"
+    table.notes.append(
+        f"Left out {unknown.sum():,} of {len(gaps):,} rows, whose outcome {options.target!r} {why}."
+    )
+    return table.rows(~unknown)
+
+
+def settle_missing(matrix: ParsedTable, options: ReadOptions) -> ParsedTable:
     """Apply ``table.missing``, and note what it removed."""
+    matrix, policy = _with_outcomes(matrix, options), options.missing
     absent = np.isnan(matrix.values)
     if not absent.any() and not matrix.unplaced:
         return matrix
@@ -22,7 +49,7 @@ def settle_missing(matrix: ParsedTable, policy: str) -> ParsedTable:
             f"Missing (empty or NaN) cells per predictor: {each}. The first is at {first}."
         )
     for k in ranked[:3] if matrix.ids else []:
-        lacking = zip(*(labels[absent[:, k]] for labels in matrix.ids), strict=True)
+        lacking = zip(*(matrix.labels[name][absent[:, k]] for name in matrix.ids), strict=True)
         found.append(
             f"{matrix.names[k]!r} lacks {listing([repr(', '.join(x)) for x in lacking], 4)}."
         )
@@ -40,18 +67,5 @@ def settle_missing(matrix: ParsedTable, policy: str) -> ParsedTable:
         raise InputError(
             f"{' '.join(found)} table.missing={policy} would leave nothing. Fill them in."
         )
-    notes = [
-        *matrix.notes,
-        f"{' '.join(found)} Dropped {by_rows if dropping_rows else by_columns}.",
-    ]
-    kept_rows = np.flatnonzero(~rows) if dropping_rows else np.arange(len(rows))
-    kept_columns = np.arange(len(counts)) if dropping_rows else np.flatnonzero(counts == 0)
-    kept = np.ix_(kept_rows, kept_columns)
-    return ParsedTable(
-        matrix.values[kept],
-        [matrix.names[k] for k in kept_columns],
-        matrix.row_numbers[kept_rows],
-        {key: column[kept_rows] for key, column in matrix.extras.items()},
-        notes,
-        predictions=None if matrix.predictions is None else matrix.predictions[kept],
-    )
+    matrix.notes.append(f"{' '.join(found)} Dropped {by_rows if dropping_rows else by_columns}.")
+    return matrix.rows(~rows) if dropping_rows else matrix.predictors(counts == 0)

@@ -1,12 +1,15 @@
 """The ``table.*`` keys, checked against each other."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeAlias
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
 
 from mixjax import losses
-from mixjax._errors import InputError
+from mixjax._engine import checks
+from mixjax._errors import InputError, unknown_key
 from mixjax._records.rows import TypedDict
+from mixjax.losses._functions import Loss
+from mixjax.losses._own import OwnLoss
 
 KINDS = ("loss", "score", "log_likelihood", "likelihood")
 _CHOICES = {
@@ -19,7 +22,7 @@ _CHOICES = {
 }
 # These characters are awkward in a shell or in Hydra, so they also have names.
 _CHARACTERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " ", "point": "."}
-_ROLES = ("weight", "count", "cluster", "predictor", "value", "target")
+_ROLES = ("weight", "count", "cluster", "predictor", "value", "target", "time")
 
 Column: TypeAlias = str | bool | int | float
 """A column's name. A number stands for its text."""
@@ -43,20 +46,12 @@ class TableKeys(TypedDict, total=False):
     repeats: str
     transpose: bool
     target: Column | None
-    loss: str | None
+    loss: str | OwnLoss | None
     missing: str
     where: Mapping[Column, Column | Sequence[Column]] | None
     columns: Column | Sequence[Column] | None
-
-
-def name_of(column: Column | None) -> str | None:
-    return None if column is None else str(column)
-
-
-def names_of(columns: Column | Sequence[Column] | None) -> list[str] | None:
-    if isinstance(columns, list | tuple):
-        return [str(column) for column in columns]
-    return None if columns is None else [str(columns)]
+    time: Column | None
+    level: Column | None
 
 
 def _refuse(*rules: tuple[bool, str]) -> None:
@@ -69,31 +64,56 @@ def _refuse(*rules: tuple[bool, str]) -> None:
 class ReadOptions:
     """See ``read_table``."""
 
-    kind: str | None
-    weight: str | None
-    count: str | None
-    id: list[str] | None
-    cluster: str | None
-    sep: str | None
-    decimal: str | None
-    encoding: str | None
-    header_row: int | None
-    sheet: str | None
-    predictor: str | None
-    value: str | None
-    repeats: str
-    transpose: bool
-    target: str | None
-    loss: str | None
-    missing: str
-    where: Mapping[Column, Column | Sequence[Column]]
-    columns: list[str] | None
+    kind: str | None = None
+    weight: str | None = None
+    count: str | None = None
+    id: list[str] | None = None
+    cluster: str | None = None
+    sep: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header_row: int | None = None
+    sheet: str | None = None
+    predictor: str | None = None
+    value: str | None = None
+    repeats: str = "error"
+    transpose: bool = False
+    target: str | None = None
+    loss: str | OwnLoss | None = None
+    missing: str = "error"
+    where: Mapping[Column, Column | Sequence[Column]] = field(default_factory=dict)
+    columns: list[str] | None = None
+    time: str | None = None
+    level: float | str | None = None
+    guess: bool = True
+    """Whether numeric columns may get other roles than predictor. ``id=[]`` says that none has."""
+    may_cluster: bool = True
+
+    @classmethod
+    def of(cls, keys: Mapping[str, object]) -> "ReadOptions":
+        """From the keys as a user gives them."""
+        for key in keys.keys() - TableKeys.__annotations__:
+            raise unknown_key(key, TableKeys.__annotations__)
+        given: dict[str, Any] = {key: value for key, value in keys.items() if value is not None}
+        if given.get("cluster") is False:
+            given["may_cluster"] = given.pop("cluster")
+        for key in given.keys() & {*_ROLES, "sheet"}:
+            given[key] = str(given[key])
+        for key in given.keys() & {"id", "columns"}:
+            given[key] = list(
+                map(str, given[key] if isinstance(given[key], list | tuple) else [given[key]])
+            )
+        for key in given.keys() & {"sep", "decimal"}:
+            given[key] = _CHARACTERS.get(str(given[key]), given[key])
+        if isinstance(loss := given.get("loss"), Loss):
+            given |= {"loss": loss.__name__, "level": given.get("level", loss.level)}
+        if not isinstance(given.get("level", ""), str | None):
+            given["level"] = checks.between("table.level", given["level"], 0, 1)
+        return cls(**given, guess=given.get("id") != [])
 
     def __post_init__(self) -> None:
-        for key in ("sep", "decimal"):
-            setattr(self, key, _CHARACTERS.get(str(getattr(self, key)), getattr(self, key)))
         for key, choices in _CHOICES.items():
-            if getattr(self, key) not in choices:
+            if getattr(self, key) not in choices and not (key == "loss" and callable(self.loss)):
                 listed = ", ".join(repr(c) for c in choices if c is not None)
                 raise InputError(f"table.{key} is {getattr(self, key)!r}. Give one of {listed}.")
         row = self.header_row
@@ -117,8 +137,12 @@ class ReadOptions:
                 "table.cluster describes a sample, and table.weight an exact population. Give one.",
             ),
             (
-                (self.target is None) != (self.loss is None),
+                self.target is None and self.loss is not None,
                 "Predictions need both table.target and table.loss.",
+            ),
+            (
+                self.level is not None and self.loss != "pinball",
+                "table.level needs table.loss=pinball.",
             ),
             (
                 self.target is not None and self.kind not in (None, "loss"),
@@ -148,7 +172,12 @@ class ReadOptions:
     @property
     def roles(self) -> dict[str, str]:
         """The column named by each key that names one."""
-        return {key: getattr(self, key) for key in _ROLES if getattr(self, key) is not None}
+        keys = (*_ROLES, "level")
+        return {key: getattr(self, key) for key in keys if isinstance(getattr(self, key), str)}
+
+    @property
+    def loss_name(self) -> str:
+        return "custom" if callable(self.loss) else self.loss or ""
 
     @property
     def named(self) -> set[str]:
@@ -159,8 +188,3 @@ class ReadOptions:
     def finds_predictors(self) -> bool:
         """Whether it is left to mixjax to say which columns are predictors."""
         return self.guess and not (self.columns or self.predictor or self.value)
-
-    @property
-    def guess(self) -> bool:
-        """Whether to stop at columns that look like something else. ``id=[]`` says that none is."""
-        return self.id != []

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._tables.entries import Frame, as_text, listing
+from mixjax._tables.entries import Frame, quoted
 from mixjax._tables.options import ReadOptions
 
 
@@ -16,15 +16,14 @@ def keep_rows(frame: Frame, options: ReadOptions) -> Frame:
     keep = np.ones(len(frame.row_numbers), bool)
     for column, given in options.where.items():
         at = frame.position("where", str(column))
-        entries, matches = as_text(frame.columns[at]), np.zeros_like(keep)
+        entries, matches = frame.text(at), np.zeros_like(keep)
         for wanted in given if isinstance(given, list | tuple) else [given]:
             found = (entries == str(wanted)).to_numpy()
             if isinstance(wanted, int | float):
                 found = found | (frame.parse(at).values == wanted)
             if not found.any():
-                known = listing([repr(entry) for entry in entries.unique()])
                 raise InputError(
-                    f"table.where wants {wanted!r} in {column!r}, which holds only {known}."
+                    f"table.where wants {wanted!r} in {column!r}, which holds only {quoted(entries.unique())}."
                 )
             matches |= found
         keep &= matches
@@ -38,5 +37,6 @@ def require_predictors(options: ReadOptions, known: Collection[str]) -> None:
     """Every name in ``table.columns`` must be among ``known``."""
     for name in options.columns or []:
         if name not in known:
-            shown = listing([repr(name) for name in known], 12)
-            raise InputError(f"table.columns names {name!r}, but the predictors are {shown}.")
+            raise InputError(
+                f"table.columns names {name!r}, but the predictors are {quoted(known, 12)}."
+            )

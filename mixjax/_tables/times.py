@@ -1,63 +1,60 @@
-"""Finding the column that says when each row happened."""
+"""Columns that say when each row happened."""
 
 import re
+import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from mixjax._tables.entries import Frame, as_text
+from mixjax._tables import vocabulary as names
+from mixjax._tables.entries import is_whole
 
-_FEWEST_TIMES = 12
-_NAME = re.compile(
-    r"(?i)(.*[ _.-])?(date|time|datetime|timestamp|ds|hour|day|week|month|quarter|year|period)"
-)
-_CLOCK = r"([ T]\d{1,2}(:\d\d){0,2}(\.\d+)? ?([AP]M|Z|UTC|[-+]\d\d:?\d\d)?)?"
-_YEAR_FIRST = re.compile(
-    r"[12]\d{3}(-?Q[1-4]|[-/](0\d|1[0-2])|[-/.]\d{1,2}[-/.]\d{1,2}" + _CLOCK + ")"
-)
-_YEAR_LAST = re.compile(
-    r"\d{1,2}([-/.]\d{1,2}[-/.][12]\d{3}|/\d{1,2}/\d\d|[- ][A-Za-z]{3}[- ]\d{2,4})" + _CLOCK
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_LIKE_A_DATE = re.compile(
+    rf"[12]\d{{3}}(-?q[1-4]$|[-/][01]\d$|[-/.]\d+[-/.]\d)|\d+[-/.]\d+[-/.]\d\d|(.*\W)?{_MONTH}\W.*\d\d",
+    re.I,
 )
 
 
-def _instants(labels: pd.Series, day_first: bool) -> pd.Series:
-    distinct = labels.unique()
-    options = {"errors": "coerce", "utc": True}
-    parsed = pd.to_datetime(distinct, format="ISO8601", **options)
-    if parsed.isna().any():
-        parsed = pd.to_datetime(distinct, format="mixed", dayfirst=day_first, **options)
-    return pd.Series(parsed, distinct)[labels].reset_index(drop=True)
+def keeps_time(values: np.ndarray) -> bool:
+    """Whether numbers step as a clock does: evenly, and in order or equally often."""
+    distinct, counts = np.unique(values, return_counts=True)
+    if len(distinct) < 3 or not is_whole(values):
+        return False
+    is_even = np.mean(np.diff(distinct) == np.median(np.diff(distinct))) >= 0.75
+    is_balanced = len(distinct) >= 8 and counts.min() == counts.max()
+    return bool(is_even and (is_balanced or np.mean(np.diff(values) >= 0) >= 0.9))
 
 
-def _steps(name: str, column: pd.Series) -> np.ndarray | None:
-    """Each row's rank in time, or None if the column holds no times."""
-    labels = as_text(column)
-    if _YEAR_FIRST.fullmatch(labels.iloc[0]):
-        instants = _instants(labels, day_first=False)
-    elif _YEAR_LAST.fullmatch(labels.iloc[0]):
-        # 01/02/2024 has two readings. Only the order matters, and the right one is the less jumpy.
-        readings = [_instants(labels, day_first) for day_first in (False, True)]
-        instants = min(
-            readings,
-            key=lambda times: times.drop_duplicates().diff().abs().dt.total_seconds().sum(),
-        )
-    elif _NAME.fullmatch(name):
-        instants = pd.to_numeric(labels, errors="coerce")
-        instants = instants.where(
-            instants == instants.round()
-        )  # a fraction is more likely a duration
-    else:
-        return None
-    return None if instants.isna().any() else pd.factorize(instants, sort=True)[0]
+def _instants(labels: Sequence[str]) -> np.ndarray | None:
+    """As numbers, if pandas can read them all. 01/02/24 gets the reading that leaves the smallest gaps."""
+    for form in ("ISO8601", "mixed"):
+        readings = []
+        for day_first in (False, True) if form == "mixed" else (False,):
+            with warnings.catch_warnings(action="ignore"):
+                found = pd.to_datetime(
+                    labels, format=form, dayfirst=day_first, errors="coerce", utc=True
+                )
+            if not found.isna().any():
+                readings.append(found.as_unit("us").asi8)
+        if readings:
+            return min(readings, key=lambda instants: np.sum(np.diff(np.sort(instants)) ** 2.0))
+    return None
 
 
-def find_times(frame: Frame, positions: list[int]) -> tuple[str, np.ndarray] | None:
-    """The name and steps of the finest column of times among some labels, or the frame's index."""
-    columns = [(frame.names[k], frame.columns[k]) for k in positions]
-    if frame.index is not None:
-        columns.append((str(frame.index.name or "the index"), frame.index))
-    found = [
-        (name, steps) for name, column in columns if (steps := _steps(name, column)) is not None
-    ]
-    finest = max(found, key=lambda pair: pair[1].max(), default=None)
-    return finest if finest and finest[1].max() + 1 >= _FEWEST_TIMES else None
+def could_be_times(name: str, labels: Sequence[str]) -> bool:
+    """For distinct labels: whether they read as dates, or the name says so and they hold digits."""
+    if names.TIME.plain.match(name):
+        return 2 * sum(bool(re.search(r"\d", label)) for label in labels[:50]) > len(labels[:50])
+    return bool(_LIKE_A_DATE.match(labels[0])) and _instants(labels[:50]) is not None
+
+
+def steps_in_time(labels: pd.Series) -> tuple[np.ndarray, bool]:
+    """Each row's rank in time, and whether that was read. If not, it is the order of first appearance."""
+    codes, distinct = pd.factorize(labels)
+    instants = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
+    read = _instants(distinct) if np.isnan(instants).any() else instants
+    if read is None:
+        return codes, False
+    return np.unique(read, return_inverse=True)[1][codes], True

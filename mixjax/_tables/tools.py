@@ -7,6 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
+from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, as_text, listing
 from mixjax._tables.files import from_data_frame
@@ -40,7 +41,7 @@ def _from_arviz(results: Mapping[str, object], options: ReadOptions) -> tuple[Fr
             )
         elif getattr(result, "warning", False):
             notes.append(f"{name}: ArviZ warned that its estimate may be unreliable.")
-    options = dataclasses.replace(options, kind="log_likelihood", id=options.id or [])
+    options = dataclasses.replace(options, kind="log_likelihood", guess=False)
     frame = _from_arrays(columns, options)
     frame.notes += notes
     return frame, options
@@ -75,6 +76,7 @@ def _from_arrays(arrays: Mapping[str, object], options: ReadOptions) -> Frame:
         raise InputError(
             f"The arrays must have one length, with the examples in one order. Found {found}."
         )
+    require_size(max(lengths.values()), len(columns))
     return from_data_frame(pd.DataFrame(columns), options)
 
 
@@ -132,7 +134,8 @@ def from_search(frame: Frame, options: ReadOptions) -> tuple[Frame, ReadOptions]
         np.arange(len(folds)),
         notes=[*frame.notes, note],
         unit="Fold",
+        may_have_totals=False,
     )
     return turned, dataclasses.replace(
-        options, kind="score", value=None, id=[], transpose=False, where={}
+        options, kind="score", value=None, id=None, guess=False, transpose=False, where={}
     )

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
-from mixjax._tables.entries import UNCOMPUTED, require_size
+from mixjax._tables.entries import UNCOMPUTED
 
 if TYPE_CHECKING:
     from openpyxl import Workbook

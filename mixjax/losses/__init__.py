@@ -14,6 +14,7 @@ exponential     -1 or +1                score                       0
 hinge           -1 or +1                score                       0
 square          number in [0, 1]        number in [0, 1]            2
 absolute        number                  number                      0
+pinball(level)  number                  quantile                    0
 zero_one        label                   label                       0
 ==============  ======================  ==========================  ==========
 
@@ -28,6 +29,7 @@ from mixjax.losses._functions import (
     hinge,
     log,
     logistic,
+    pinball,
     spherical,
     square,
     zero_one,
@@ -40,6 +42,7 @@ __all__ = [
     "hinge",
     "log",
     "logistic",
+    "pinball",
     "spherical",
     "square",
     "zero_one",

@@ -1,4 +1,4 @@
-"""The nine losses. Each formula serves NumPy and JAX, so NumPy input keeps its float64."""
+"""The losses. Each formula serves NumPy and JAX, so NumPy input keeps its float64."""
 
 import functools
 import math
@@ -17,6 +17,10 @@ from mixjax._errors import InputError
 
 class Loss:
     """``loss(y, action)``, with its constant as ``loss.mixability``."""
+
+    __name__: str
+    level: Numbers | None = None
+    """The quantile's, for the pinball loss."""
 
     def __init__(self, formula: Callable[..., AnyArray], mixability: float, outcomes: str) -> None:
         self._formula, self._outcomes = formula, outcomes
@@ -124,6 +128,31 @@ def square(xp: ModuleType, y: AnyArray, action: AnyArray) -> AnyArray:
 def absolute(xp: ModuleType, y: AnyArray, action: AnyArray) -> AnyArray:
     """``|y - action|``."""
     return xp.abs(y - action)
+
+
+def pinball(level: Numbers) -> Loss:
+    """The loss whose best prediction is the quantile at ``level``, which may be an array of levels.
+
+    It is ``level (y - action)`` where y is above the prediction, and ``(1 - level) (action - y)`` below.
+
+    Example:
+        >>> import mixjax
+        >>> mixjax.losses.pinball(0.75)(10, [6, 14]).tolist()
+        [3.0, 1.0]
+    """
+    levels = real_array("level", level)
+    if not is_traced(levels):
+        known = np.asarray(levels)
+        require("level", known, (known > 0) & (known < 1), "Give a number between 0 and 1.")
+
+    def pinball(xp: ModuleType, y: AnyArray, action: AnyArray) -> AnyArray:
+        share = xp.broadcast_to(levels, np.broadcast_shapes(levels.shape, y.shape, action.shape))
+        share = share.astype(action.dtype)
+        return xp.where(y > action, share * (y - action), (1 - share) * (action - y))
+
+    loss = Loss(pinball, 0.0, "numbers")
+    loss.level = level
+    return loss
 
 
 @_loss(0.0)
