@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from mixjax._analysis.ensemble import ensemble_of
+from mixjax._analysis.grouping import grouping_of
 from mixjax._analysis.lower_bound import eta_lower_bound
 from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._analysis.subject import AnalysisSettings, Subject
@@ -172,6 +173,7 @@ def run_analysis(
         serial=subject.dependence.serial,
         rate=rate,
         ensemble=ensemble,
+        grouping=grouping_of(subject, compared, settings) if compared else None,
         predictors=_predictors(
             names,
             risk=solver.risk,

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from mixjax._analysis.stacking import CONVEX, DensityStacker, PredictionStacker, Stacker
+from mixjax._analysis.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.differences import Dependence
 from mixjax._comparison.serial import cosine_count, cosines
@@ -93,11 +93,11 @@ def _cross_validate(
 
 
 def _stacker(subject: Subject) -> Stacker | None:
-    kind, predictions = subject.reading.kind, subject.predictions
+    kind, forecasts = subject.reading.kind, subject.forecasts
     if kind in DENSITY_KINDS:
         return DensityStacker(np.asarray(subject.losses))
-    if kind in CONVEX and predictions is not None and np.isfinite(predictions[1]).all():
-        return PredictionStacker(kind, *predictions)
+    if forecasts and np.isfinite(forecasts.values).all() and can_be_averaged(kind, forecasts):
+        return PredictionStacker(kind, forecasts)
     return None
 
 
@@ -116,7 +116,7 @@ def ensemble_of(subject: Subject, best: int, risk: float, alpha: float, seed: in
         )
         gain = low = high = float(masses[masses > 0] @ (alone - averaged) / masses.sum())
     is_density = subject.reading.kind in DENSITY_KINDS
-    unit = 1 if is_density else risk
+    unit = 1 if is_density else abs(risk)
     verdict: Literal["yes", "no", "unclear"] = "unclear"
     if low > 1e-9 * unit:  # a smaller gain is rounding, as between copies
         verdict = "yes"

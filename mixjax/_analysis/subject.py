@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixjax import losses as loss_functions
-from mixjax._comparison.differences import Dependence, dependence_of
+from mixjax._comparison.differences import Dependence, dependence_of, require_usable_scale
 from mixjax._comparison.serial import is_autocorrelated
 from mixjax._engine import checks
 from mixjax._engine.call import in_precision, prepare_call
@@ -14,7 +14,7 @@ from mixjax._engine.inputs import LossInput, LossMatrix, unpack
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import Reading
-from mixjax._tables.table import LossTable
+from mixjax._tables.table import Forecasts, LossTable
 
 MAX_PREDICTORS = 2**17
 
@@ -28,10 +28,12 @@ class Subject:
     masses: np.ndarray | None
     """Counts for a sample, and otherwise a population's weights."""
     dependence: Dependence
-    predictions: tuple[np.ndarray, np.ndarray] | None
+    forecasts: Forecasts | None
     """The targets and predictions behind the losses, which ``reading.kind`` scored."""
     loss_range: tuple[float, float] | None
     reading: Reading
+    groups: dict[str, np.ndarray]
+    """Labels that rows share, and that nothing has used."""
 
     @property
     def row_masses(self) -> np.ndarray:
@@ -111,6 +113,8 @@ def subject_of(
     listed = source._for_matrix_users(required=True) if isinstance(source, Problem) else source
     assert isinstance(listed, Problem | LossTable)
     contents = unpack(listed)
+    if isinstance(contents.losses, np.ndarray):
+        checks.require_size(*contents.losses.shape)
     losses = in_precision(contents.losses, dtype)
     with prepare_call(losses) as call:
         rows, width = call.source.shape
@@ -118,15 +122,16 @@ def subject_of(
     names = contents.names or tuple(f"column_{k}" for k in range(width))
     if len(set(names)) < width:
         raise InputError("Two predictors have the same name. Give each column its own.")
-    reading, predictions = Reading(label, "loss", None, None, []), None
+    reading, forecasts, groups = Reading(label, "loss", None, None, []), None, {}
     if isinstance(source, Problem) and (made := source._predictions):
         kinds = [
             name for name in loss_functions.__all__ if getattr(loss_functions, name) is made.loss
         ]
         reading = dataclasses.replace(reading, kind=kinds[0] if kinds else "custom")
-        predictions = np.asarray(made.y), np.asarray(made.values, float)
+        forecasts = Forecasts(np.asarray(made.y), np.asarray(made.values, float), np.arange(rows))
     if isinstance(source, LossTable):
-        predictions = source._scored
+        require_usable_scale(source.losses)
+        forecasts, groups = source._forecasts, source._groups if source.clusters is None else {}
         examples = rows if source.counts is None else int(source.counts.sum())
         clusters = None if source.clusters is None else len(set(source.clusters))
         is_sample = source.weights is None
@@ -144,4 +149,4 @@ def subject_of(
         extent = _range_of_losses(extent, np.asarray(losses), reading.kind)
     masses = contents.counts if contents.weights is None else contents.weights
     dependence = _dependence(contents._replace(losses=losses), reading, serial)
-    return Subject(losses, names, masses, dependence, predictions, extent, reading)
+    return Subject(losses, names, masses, dependence, forecasts, extent, reading, groups)

@@ -10,7 +10,7 @@ from mixjax._engine.inputs import LossInput
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 
-_LARGEST = 1e140
+_LARGEST, _SMALLEST = 1e140, 1e-120
 _CACHED_ENTRIES, _PRODUCT_ENTRIES = 2**16, 2**23
 
 
@@ -46,6 +46,18 @@ def dependence_of(
     if clusters is None:
         return Dependence(np.arange(rows) if serial else None, serial)
     return Dependence(cluster_codes(clusters, rows), serial)
+
+
+def require_usable_scale(table: np.ndarray) -> None:
+    """Refuse losses so small that the squares of their differences would vanish."""
+    if np.abs(table[0], dtype=float).max() >= _SMALLEST:  # nearly every table is cleared by one row
+        return
+    size = max(float(table.max()), -float(table.min()))
+    if 0 < size < _SMALLEST:
+        raise InputError(
+            f"The largest loss has size {size:.1e}. Below {_SMALLEST:g}, their variance cannot be "
+            "computed. Multiply them all by one large number, which changes no ranking."
+        )
 
 
 def _first_copies(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -99,6 +111,9 @@ class Differences:
         self.columns = np.flatnonzero(
             np.isfinite(self.mean) & (self.copy_of == np.arange(table.shape[1]))
         )
+        if level < _SMALLEST:  # then the rivals may be as small, though some other column is not
+            for column in self.columns[self.mean[self.columns] < _SMALLEST]:
+                require_usable_scale(table[:, [best, column]])
         codes = dependence.codes
         if codes is not None:
             codes = np.unique(codes[rows], return_inverse=True)[1]

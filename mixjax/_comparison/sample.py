@@ -7,7 +7,7 @@ import numpy as np
 from mixjax._engine import checks
 from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
-from mixjax._engine.inputs import Losses, LossInput
+from mixjax._engine.inputs import Losses, LossInput, unpack
 from mixjax._engine.types import Numbers
 from mixjax._kernels.excess import find_best
 
@@ -23,6 +23,8 @@ class Observed(NamedTuple):
 
 def read_sample(losses: Losses, counts: Numbers | None, most_predictors: int = 2**31) -> Observed:
     """The table on the host, with how often each row was observed."""
+    if isinstance(stored := unpack(losses).losses, np.ndarray):
+        checks.require_size(*stored.shape)
     with prepare_call(losses) as call:
         counts = call.contents.counts_or(counts)
         checks.count("the number of predictors", call.source.shape[1], 1, most_predictors)

@@ -86,6 +86,21 @@ class Ensemble:
     high: float | None
     weights: dict[str, float] | None
 
+    @property
+    def is_advised(self) -> bool:
+        """Whether to deploy the average. Where that is unclear, the sign of the held-out gain decides."""
+        return self.verdict == "yes" or (self.verdict == "unclear" and (self.gain or 0) > 0)
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """An unused label whose rows are clearly alike, and the predictors that it would bring back."""
+
+    column: str
+    """As ``table.cluster`` takes it on the command line."""
+    groups: int
+    restored: list[str]
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisRecord(Run):
@@ -112,6 +127,7 @@ class AnalysisRecord(Run):
     """None for a population, and in format 1."""
     ensemble: Ensemble | None = None
     """None only in format 1."""
+    grouping: Grouping | None = None
 
 
 def analysis_tables(result: AnalysisRecord) -> Tables:

@@ -9,6 +9,7 @@ from mixjax._report import analysis_words as words
 from mixjax._report.analysis_figures import analysis_figures
 from mixjax._report.document import Document, Figure, Overview, Panel, Section, Series, show
 from mixjax._report.measure import examples_needed, least_distance, measure_of, ranked
+from mixjax._report.mixability_words import mixability
 
 _PRINTED, _LISTED = 6, 5000
 _MOST_CURVES = 8
@@ -32,7 +33,6 @@ def _table(result: AnalysisRecord, predictors: list[Predictor], technical: bool)
         if technical:
             row["examples to separate"] = examples_needed(p) if p.plausible else ""
             row["own eta"] = show(p.eta, 1 if p.plausible else 3)
-            row["weight in the gap"] = show(p.weight, 3)
         return row
 
     rows = [entries(p) for p in predictors]
@@ -54,21 +54,22 @@ def analysis_document(result: AnalysisRecord) -> Document:
     top = _table(result, order[:_PRINTED], technical=False)
     if len(order) > _PRINTED:
         top.append([f"({len(order) - _PRINTED:,} more)", *[""] * (len(top[0]) - 1)])
+    is_averaged = bool(result.ensemble and result.ensemble.is_advised)
     answers = {
-        "Which predictor is best?": (words.which(result), None),
-        "How sure is that?": (words.how_sure(result), figures["intervals"]),
-        "What temperature is safe?": (words.temperature(result), figures["psi"]),
-        "Would mixing help?": (words.mixing(result), figures.get("ensemble")),
+        "Which predictor is best?": (words.which(result), []),
+        "How sure is that?": (words.how_sure(result), ["intervals"]),
+        "What should be deployed?": (words.deploy(result), ["ensemble"] if is_averaged else []),
+        "How mixable is it?": (mixability(result), ["psi", "gap"]),
     }
     questions = [
         Section(
             question,
             answer.verdict,
-            figures=[figure] if figure else [],
+            figures=[figures[name] for name in shown],
             printed=True,
             details=answer.details,
         )
-        for question, (answer, figure) in answers.items()
+        for question, (answer, shown) in answers.items()
     ]
     questions[0].table = top
     legend = (
@@ -82,7 +83,6 @@ def analysis_document(result: AnalysisRecord) -> Document:
         ),
         Section("How the table was read", words.reading(result), printed=True),
         *questions,
-        Section("Technical details", words.technical(result), figures=[figures["gap"]]),
         Section("Every predictor", [legend], _table(result, order[:_LISTED], technical=True)),
     ]
     return Document(f"Analysis of {result.reading.source}", sections, _unused_settings(result))

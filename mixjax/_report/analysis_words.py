@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mixjax._records.analysis import DENSITY_KINDS, AnalysisRecord
-from mixjax._report.document import counted, named, show
-from mixjax._report.measure import eta_star, examples_needed, measure_of, ranked
+from mixjax._records.analysis import AnalysisRecord
+from mixjax._report.document import counted, named
+from mixjax._report.measure import examples_needed, measure_of, ranked
 
 _KINDS = {
     "loss": "The cells are losses: lower is better.",
@@ -22,7 +22,6 @@ _AVERAGED = {
     "log": "probabilities",
     "brier": "probabilities",
 }
-_UNBOUNDED = (*DENSITY_KINDS, "logistic", "hinge", "exponential")
 _SMALLEST_WEIGHT = 0.0005
 
 
@@ -67,6 +66,17 @@ def which(result: AnalysisRecord) -> Answer:
     return Answer([lead], [])
 
 
+def _cautions(result: AnalysisRecord) -> list[str]:
+    lines = []
+    if found := result.grouping:
+        lines.append(
+            f"But those rows are clearly alike. Counted as {counted(found.groups, 'group')}, they leave "
+            f"{named(found.restored)} in the running too. Unless only these groups matter to you, set "
+            f"table.cluster={found.column}."
+        )
+    return lines
+
+
 def how_sure(result: AnalysisRecord) -> Answer:
     if result.reading.examples is None:
         return Answer(["The rows are the whole population, so this ranking is exact."], [])
@@ -80,8 +90,10 @@ def how_sure(result: AnalysisRecord) -> Answer:
             [],
         )
     kept, sure = [p for p in ranked(result) if p.plausible], f"With {confidence(result)} confidence"
+    if result.grouping:
+        sure = f"If the rows with one value of {result.grouping.column} are independent, then {sure.lower()}"
     if len(kept) == 1:
-        return Answer([f"{sure}, {kept[0].name} is the best of these."], [])
+        return Answer([f"{sure}, {kept[0].name} is the best of these.", *_cautions(result)], [])
     lines = [
         f"{sure}, the best is one of {named([p.name for p in kept])}. These data cannot tell which."
     ]
@@ -96,143 +108,67 @@ def how_sure(result: AnalysisRecord) -> Answer:
         if level
         else []
     )
-    return Answer(lines, unknown)
+    return Answer(lines + _cautions(result), unknown)
 
 
-def _critical(result: AnalysisRecord) -> str:
-    is_sample = result.reading.examples is not None
-    value = f"eta* {eta_star(result, 6 if is_sample else 12)}".replace("≈", "is about")
-    opening = f"On these rows (a plug-in value), {value}" if is_sample else value
-    if result.status == "TIE":
-        return f"{opening}: {result.binding} ties {result.best} with different losses."
-    if result.status == "UNBOUNDED":
-        return f"{opening}: no rival beats {result.best} on any row."
-    if result.eta_is_noise:
-        return f"{opening}, but that is noise: {result.binding} may be as good as {result.best}."
-    return f"{opening}, set by {result.binding}."
-
-
-def _certificate(result: AnalysisRecord) -> Answer:
-    bound = result.eta_lower_bound
-    if result.serial or result.reading.clusters:
-        return Answer(["No rate is certified: that bound needs independent rows."], [])
-    if bound is None and result.reading.kind in _UNBOUNDED:
-        return Answer([], ["No rate can be certified, because this loss has no upper limit."])
-    if bound is None:
-        return Answer(
-            [], ["If the cells have known limits, loss_range=[LOW,HIGH] gives a certified rate."]
-        )
-    if bound == 0:
-        why = "That bound is conservative: it only says that these rows are too few to show one."
-        return Answer(
-            [f"A positive rate is not certified at {confidence(result)} confidence."], [why]
-        )
-    return Answer(
-        [f"With {confidence(result)} confidence, every rate below {show(bound, 3)} is safe."], []
-    )
-
-
-def temperature(result: AnalysisRecord) -> Answer:
-    meaning = (
-        "A learning rate, or 1 / temperature, weights each predictor by exp(-rate x its total loss). "
-        "It is safe, and learns fast, below eta*: the highest rate at which no rival's wins outweigh "
-        "its losses against the best. Columns must be models or a designed grid, not posterior draws."
-    )
-    if result.reading.examples is None:
-        half = f" Use a learning rate of {show(result.eta_star / 2, 3)}, which is half of that."
-        return Answer(
-            [_critical(result) + (half if 0 < result.eta_star < math.inf else "")], [meaning]
-        )
-    certificate, lines, details = _certificate(result), [], [meaning]
-    if rate := result.rate:
-        use = f"The estimated learning rate to use is {show(rate.value / 2, 2)}, which gives"
-        if rate.value == math.inf:
-            use = f"No rival ever beats {result.best} here, so the estimate is to choose outright, with"
-        lines.append(f"{use} the weights {weight_list(rate.weights, 3)}.")
-        lines.append("That rate weights these models. For a likelihood's power, use mixjax temper.")
-        details.append(
-            f"The estimate is half of eta_n = {show(rate.value, 2)}, the rate that a sample of this size "
-            "can afford, which stays positive at a tie. The weights hedge between models that the data "
-            "cannot separate. On real data, a model drawn by them did a little worse on average than "
-            "the leader. To average predictions, use the weights under the next question."
-        )
-        if result.serial or result.reading.clusters:
-            lines[0] += " They count every row as independent, so they are too decisive here."
-    if result.status == "UNBOUNDED":
-        details.append("A rare loss that the sample missed would make eta* finite.")
-    return Answer(
-        [*lines, " ".join([_critical(result), *certificate.verdict])], details + certificate.details
-    )
-
-
-def _why_no_ensemble(result: AnalysisRecord) -> str:
-    kind = result.reading.kind
+def _why_no_ensemble(kind: str) -> str:
     if kind in ("loss", "score"):
         return (
-            f"{'Scores' if kind == 'score' else 'Losses'} alone cannot say: predictions are needed. "
-            "Give them, with table.target and table.loss."
+            f"{'Scores' if kind == 'score' else 'Losses'} alone cannot say whether an average would do "
+            "better: predictions are needed. Give them, with table.target and table.loss."
         )
     if kind in ("zero_one", "spherical", "custom"):
-        return (
-            "This needs predictions under a convex loss, such as probabilities under log or brier."
-        )
-    return "This needs one finite prediction per example and predictor, with no repeats averaged."
+        return "To test an average, give predictions under a convex loss, such as square, log or brier."
+    return (
+        "To test an average, give one finite prediction per example and predictor, with no repeats."
+    )
 
 
-def mixing(result: AnalysisRecord) -> Answer:
-    found, kind = result.ensemble, result.reading.kind
-    if found is None:
-        return Answer(
-            ["This result is from a release that did not test that. Analyse the table again."], []
-        )
-    if found.weights is None:
-        return Answer([_why_no_ensemble(result)], [])
+def _gain(result: AnalysisRecord, gain: float, low: float | None, high: float | None) -> str:
     measure = measure_of(result.reading)
+    size = f"{'better' if gain > 0 else 'worse'} by {measure.distance(abs(gain))}"
+    change = f"the average's {measure.name} is {size if gain else 'no different'}"
+    if result.reading.examples is None:
+        return f"In this population, against {result.best} alone, {change}."
+    return (
+        f"On held-out rows, against the one model that the other rows would choose, {change}. The "
+        f"{confidence(result)} interval for its gain is {measure.distance(low)} to {measure.distance(high)}."
+    )
+
+
+def deploy(result: AnalysisRecord) -> Answer:
+    """At most one set of weights, and only where they are advised."""
+    found, kind, alone = result.ensemble, result.reading.kind, f"Use {result.best} alone."
+    if found is None:
+        return Answer([alone, "To test an average, analyse the table again with this release."], [])
+    if found.weights is None:
+        return Answer([alone, _why_no_ensemble(kind)], [])
+    if found.gain is None:
+        why = "there are under 20 independent examples, or a model gave some example probability 0"
+        return Answer([alone, f"It is unclear whether an average would do better, as {why}."], [])
     averaged = (
         "predictive densities" if "likelihood" in kind else _AVERAGED.get(kind, "predictions")
     )
-    apply = f"To apply it, average the {averaged} with the weights {weight_list(found.weights)}."
-    details = ["The weights are not a ranking: a weak predictor earns weight by being different."]
-    if found.gain is None:
-        why = "there are under 20 independent examples, or a model gave some example probability 0"
-        return Answer([f"Unclear: the gain cannot be cross-validated, as {why}.", apply], details)
-    gain = f"averaging improves the {measure.name} by {measure.distance(found.gain)}"
-    if result.reading.examples is None:
-        gain = f"In this population, {gain}."
-    else:
-        span = f"{measure.distance(found.low)} to {measure.distance(found.high)}"
-        gain = f"On held-out rows, {gain} ({confidence(result)} interval {span})."
+    action, details = alone, []
+    if found.is_advised:
+        action = f"Average the {averaged} with the weights {weight_list(found.weights)}."
+        details.append(
+            "The weights are not a ranking: a weak predictor earns weight by being different."
+        )
+    judgement = {
+        "yes": "Averaging clearly helps.",
+        "no": "Averaging would gain next to nothing.",
+        "unclear": "It is unclear whether averaging helps, so this default follows the held-out result.",
+    }[found.verdict]
+    if result.reading.examples is not None:
         folds = (
             "on the past alone" if result.serial else "on nine tenths of the examples or clusters"
         )
         details.append(
             f"Weights are fitted, and one model is chosen, {folds}; the gain is their difference on the "
-            "rest. The answer is no when even the interval's top is under 1% of the best model's mean "
-            "loss, or under 0.01 for log losses."
+            "rest. It is next to nothing when even the interval's top is under 1% of the best model's "
+            "mean loss, or under 0.01 for log losses."
         )
-    if found.verdict == "no":
-        return Answer(
-            [f"No: use one model. {gain}"],
-            [f"The best weights are {weight_list(found.weights)}.", *details],
-        )
-    return Answer([f"{found.verdict.capitalize()}. {gain}", apply], details)
-
-
-def technical(result: AnalysisRecord) -> list[str]:
-    margin, gap = result.margin, result.gap
-    c0 = show(margin.c0, 1 if result.eta_is_noise else 6)
-    tightest = f", set by {margin.binding}" if margin.binding is not None else ""
-    mix = f"no mixture beats {result.best} in mix loss"
-    if gap.value > 0:
-        weights = weight_list(gap.mixture, 6)
-        mix = f"the weights {weights} lower the mix loss by {show(gap.value, 6)} per row"
-    lines = [
-        f"The margin constant at kappa={margin.kappa:g} is c0 = {c0}"
-        f"{tightest}. The larger it is, the easier the best predictor is to find.",
-        f"The convexity gap: at eta = {gap.eta:g}, on these rows, {mix}. The mix loss is -ln(sum of weight "
-        "x exp(-eta x loss)) / eta. It is a real prediction's loss only for log loss at eta = 1; "
-        "otherwise it depends on the units, and does not say whether averaging helps.",
-    ]
-    if gap.status != "CONVERGED":
-        lines.append(f"The search stopped early: the gap may be larger by {show(gap.error_bound)}.")
-    return lines
+    return Answer(
+        [action, f"{judgement} {_gain(result, found.gain, found.low, found.high)}"], details
+    )

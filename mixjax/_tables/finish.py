@@ -42,6 +42,8 @@ def _explain_infinite_losses(table: ParsedTable, options: ReadOptions) -> None:
             f"Row {table.row_numbers[hopeless.argmax()]} has an infinite loss for every predictor. {found} "
             "Or remove the row, or add a predictor that covers it."
         )
+    if counts.all():
+        raise InputError(f"Every predictor has an infinite mean loss. {found}")
     table.notes.append(found)
 
 

@@ -138,7 +138,7 @@ def _refuse_rows_of_predictors(frame: Frame, roles: dict[str, Role], options: Re
                 f"{shape}, so this looks like a long table. Set {remedy}. If instead the columns are the "
                 f"predictors, list {model!r} among the ids."
             )
-        if len(left) <= 3:
+        if len(left) <= 3 and options.target is None:
             frame.notes.append(f"{shape}. If that names the predictors, set {remedy}.")
         return
 

@@ -87,6 +87,9 @@ def _follow(table: Predictions, loss: str, serial: bool) -> dict[str, object]:
         "verdict": advice.ensemble.verdict,
         "said": advice.ensemble.gain / advice.to_frame().risk.min(),
         "ensemble": 1 - averaged(advice.ensemble.weights) / best,
+        "advised": 1 - averaged(advice.ensemble.weights) / best
+        if advice.ensemble.is_advised
+        else 0,
         "drawn": 1 - sum(w * risks[name] for name, w in advice.rate.weights.items()) / best,
         "averaged": 1 - averaged(advice.rate.weights) / best,
     }
@@ -106,7 +109,7 @@ def run(verdict: Verdict) -> None:
         verdict.expect(told_to.empty or told_to.ensemble.mean() > 0, f"a yes pays on {name}")
         gains = [
             f"{found[k].mean():+.1%} ({(found[k] > 0).sum()})"
-            for k in ("ensemble", "drawn", "averaged")
+            for k in ("advised", "ensemble", "drawn", "averaged")
         ]
         counts = f"{said['yes']} / {said['unclear']} / {said['no']}"
         rows.append(
@@ -123,7 +126,8 @@ def run(verdict: Verdict) -> None:
         "yes / unclear / no",
         "a yes paid",
         "stated gain",
-        "ensemble",
+        "as advised",
+        "always the ensemble",
         "rate, drawn",
         "rate, averaged",
     ]
