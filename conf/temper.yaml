@@ -8,5 +8,8 @@ defaults:
 path: null      # the same as FILE...
 power: 1.0      # of the likelihood, when the draws were made
 var_name: null  # the observed variable, if there are several
-clusters: null  # a file with one column, which labels each observation's cluster
+clusters: null  # a file that labels each observation's cluster
+latent: null    # the log-density of each cluster's own effects: a saved variable, or a file
+params: null    # [NAME, ...] of saved variables, or a file
+warmup: 0       # draws to leave out at the start of each chain
 alpha: 0.05

@@ -83,3 +83,53 @@ def normal_mean(n):
         prior=SimpleNamespace(sample=jax.random.normal, log_prob=lambda theta: -(theta**2) / 2),
         best=0.0,
     )
+
+
+def grouped_sample(rng, groups, size, slope_sd=0.0):
+    """Outcomes ``[group, row]`` with intercept 1, slope 0.5, random intercepts of sd 1 and noise of sd 1."""
+    x = rng.normal(size=(groups, size))
+    slopes = 0.5 + slope_sd * rng.normal(size=(groups, 1))
+    return x, 1 + rng.normal(size=(groups, 1)) + slopes * x + rng.normal(size=x.shape)
+
+
+def random_intercepts(rng, x, y, draws=2000, tau=None):
+    """``temper``'s arguments, from a blocked Gibbs sampler of 20 chains. ``tau`` fixes the groups' sd."""
+    (groups, size), chains, burn = x.shape, 20, 20
+    design = np.stack([np.ones_like(x), x], axis=-1)
+    sums, gram, moment = (
+        design.sum(axis=1),
+        np.einsum("gri,grj->ij", design, design),
+        np.einsum("gri,gr->i", design, y),
+    )
+    noise, spread, path = np.ones(chains), np.full(chains, (tau or 1.0) ** 2), []
+    for _ in range(burn + draws // chains):
+        shrink = spread / (noise + size * spread)
+        covariance = np.linalg.inv(
+            (gram - shrink[:, None, None] * (sums.T @ sums)) / noise[:, None, None]
+        )
+        score = (moment - shrink[:, None] * (y.sum(axis=1) @ sums)) / noise[:, None]
+        beta = covariance @ score[..., None] + np.linalg.cholesky(covariance) @ rng.normal(
+            size=(chains, 2, 1)
+        )
+        residual = y - beta[:, :1] - beta[:, 1:] * x
+        u = shrink[:, None] * residual.sum(axis=2) + np.sqrt(shrink * noise)[:, None] * rng.normal(
+            size=(chains, groups)
+        )
+        squares = (residual - u[..., None]) ** 2
+        noise = squares.sum(axis=(1, 2)) / rng.chisquare(x.size, chains)
+        spread = spread if tau else (u**2).sum(axis=1) / rng.chisquare(groups - 1, chains)
+        rows = -(squares / noise[:, None, None] + np.log(2 * np.pi * noise)[:, None, None]) / 2
+        latent = -(u**2 / spread[:, None] + np.log(2 * np.pi * spread)[:, None]) / 2
+        path.append((rows, latent, beta[:, 0, 0], beta[:, 1, 0], noise**0.5, spread**0.5))
+    rows, latent, *scalars = (
+        np.stack(v, axis=1).reshape(draws, -1) for v in zip(*path[burn:], strict=True)
+    )
+    params = dict(
+        zip(("intercept", "slope", "sigma", "tau"), (v[:, 0] for v in scalars), strict=True)
+    )
+    return {
+        "log_likelihood": rows,
+        "params": params,
+        "latent": latent,
+        "clusters": np.arange(x.size) // size,
+    }

@@ -1,15 +1,19 @@
 """``temper``: from a posterior's log-likelihoods to the power that it should have."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
 from mixjax._api.result import Reportable
+from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._records.temper import TemperRecord, temper_tables
-from mixjax._tempering.read import DrawSource, parameter_matrix, read_draws
-from mixjax._tempering.temper import TemperSettings, run_temper
+from mixjax._tempering.influence import TemperSettings
+from mixjax._tempering.posterior import Params, arrays_in, posterior_of
+from mixjax._tempering.read import DrawSource, read_draws
+from mixjax._tempering.temper import run_temper
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,11 +54,13 @@ def temper(
     log_likelihood: DrawSource,
     *,
     power: float = 1.0,
-    params: Numbers | Mapping[str, Numbers] | None = None,
+    params: Params | None = None,
     var_name: str | None = None,
     clusters: Numbers | None = None,
     alpha: float = 0.05,
     seed: int = 0,
+    latent: Numbers | str | None = None,
+    warmup: int = 0,
 ) -> Tempering:
     """Is this posterior overconfident, and at what power of the likelihood would it not be?
 
@@ -64,23 +70,32 @@ def temper(
 
     Args:
         log_likelihood: pointwise, as ``[draw, observation]`` or ``[chain, draw, observation]``; the
-            dict of NumPyro's ``log_likelihood``; ArviZ's ``InferenceData`` or ``DataTree``; or the
-            paths of ``.nc``, ``.npy`` or CmdStan's CSV files. Keep the draws in their order.
+            dict of NumPyro's ``log_likelihood``; ArviZ's ``InferenceData`` or ``DataTree``, or its
+            ``log_likelihood`` group; or the paths of ``.nc``, ``.npy`` or CSV files.
         power: the one that the draws were made at. The log-likelihoods are not multiplied by it.
         params: parameter draws, as an array or by name, to get corrected standard errors. ArviZ's
-            data and CmdStan's files bring their own.
+            data and CmdStan's files bring their own, and a list of names chooses among those.
         var_name: the observed variable, if there are several.
-        clusters: a label per observation. Those with one label may depend on each other.
+        clusters: a label per observation, flat or in the variable's own shape. Those with one label
+            may depend on each other.
         alpha: the chance of calling a correct model overconfident, at most.
         seed: for splitting the observations.
+        latent: for a hierarchical model, the log-density of each cluster's own effects, as
+            ``[draw, cluster]`` in the order of the sorted labels, or the name of a saved variable.
+            The global ``params`` are then judged across clusters, and get wider intervals in place
+            of a power.
+        warmup: how many draws to leave out at the start of each chain.
 
     Raises:
         InputError: for a transposed matrix, too few effective draws or observations, a value that is
-            not finite, or a latent parameter for each observation.
+            not finite, draws that have not settled, or many latent parameters without ``latent``.
     """
     settings = TemperSettings.checked(power, alpha, seed)
-    draws = read_draws(log_likelihood, var_name)
-    names, values = parameter_matrix(
-        draws.params if params is None else params, len(draws.log_likelihood)
-    )
-    return Tempering(**vars(run_temper(draws, names, values, clusters, settings)))
+    warmup = checks.count("warmup", warmup, 0, 2**31)
+    shapes = [np.shape(values) for values in arrays_in(params).values()]
+    draws = read_draws(log_likelihood, var_name, shapes)
+    try:
+        posterior = posterior_of(draws, params, clusters, latent, warmup)
+        return Tempering(**vars(run_temper(draws, posterior, settings)))
+    except InputError as error:
+        raise InputError(" ".join([str(error), *draws.doubts])) from None

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from mixjax._api.temper import temper
 from mixjax._app.config import CommonConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Work, fingerprints
 from mixjax._errors import InputError
-from mixjax._tempering.labels import read_labels
+from mixjax._tempering.side_files import is_file_name, read_labels, read_side_draws
 
 
 @dataclass(frozen=True)
@@ -18,23 +20,32 @@ class TemperConfig(CommonConfig):
     var_name: str | None
     clusters: str | None
     alpha: float
+    latent: str | None = None
+    params: str | list[str] | None = None
+    warmup: int = 0
 
 
 def prepare(config: TemperConfig, runtime: Runtime) -> Work:
     """Most refusals come from the numbers, so this computes before any folder is claimed."""
     if config.path is None:
-        raise InputError(
-            "Give a FILE: ArviZ's .nc, a .npy array, or CmdStan's .csv for each chain."
-        )
+        raise InputError("Give a FILE: ArviZ's .nc, a .npy array, or a .csv for each chain.")
     files = [config.path] if isinstance(config.path, str) else config.path
     clusters = None if config.clusters is None else read_labels(Path(config.clusters).expanduser())
+    params, latent = (
+        read_side_draws(Path(str(given)).expanduser()) if is_file_name(given) else given
+        for given in (config.params, config.latent)
+    )
     result = temper(
         files,
         var_name=config.var_name,
         clusters=clusters,
+        params=params,
+        latent=np.column_stack(list(latent.values())) if isinstance(latent, dict) else latent,
+        warmup=config.warmup,
         seed=config.seed,
         power=config.power,
         alpha=config.alpha,
     )
-    inputs = fingerprints([*files, config.clusters] if config.clusters else files)
+    beside = [str(x) for x in (config.params, config.latent) if is_file_name(x)]
+    inputs = fingerprints([*files, *filter(None, [config.clusters]), *beside])
     return Work(inputs, lambda folder, progress: result, 1)

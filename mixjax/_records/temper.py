@@ -1,6 +1,6 @@
 """The result of checking a posterior for overconfidence."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mixjax._records.run import Run, Tables
 
@@ -16,6 +16,16 @@ class Parameter:
     """How much the posterior mean would vary between data sets: the infinitesimal jackknife."""
     affected: bool
     """Whether there is evidence that it exceeds ``posterior_sd``."""
+    advised_sd: float
+    """The larger of the two."""
+    low: float | None = None
+    high: float | None = None
+    """The posterior's interval, stretched about its mean to ``advised_sd``. None in format 2."""
+
+    @property
+    def is_set_elsewhere(self) -> bool:
+        """Whether the rows explain so little of its spread that a prior or a latent layer may set it."""
+        return self.corrected_sd < self.posterior_sd / 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +51,10 @@ class TemperRecord(Run):
     effective_draws: float
     effective_parameters: float
     notes: list[str]
+    doubts: list[str] = field(default_factory=list)
+    """What was assumed in reading the draws, and could be wrong."""
+    has_latent: bool = False
+    """Whether the global parameters were judged across groups. The bounds are then for the worst of them."""
 
 
 def temper_tables(result: TemperRecord) -> Tables:

@@ -27,7 +27,7 @@ def _narrowness(result: TemperRecord, eta: float) -> str:
 
 
 def _widening(parameter: Parameter) -> float:
-    return parameter.corrected_sd / parameter.posterior_sd if parameter.posterior_sd else 0.0
+    return parameter.advised_sd / parameter.posterior_sd if parameter.posterior_sd else 1.0
 
 
 def _by_widening(result: TemperRecord) -> list[Parameter]:
@@ -36,6 +36,15 @@ def _by_widening(result: TemperRecord) -> list[Parameter]:
 
 def _verdict(result: TemperRecord) -> list[str]:
     sure = f"{100 * (1 - result.alpha):g}% confidence"
+    if result.overconfident and result.has_latent:
+        affected = named([p.name for p in _by_widening(result) if p.affected])
+        return [
+            f"Yes. Over new groups, the intervals of {affected} are too narrow: the worst by about "
+            f"{_narrowness(result, result.eta)} times, and with {sure} at least "
+            f"{_narrowness(result, result.upper)} times.",
+            "Report the advised intervals below, or let the model say more of how groups differ. A power "
+            "on the rows' likelihood would not cure this.",
+        ]
     if result.overconfident:
         return [
             f"Yes. In the worst direction its intervals are about {_narrowness(result, result.eta)} times "
@@ -44,14 +53,30 @@ def _verdict(result: TemperRecord) -> list[str]:
             f"{result.power:g}. Directions that were right will then be too wide, so a better model is "
             "better still.",
         ]
-    missed = f"With {sure}, its intervals are not too narrow in any direction."
+    missed = f"With {sure}, none of the intervals that were judged is too narrow."
     if result.lower < result.power:
         missed = (
             "That is no proof. These data could have missed intervals that are up to "
-            f"{_narrowness(result, result.lower)} times too narrow, or a power as low as "
-            f"{show(result.lower, 2)}."
+            f"{_narrowness(result, result.lower)} times too narrow."
         )
-    return [f"There is no evidence of that. Keep the power {result.power:g}.", missed]
+    units = "clusters" if result.n_clusters else "rows"
+    scope = (
+        "for the global parameters, over new groups"
+        if result.has_latent
+        else f"taking the {units} as independent given the parameters"
+    )
+    return [f"There is no evidence of that, {scope}. Keep the power {result.power:g}.", missed]
+
+
+def _cautions(result: TemperRecord) -> list[str]:
+    unjudged = [p.name for p in result.parameters if p.is_set_elsewhere]
+    if result.has_latent or not unjudged:
+        return result.doubts
+    return [
+        f"The rows explain under half of the posterior sd of {named(unjudged)}. A prior or a latent layer "
+        "may set that, and then this check cannot judge it. If the model has groups, give latent.",
+        *result.doubts,
+    ]
 
 
 def _responsible(result: TemperRecord) -> str:
@@ -60,7 +85,7 @@ def _responsible(result: TemperRecord) -> str:
     half = int(np.searchsorted(np.cumsum(shares[order]), 0.5)) + 1
     leaders = named([f"{k} ({shares[k]:.1%})" for k in order[:5]])
     return (
-        f"Half of the variance in the worst direction comes from {half:,} of the {len(shares):,} "
+        f"Half of the variance in the worst direction comes from {half:,} of the {result.n_observations:,} "
         f"observations. The largest, counted from 0: {leaders}."
     )
 
@@ -71,17 +96,23 @@ def _parameter_table(parameters: list[Parameter]) -> list[list[str]]:
             p.name,
             show(p.mean),
             show(p.posterior_sd, 3),
-            show(p.corrected_sd, 3),
+            show(p.advised_sd, 3),
+            "" if p.low is None else f"{show(p.low, 3)} to {show(p.high, 3)}",
             "yes" if p.affected else "no evidence",
         ]
         for p in parameters
     ]
-    return [["parameter", "mean", "posterior sd", "corrected sd", "too narrow"], *rows]
+    return [
+        ["parameter", "mean", "posterior sd", "advised sd", "advised interval", "too narrow"],
+        *rows,
+    ]
 
 
 def temper_figures(result: TemperRecord) -> dict[str, Figure]:
     count = result.n_observations
-    series = [Series(np.arange(count), 100 * np.array(result.influence), "", "cloud")]
+    series = [
+        Series(np.arange(len(result.influence)), 100 * np.array(result.influence), "", "cloud")
+    ]
     panel = Panel(
         "observation", "influence (%)", series, marks=[("y", 100 / count, "an equal share")]
     )
@@ -94,7 +125,7 @@ def temper_figures(result: TemperRecord) -> dict[str, Figure]:
                 x, y = np.transpose(rows)
                 series.append(Series(x, y, label, "points", colour, np.ones_like(x), x))
         panel = Panel(
-            "corrected sd / posterior sd",
+            "advised sd / posterior sd",
             "",
             series,
             marks=[("x", 1, "")],
@@ -124,9 +155,18 @@ def temper_document(result: TemperRecord) -> Document:
         "evidence. The method is asymptotic and local: it is about the width of intervals, not about "
         "bias, and the eta* of the whole class may be lower."
     )
+    if result.has_latent:
+        method = (
+            "Each group's influence on a global parameter is measured, and their spread is compared with the "
+            "posterior's. The method is asymptotic in the number of groups. It is about the width of "
+            "intervals, not about bias, and says nothing of the groups' own effects."
+        )
     sections = [
         Section(
-            "Is the posterior overconfident?", _verdict(result), printed=True, details=[method]
+            "Is the posterior overconfident?",
+            _verdict(result) + _cautions(result),
+            printed=True,
+            details=[method],
         ),
         Section(
             "Which observations matter?",
@@ -135,22 +175,19 @@ def temper_document(result: TemperRecord) -> Document:
             printed=result.overconfident,
         ),
     ]
-    if parameters:
-        meaning = "The corrected sd is how much the posterior mean would vary from one data set to another."
-        table = _parameter_table(parameters[:_PRINTED])
-        sections.append(
-            Section(
-                "Which parameters are affected?",
-                [],
-                table,
-                [figures["parameters"]],
-                printed=True,
-                details=[meaning],
-            )
-        )
+    if affected := [p for p in parameters if p.affected]:
+        more = [f"The report has {len(affected) - _PRINTED:,} more."] * (len(affected) > _PRINTED)
+        table = _parameter_table(affected[:_PRINTED])
+        sections.append(Section("Which parameters are affected?", more, table, printed=True))
     sections.append(Section("How the draws were read", [reading, *result.notes], printed=True))
-    if len(parameters) > _PRINTED:
-        sections.append(Section("Every parameter", table=_parameter_table(parameters)))
+    if parameters:
+        meaning = (
+            "The advised sd is the posterior's or, if that is more, how much the posterior mean would vary "
+            f"between data sets. The interval is the posterior's {100 * (1 - result.alpha):g}% one, "
+            "stretched to match."
+        )
+        table = _parameter_table(parameters)
+        sections.append(Section("Every parameter", [meaning], table, [figures["parameters"]]))
     return Document(f"What power should this likelihood have? ({result.source})", sections)
 
 

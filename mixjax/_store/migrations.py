@@ -66,4 +66,6 @@ def from_format_2(result: Unchecked) -> Unchecked:
             row.update({end: float(row[end]) for end in ("low", "high")})  # "inf" is text in JSON
             row.update(dict.fromkeys(("predicted", "learning_rate", "eta_trend", "doubt")))
             row.update(judge(row))
+    for row in result.get("parameters", []):
+        row["advised_sd"] = max(float(row["posterior_sd"]), float(row["corrected_sd"]))
     return {**result, "format": 3}

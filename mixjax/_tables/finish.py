@@ -79,8 +79,9 @@ def finish(table: ParsedTable, options: ReadOptions, title: str) -> LossTable:
     groups = {name: codes for name, codes in groups.items() if 0 < 2 * codes.max() < len(codes) - 1}
     if len(table.ids) > 1 and table.ids[0] in groups and "cluster" not in table.extras:
         table.notes.append(
-            f"The {len(table.values):,} examples share {groups[table.ids[0]].max() + 1:,} values of {table.ids[0]!r}. If "
-            f"those with one value depend on each other, set table.cluster={key_text(table.ids[0])}."
+            f"The {len(table.values):,} examples share {groups[table.ids[0]].max() + 1:,} values of "
+            f"{table.ids[0]!r}. If those with one value depend on each other, set "
+            f"table.cluster={key_text(table.ids[0])}."
         )
     forecasts = None
     if rows.predictions is not None:

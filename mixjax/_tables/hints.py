@@ -9,7 +9,7 @@ from mixjax._errors import InputError
 from mixjax._tables import vocabulary as names
 from mixjax._tables.entries import Frame, as_text, is_whole, key_text, listing, quoted
 from mixjax._tables.options import ReadOptions
-from mixjax._tables.roles import LABELS, Role, are_metrics, having
+from mixjax._tables.roles import LABELS, Role, are_metrics, assign_roles, having
 
 _MOST_KEYS = 12
 _OTHER_SCALE = 4
@@ -68,32 +68,26 @@ def _recurring_ids(frame: Frame, candidate: str, others: list[str]) -> list[str]
     return None
 
 
-def _long_keys(
-    frame: Frame,
-    roles: dict[str, Role],
-    options: ReadOptions,
-    model: str,
-    value: str,
-    ids: list[str],
+def _value_keys(
+    frame: Frame, roles: dict[str, Role], options: ReadOptions, columns: list[str]
 ) -> str:
-    ids = [name for name in ids if roles[name].kind not in ("metric", "level")]
-    keys = [
-        f"table.predictor={key_text(model)} table.value={key_text(value)} table.id={key_text(ids)}"
-    ]
-    measure = value
+    """The keys that say which of ``columns`` holds the values, and what those are."""
+    measure = min(columns, key=lambda name: not names.MEASURE.match(name), default="COLUMN")
+    keys = [f"table.value={key_text(measure)}"]
     for column in having(roles, "metric")[:1]:
         measure, where = _one_metric(frame, column)
         keys.append(where)
     if outcome := options.target or next(iter(having(roles, "outcome")), None):
-        keys += [
-            f"table.target={key_text(outcome)}",
-            "" if options.loss else _loss_keys(frame, roles, outcome),
-        ]
+        keys.append(f"table.target={key_text(outcome)}")
+        keys += [] if options.loss else [_loss_keys(frame, roles, outcome)]
     elif not options.kind:
-        keys.append(
-            "table.kind=loss" if names.LOSS.search(measure) else "table.kind=loss (or score)"
-        )
-    return " ".join(filter(None, keys))
+        keys.append("table.kind=loss" + ("" if names.LOSS.search(measure) else " (or score)"))
+    return " ".join(keys)
+
+
+def keys_for_one_file(frame: Frame, options: ReadOptions) -> str:
+    roles = assign_roles(frame, options)
+    return _value_keys(frame, roles, options, having(roles, "predictor"))
 
 
 def _refuse_rows_of_predictors(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> None:
@@ -128,9 +122,9 @@ def _refuse_rows_of_predictors(frame: Frame, roles: dict[str, Role], options: Re
         if ids is None or not left:
             continue
         measures = [match for name in left if (match := names.MEASURE.match(name))]
-        remedy = _long_keys(
-            frame, roles, options, model, measures[0][0] if measures else left[0], ids
-        )
+        ids = [name for name in ids if roles[name].kind not in ("metric", "level")]
+        remedy = f"table.predictor={key_text(model)} table.id={key_text(ids)} "
+        remedy += _value_keys(frame, roles, options, left)
         shape = f"Each example recurs with the values of {model!r}"
         # `ridge_loss` names a model, and a bare `loss` none.
         if models or len(left) == 1 or any(not match[1] for match in measures):

@@ -14,7 +14,7 @@ from mixjax._tables.totals import statistic_of
 Kind: TypeAlias = Literal[
     "predictor", "outcome", "id", "time", "group", "model", "metric", "level", "statistic", "keyed"
 ]
-"""``model`` and ``metric`` hold each row's predictor and metric. ``keyed`` is a column that a key explains."""
+"""``model`` and ``metric`` hold each row's predictor and metric. ``keyed`` is one that a key names."""
 LABELS: tuple[Kind, ...] = ("id", "time", "group", "model", "metric")
 
 _FEWEST_ROWS, _MOST_ROWS = 8, 2000
@@ -194,7 +194,7 @@ def _roles_of_numbers(
     if len(kept) > 2 and len(next(iter(kept.values()))) >= _FEWEST_ROWS:
         odd = sorted(_unlike_the_rest(kept))
         notes += [
-            f"{name!r} is unlike the other columns. If it is no predictor, list it in table.id."
+            f"{name!r} is unlike the other columns. If it is no predictor, set table.target or table.id."
             for name in odd
         ]
     return found

@@ -23,7 +23,8 @@ def keep_rows(frame: Frame, options: ReadOptions) -> Frame:
                 found = found | (frame.parse(at).values == wanted)
             if not found.any():
                 raise InputError(
-                    f"table.where wants {wanted!r} in {column!r}, which holds only {quoted(entries.unique())}."
+                    f"table.where wants {wanted!r} in {column!r}, which holds only "
+                    f"{quoted(entries.unique())}."
                 )
             matches |= found
         keep &= matches

@@ -11,6 +11,7 @@ import pandas as pd
 from mixjax._errors import InputError
 from mixjax._tables.entries import Frame, as_text, listing, without_point_zero
 from mixjax._tables.files import FORMATS, is_table_folder, open_file
+from mixjax._tables.hints import keys_for_one_file
 from mixjax._tables.options import ReadOptions
 from mixjax._tables.selection import keep_rows
 from mixjax._tables.vocabulary import ID, LOSS
@@ -61,9 +62,8 @@ def _value_column(frame: Frame, options: ReadOptions) -> str:
     candidates = numeric or [frame.names[k] for k in others]
     if len(candidates) != 1:
         raise InputError(
-            "With one file per predictor, say which columns identify an example, with table.id, and "
-            f"which holds the values, with table.value. The other columns are: "
-            f"{listing(candidates) or 'none'}."
+            "With one file per predictor, say which column holds the values, as with "
+            f"{keys_for_one_file(frame, options)}. The other columns are: {listing(candidates) or 'none'}."
         )
     return candidates[0]
 

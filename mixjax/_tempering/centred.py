@@ -11,7 +11,6 @@ from jax import Array
 from mixjax._engine import tuning
 from mixjax._engine.numerics import matmul
 from mixjax._engine.precision import precision
-from mixjax._errors import InputError
 
 _WIDTH, _MOST_PASSES, _SETTLED = 16, 12, 2e-3
 
@@ -42,17 +41,9 @@ class Centred:
         self.width = min(self.observations, max(1, tuning.current().block // self.draws))
         with np.errstate(invalid="ignore", over="ignore"):
             self.by_observation = log_likelihood.mean(axis=0, dtype=float)
-        if not np.isfinite(self.by_observation).all():
-            column = np.argmin(np.isfinite(self.by_observation))
-            row = np.argmin(np.isfinite(log_likelihood[:, column]))
-            raise InputError(
-                f"The log-likelihood of observation {column} in draw {row} is {log_likelihood[row, column]}, "
-                "counting from 0. A posterior draw gives every observation a finite one. Look for "
-                "missing data or underflow in the model."
-            )
-        self.by_draw = log_likelihood.mean(axis=1, dtype=float) - self.by_observation.mean()
-        # Products are taken in this unit, so that float32 holds them whatever the model's scale.
-        self.scale = float(np.ptp(log_likelihood[:: -(-self.draws // 16)], axis=0).max()) or 1.0
+            self.by_draw = log_likelihood.mean(axis=1, dtype=float) - self.by_observation.mean()
+            # Products are taken in this unit, so that float32 holds them whatever the model's scale.
+            self.scale = float(np.ptp(log_likelihood[:: -(-self.draws // 16)], axis=0).max()) or 1.0
 
     def _blocks(self) -> Iterator[tuple[slice, Array]]:
         for start in range(0, self.observations, self.width):

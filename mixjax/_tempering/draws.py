@@ -1,6 +1,5 @@
-"""Posterior draws as matrices, with the chains one after another."""
+"""Posterior draws as a sampler left them."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,17 +7,34 @@ import numpy as np
 from mixjax._errors import InputError
 
 MAX_ENTRIES = 2**31
-MAX_PARAMETERS = 1000
+FEWEST_DRAWS = 100
 
 
 @dataclass
 class Draws:
     log_likelihood: np.ndarray
-    """``[draw, observation]``."""
-    params: dict[str, np.ndarray] = field(default_factory=dict)
-    """``[draw, ...]`` by name."""
+    """``[draw, observation]``, each axis in the source's own order."""
+    places: np.ndarray
+    """``[observation, axis]``: each one's index in the variable's own shape, from 0."""
+    chains: np.ndarray
+    steps: np.ndarray
+    """Each draw's chain, and its number within that."""
+    variables: dict[str, np.ndarray] = field(default_factory=dict)
+    """Whatever else was saved, as ``[draw, ...]``."""
+    column_names: dict[str, list[str]] = field(default_factory=dict)
+    """A file's own name for each entry of those variables."""
     source: str = "posterior"
     notes: list[str] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
+    """What was assumed and could be wrong. It stands beside the verdict, or the refusal."""
+
+    @classmethod
+    def of(cls, values: np.ndarray, chains: int = 1) -> "Draws":
+        """From ``[draw, ...]``, with chains of one length one after another."""
+        require_size(values.size)
+        places = np.indices(values.shape[1:]).reshape(values.ndim - 1, -1).T
+        chain, step = np.divmod(np.arange(len(values)), len(values) // chains)
+        return cls(values.reshape(len(values), -1), places, chain, step)
 
 
 def require_size(entries: int) -> None:
@@ -40,16 +56,3 @@ def choose(names: list[str], var_name: str | None, default: str | None = None) -
         )
         raise InputError(f"{problem} Set var_name to one of {names[:20]}.")
     return str(chosen)
-
-
-def reportable(params: Mapping[str, np.ndarray], notes: list[str]) -> dict[str, np.ndarray]:
-    """Of all that a sampler saved, the real-valued variables that are few enough to list."""
-    kept: dict[str, np.ndarray] = {}
-    room = MAX_PARAMETERS
-    for name, values in params.items():
-        size = values[0].size
-        if size <= min(100, room) and values.dtype.kind == "f" and np.isfinite(values).all():
-            kept[name], room = values, room - size
-    if left_out := [name for name in params if name not in kept]:
-        notes.append(f"Not listed, being large, discrete or not finite: {', '.join(left_out[:8])}.")
-    return kept

@@ -1,6 +1,6 @@
 """From whatever a sampler left to ``Draws``."""
 
-import math
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,78 +11,67 @@ import numpy as np
 from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._tempering.cmdstan import read_cmdstan
-from mixjax._tempering.draws import MAX_PARAMETERS, Draws, choose, reportable, require_size
+from mixjax._tempering.arviz_draws import from_arviz, from_variable, has_draws
+from mixjax._tempering.csv_draws import read_csv
+from mixjax._tempering.draws import FEWEST_DRAWS, Draws, choose, require_size
 
 if TYPE_CHECKING:
     from xarray import DataArray, DataTree
 
 File: TypeAlias = str | os.PathLike[str]
 DrawSource: TypeAlias = "Numbers | Mapping[str, Numbers] | DataTree | File | Sequence[File]"
+Shape: TypeAlias = tuple[int, ...]
 
 _MOST_CHAINS = 64
 
 
-def _from_array(given: Numbers) -> np.ndarray:
+def _starts_with_chains(shape: Shape, others: Sequence[Shape]) -> bool | None:
+    """What the shapes of other arrays of draws say of a first axis, if they fit only one reading."""
+    as_chains = all(o[:2] == shape[:2] or o[:1] == (shape[0] * shape[1],) for o in others)
+    as_draws = all(o[:1] == shape[:1] for o in others)
+    return None if as_chains == as_draws else as_chains
+
+
+def _from_array(given: Numbers, others: Sequence[Shape], from_numpyro: bool = False) -> Draws:
     values = np.asarray(checks.real_array("log_likelihood", given))
-    if values.ndim not in (2, 3) or not values.size:
+    shape = values.shape
+    if values.ndim < 2 or not values.size:
         raise InputError(
-            f"log_likelihood has shape {values.shape}. Give one value per draw and observation, as "
+            f"log_likelihood has shape {shape}. Give one value per draw and observation, as "
             "[draw, observation] or [chain, draw, observation]."
         )
-    if values.ndim == 3 and values.shape[0] > max(values.shape[1], _MOST_CHAINS):
-        raise InputError(
-            f"log_likelihood has shape {values.shape}, which is read as [chain, draw, observation]. If "
-            "it is [draw, chain, observation], swap the first two axes. If each draw has a grid of "
-            "observations, reshape it to [draw, observation]."
-        )
     require_size(values.size)
-    return values.reshape(-1, values.shape[-1])
-
-
-def _by_draw(variable: "DataArray") -> np.ndarray:
-    leading = [dim for dim in ("chain", "draw", "sample") if dim in variable.dims]
-    if not leading:
-        raise InputError(
-            f"{variable.name!r} has the dimensions {variable.dims}. It needs chain and draw."
+    has_chains = False if values.ndim == 2 else _starts_with_chains(shape, others)
+    if has_chains is False:
+        return Draws.of(values)
+    if has_chains is None and from_numpyro and shape[0] >= FEWEST_DRAWS:
+        doubt = (
+            f"The shape {shape} is read as [draw, plates...]. If it starts with chains, join them."
         )
-    require_size(variable.size)
-    values = variable.transpose(*leading, ...).to_numpy()
-    return values.reshape(-1, *values.shape[len(leading) :])
-
-
-def _from_arviz(data: "DataTree", var_name: str | None) -> Draws:
-    """``InferenceData`` and ``DataTree`` are alike in all that is used here."""
-    if not hasattr(data, "log_likelihood"):
-        raise InputError(
-            "There is no log_likelihood group. In PyMC, call pm.compute_log_likelihood(idata); with "
-            "ArviZ's converters, pass log_likelihood=."
-        )
-    group = data.log_likelihood
-    values = _by_draw(group[choose(list(map(str, group.data_vars)), var_name)])
-    draws = Draws(_from_array(values.reshape(len(values), -1)))
-    if len(group.data_vars) > 1:
-        draws.notes.append(
-            f"Only {var_name!r} is checked, and the advised power is for its likelihood."
-        )
-    if hasattr(data, "posterior"):
-        saved = {str(name): variable for name, variable in data.posterior.data_vars.items()}
-        params = {name: _by_draw(variable) for name, variable in saved.items()}
-        if all(len(p) == len(values) for p in params.values()):
-            draws.params = reportable(params, draws.notes)
+        return dataclasses.replace(Draws.of(values), doubts=[doubt])
+    doubt = (
+        f"The shape {shape} is read as [chain, draw, observation]. If it is [draw, a, b], as for two "
+        "plates, give params or reshape it to [draw, observation]."
+    )
+    if has_chains is None and shape[0] > max(shape[1], _MOST_CHAINS):
+        raise InputError(f"{doubt} If it is [draw, chain, observation], swap the first two axes.")
+    draws = Draws.of(values.reshape(-1, *shape[2:]), chains=shape[0])
+    draws.doubts = [doubt] if has_chains is None and shape[0] > _MOST_CHAINS else []
     return draws
 
 
-def _from_file(path: Path, var_name: str | None) -> Draws:
+def _from_file(path: Path, var_name: str | None, others: Sequence[Shape]) -> Draws:
     try:
+        if path.suffix.lower() == ".csv":
+            return read_csv(path, var_name)
         if path.suffix.lower() == ".npy":
-            return Draws(_from_array(np.load(path, mmap_mode="r")))
+            return _from_array(np.load(path, mmap_mode="r"), others)
         import xarray
 
         with xarray.open_datatree(path, engine="h5netcdf") as tree:
-            return _from_arviz(tree, var_name)
-    except InputError:
-        raise
+            return from_arviz(tree, var_name)
+    except InputError as error:
+        raise InputError(f"{path.name} cannot be read. {error}") from error
     except ImportError as error:
         raise InputError(
             f"Reading .nc files needs mixjax's extra named bayes ({error}). Install it."
@@ -91,81 +80,54 @@ def _from_file(path: Path, var_name: str | None) -> Draws:
         raise InputError(f"{path.name} cannot be read ({error}). Save it again.") from error
 
 
-def _from_files(paths: list[Path], var_name: str | None) -> Draws:
+def _joined(files: list[Draws]) -> Draws:
+    first = files[0]
+    if any(not np.array_equal(file.places, first.places) for file in files):
+        raise InputError(
+            "The files have different numbers of observations. Give chains of one model."
+        )
+    if any(file.column_names != first.column_names for file in files):
+        raise InputError("The files have different columns. Give chains of one model.")
+    shared = [name for name in first.variables if all(name in file.variables for file in files)]
+    chains = [np.unique(file.chains, return_inverse=True)[1] for file in files]
+    offsets = np.cumsum([0, *(numbers.max() + 1 for numbers in chains[:-1])])
+    return dataclasses.replace(
+        first,
+        log_likelihood=np.concatenate([file.log_likelihood for file in files]),
+        chains=np.concatenate([own + offset for own, offset in zip(chains, offsets, strict=True)]),
+        steps=np.concatenate([file.steps for file in files]),
+        variables={name: np.concatenate([f.variables[name] for f in files]) for name in shared},
+        source=f"{len(files)} files",
+    )
+
+
+def _from_files(paths: list[Path], var_name: str | None, others: Sequence[Shape]) -> Draws:
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file at {path}. Check the path.")
-    suffixes = {path.suffix.lower() for path in paths}
-    if suffixes not in ({".csv"}, {".nc"}, {".npy"}) or len({p.resolve() for p in paths}) < len(
-        paths
-    ):
-        raise InputError("Give .nc, .npy or CmdStan's .csv files: all of one kind, and each once.")
-    if suffixes == {".csv"}:
-        draws = read_cmdstan(paths, var_name)
-    else:
-        draws, *others = (_from_file(path, var_name) for path in paths)
-        if len({chain.log_likelihood.shape[1] for chain in (draws, *others)}) > 1:
-            raise InputError(
-                "The files have different numbers of observations. Give chains of one model."
-            )
-        if others:
-            chains = [draws, *others]
-            shared = [
-                name for name in draws.params if all(name in chain.params for chain in others)
-            ]
-            params = {
-                name: np.concatenate([chain.params[name] for chain in chains]) for name in shared
-            }
-            draws = Draws(
-                np.concatenate([chain.log_likelihood for chain in chains]),
-                params,
-                notes=draws.notes,
-            )
-    draws.source = paths[0].name if len(paths) == 1 else f"{len(paths)} files"
-    return draws
+    is_repeated = len({path.resolve() for path in paths}) < len(paths)
+    if is_repeated or {path.suffix.lower() for path in paths} not in ({".csv"}, {".nc"}, {".npy"}):
+        raise InputError("Give .nc, .npy or .csv files: all of one kind, and each once.")
+    if len(paths) == 1:
+        return dataclasses.replace(_from_file(paths[0], var_name, others), source=paths[0].name)
+    return _joined([_from_file(path, var_name, []) for path in paths])
 
 
-def read_draws(source: DrawSource, var_name: str | None) -> Draws:
+def read_draws(source: DrawSource, var_name: str | None, others: Sequence[Shape]) -> Draws:
+    """``others`` are the shapes of the parameters' draws, which settle what an array's axes are."""
     listed = source if isinstance(source, list | tuple) and source else [source]
     paths = [Path(path).expanduser() for path in listed if isinstance(path, str | os.PathLike)]
     if len(paths) == len(listed):
-        return _from_files(paths, var_name)
-    if hasattr(source, "groups"):
-        return _from_arviz(cast("DataTree", source), var_name)
+        return _from_files(paths, var_name, others)
+    if hasattr(source, "groups") or hasattr(source, "data_vars"):
+        return from_arviz(cast("DataTree", source), var_name)
+    is_named = isinstance(source, Mapping)
     if isinstance(source, Mapping):
-        source, var_name = source[choose(list(source), var_name)], None
-    if var_name is not None:
+        source = source[choose(list(source), var_name)]
+    elif var_name is not None:
         raise InputError(
             "var_name chooses among named variables, but this is one array. Remove it."
         )
-    if "draw" in getattr(source, "dims", ()):
-        values = _by_draw(cast("DataArray", source))
-        source = values.reshape(len(values), -1)
-    return Draws(_from_array(cast(Numbers, source)))
-
-
-def parameter_matrix(
-    params: Numbers | Mapping[str, Numbers], count: int
-) -> tuple[list[str], np.ndarray]:
-    """Each scalar parameter's name, and their ``count`` draws as ``[draw, parameter]``."""
-    named = params.items() if hasattr(params, "items") else [("theta", params)]
-    names: list[str] = []
-    columns = [np.empty((count, 0))]
-    for name, given in named:
-        values = np.asarray(checks.real_array(f"params[{name!r}]", given), float)
-        leading = 1 if values.shape[:1] == (count,) else 2
-        if math.prod(values.shape[:leading]) != count:
-            raise InputError(
-                f"params[{name!r}] has shape {values.shape}, but there are {count:,} draws. Give "
-                "[draw, ...] or [chain, draw, ...], in the order of the log-likelihoods."
-            )
-        checks.require(f"params[{name!r}]", values, np.isfinite(values), "Draws must be finite.")
-        checks.count(
-            "the number of parameters", len(names) + values.size // count, 0, MAX_PARAMETERS
-        )
-        places = np.ndindex(values.shape[leading:])
-        names += [
-            f"{name}[{', '.join(map(str, place))}]" if place else str(name) for place in places
-        ]
-        columns.append(values.reshape(count, -1))
-    return names, np.hstack(columns)
+    if has_draws(source):
+        return from_variable(cast("DataArray", source))
+    return _from_array(cast(Numbers, source), others, from_numpyro=is_named)

@@ -32,7 +32,7 @@ def test_averaging_two_noisy_models_gains_what_it_says_in_any_units():
     true_gain = 0.01 - (w**2 * 0.01 + (1 - w) ** 2 * 0.0144)
     assert (found.verdict, w) == ("yes", pytest.approx(0.0144 / 0.0244, abs=0.05))
     assert found.low < true_gain < found.high
-    assert "average the predictions with the weights a 0." in " ".join(str(result).split())
+    assert "Average the predictions with the weights a 0." in " ".join(str(result).split())
     for loss, power in (("square", 2), ("absolute", 1)):
         plain, scaled = (
             ensemble({k: s * v for k, v in table.items()}, target="y", loss=loss) for s in (1, 1e6)

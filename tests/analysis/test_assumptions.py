@@ -15,7 +15,8 @@ from mixjax._analysis.subject import AnalysisSettings, subject_of
 
 def patients(rng):
     """Equal models, whose difference varies from one patient to the next."""
-    effect = np.repeat(rng.normal(size=12), 40)
+    effect = rng.normal(size=12)
+    effect = np.repeat(effect - effect.mean() + 0.35, 40)  # one standard error from 0, by chance
     names = np.repeat([f"p{k}" for k in range(12)], 40)
     frame = pd.DataFrame(
         {"the patient": names, "a": effect + rng.normal(size=480), "b": rng.normal(size=480)}

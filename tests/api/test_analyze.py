@@ -153,7 +153,7 @@ def test_a_grid_too_large_to_store_is_refused_at_once():
             x, sample, key=0, learning_rate=1, prior=np.ones(9000)
         ),
     ):
-        with pytest.raises(mixjax.InputError, match="1,000,000 x 9,000 cells"):
+        with pytest.raises(mixjax.InputError, match="1,000,000 x 9,000 entries"):
             call(huge)
     assert mixjax.compare(as_grid(COIN), counts=SEEN).plausible.tolist() == [True, False]
 

@@ -59,7 +59,7 @@ def test_saved_forms_that_are_read():
 )
 def test_strong_evidence_is_refused_with_the_keys_that_settle_it(name, values, what):
     table = LOSSES.assign(**{name: values})
-    with pytest.raises(InputError, match=rf"{what}.*table\.id=\[{name}\].*table\.id=\[\]"):
+    with pytest.raises(InputError, match=rf"{what}.*table\.id=\['?{name}'?\].*table\.id=\[\]"):
         read_table(table)
     assert read_table(table, id=name).names == tuple(LOSSES)
     assert read_table(table, id=[]).names == tuple(table)

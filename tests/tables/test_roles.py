@@ -51,7 +51,7 @@ def test_a_missing_outcome_is_named_and_a_pending_one_is_left_out():
 
 def test_a_bad_entry_in_a_long_table_is_no_second_header(tmp_path):
     (tmp_path / "t.csv").write_text("id,model,loss\nq1,a,oops\nq1,b,.2\nq2,a,.3\nq2,b,.1\n")
-    with pytest.raises(mixjax.InputError, match="'oops' is not a number. Correct it"):
+    with pytest.raises(mixjax.InputError, match=r"'oops' is not a number\. Correct it"):
         mixjax.read_table(tmp_path / "t.csv", predictor="model", value="loss", kind="loss")
 
 

@@ -8,7 +8,7 @@ from scipy import signal
 
 import mixjax
 from mixjax._engine import tuning
-from mixjax._tempering.temper import effective_size
+from mixjax._tempering.influence import effective_size
 from tests.simulations import glm_posterior, glm_sample
 
 
