@@ -11,6 +11,8 @@ gap:
   eta: 1.0
 alpha: 0.05
 serial: auto      # true | false | auto: whether the rows are consecutive in time
+anytime: false    # true keeps the verdict valid however often it is computed
+horizon: 1        # with anytime: how many dates ahead the forecasts were made
 loss_range: null  # [LOW, HIGH], known beforehand
 kappa: 1.0        # the exponent of the reported margin
 

@@ -1,7 +1,8 @@
 """Stochastic mixability (van Erven, Grünwald, Reid and Williamson, 2012) in JAX.
 
 Everything is a function of a loss matrix ``losses[outcome, predictor]`` and outcome ``weights``.
-Only the names in ``__all__`` and the modules ``estimators``, ``families`` and ``losses`` are public.
+Only the names in ``__all__`` and the modules ``estimators``, ``families``, ``learners`` and ``losses``
+are public.
 """
 
 import importlib
@@ -11,6 +12,7 @@ __version__ = "0.2.0"
 
 __all__ = [
     "Analysis",
+    "Combination",
     "Comparison",
     "ContinuousEta",
     "ConvexityGap",
@@ -21,6 +23,7 @@ __all__ = [
     "LossTable",
     "Margin",
     "PaperChecks",
+    "Play",
     "Problem",
     "Product",
     "Rates",
@@ -32,6 +35,7 @@ __all__ = [
     "affordable_eta",
     "analyze",
     "check_refinement",
+    "combine",
     "compare",
     "continuous_eta",
     "convexity_gap",
@@ -43,6 +47,7 @@ __all__ = [
     "margin",
     "measure_rates",
     "mixability_constant",
+    "play",
     "predictor_etas",
     "psi",
     "read_table",
@@ -50,9 +55,10 @@ __all__ = [
     "two_part",
 ]
 
-_MODULES = ("estimators", "families", "losses")
+_MODULES = ("estimators", "families", "learners", "losses")
 _HOMES = {
     "_api.analysis": ["Analysis", "analyze"],
+    "_api.combine": ["Combination", "combine"],
     "_api.load": ["load"],
     "_api.paper": ["PaperChecks"],
     "_api.rates": ["Rates", "measure_rates"],
@@ -74,6 +80,7 @@ _HOMES = {
     "_problems.sampled": ["SampledProblem"],
     "_engine.product": ["Product"],
     "_problems.problem": ["Problem"],
+    "_sequential.play": ["Play", "play"],
     "_tables.read": ["read_table"],
     "_tables.table": ["LossTable"],
     "losses._constant": ["mixability_constant"],
@@ -83,9 +90,11 @@ _HOMES = {
 if TYPE_CHECKING:
     from mixjax import estimators as estimators
     from mixjax import families as families
+    from mixjax import learners as learners
     from mixjax import losses as losses
     from mixjax._analysis.lower_bound import eta_lower_bound
     from mixjax._api.analysis import Analysis, analyze
+    from mixjax._api.combine import Combination, combine
     from mixjax._api.load import load
     from mixjax._api.paper import PaperChecks
     from mixjax._api.rates import Rates, measure_rates
@@ -106,6 +115,7 @@ if TYPE_CHECKING:
     from mixjax._problems.refinement import Refinement, check_refinement
     from mixjax._problems.sample import Estimate, Sample
     from mixjax._problems.sampled import SampledProblem
+    from mixjax._sequential.play import Play, play
     from mixjax._tables.read import read_table
     from mixjax._tables.table import LossTable
     from mixjax.losses._constant import mixability_constant

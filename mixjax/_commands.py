@@ -65,7 +65,7 @@ COMMANDS = {
         metrics=Lazy("_tracking.metrics:log_rates"),
     ),
     "analyze": Command(
-        summary="which predictor, how sure, what temperature, mix or not",
+        summary="which predictor, how sure, what to deploy",
         takes_files=True,
         config=Lazy("_app.analyze:AnalyzeConfig"),
         prepare=Lazy("_app.analyze:prepare"),
@@ -75,6 +75,18 @@ COMMANDS = {
         page=Lazy("_report.analysis_page:analysis_document"),
         overview=Lazy("_report.analysis_page:analysis_overview"),
         metrics=Lazy("_tracking.metrics:log_analysis"),
+    ),
+    "combine": Command(
+        summary="the forecast to make next, from several forecasters",
+        takes_files=True,
+        config=Lazy("_app.combine:CombineConfig"),
+        prepare=Lazy("_app.combine:prepare"),
+        record=Lazy("_records.combination:CombinationRecord"),
+        result=Lazy("_api.combine:Combination"),
+        tables=Lazy("_records.combination:combination_tables"),
+        page=Lazy("_report.combination_page:combination_document"),
+        overview=Lazy("_report.combination_page:combination_overview"),
+        metrics=Lazy("_tracking.metrics:log_combination"),
     ),
     "temper": Command(
         summary="is a posterior overconfident, and what power to refit at",

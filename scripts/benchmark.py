@@ -14,7 +14,17 @@ import sys
 import jax
 from benchmarks.harness import Verdict
 
-SECTIONS = ("shapes", "critical", "grid", "gap", "monte_carlo", "commands", "tables", "temper")
+SECTIONS = (
+    "shapes",
+    "critical",
+    "grid",
+    "gap",
+    "monte_carlo",
+    "commands",
+    "tables",
+    "temper",
+    "sequential",
+)
 
 
 def main() -> None:

@@ -8,3 +8,11 @@ ignore_data: {_target_: ignore_data, learning_rate: null, prior: null}
 adaptive_gibbs: {_target_: null, learning_rate: null, prior: null}
 progressive_mixture: {_target_: null, learning_rate: null, prior: null}
 star: {_target_: null, learning_rate: null, prior: null}
+# Learners, whose excess is their mean regret divided by n.
+follow_the_leader: {_target_: null, learning_rate: null, prior: null}
+hedge: {_target_: null, learning_rate: null, prior: null}
+fixed_share: {_target_: null, learning_rate: null, prior: null, share: 0.01}
+adahedge: {_target_: null, learning_rate: null, prior: null}
+squint: {_target_: null, learning_rate: null, prior: null}
+mlpol: {_target_: null, learning_rate: null, prior: null}
+boa: {_target_: null, learning_rate: null, prior: null}

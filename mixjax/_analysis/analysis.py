@@ -7,9 +7,10 @@ import numpy as np
 from mixjax._analysis.ensemble import ensemble_of
 from mixjax._analysis.grouping import grouping_of
 from mixjax._analysis.lower_bound import eta_lower_bound
+from mixjax._analysis.over_time import drift_of, monitoring_of
 from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
+from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_anytime, compare_checked
 from mixjax._engine import tuning
 from mixjax._engine.call import prepare_call
 from mixjax._engine.sharding import active_mesh, describe_devices
@@ -24,6 +25,7 @@ from mixjax._records.analysis import (
     Gap,
     GapPoint,
     MarginConstant,
+    Monitoring,
     Predictor,
     PsiCurves,
     Rate,
@@ -92,11 +94,20 @@ def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Pred
     return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
 
 
-def _comparison(subject: Subject, best: int, settings: AnalysisSettings) -> Comparison | None:
+def _comparison(
+    subject: Subject, best: int, settings: AnalysisSettings
+) -> tuple[Comparison | None, Monitoring | None]:
     if not subject.is_sample or len(subject.names) > MAX_PREDICTORS:
-        return None
-    table, counts = np.asarray(subject.losses), subject.row_masses
-    return compare_checked(table, counts, best, subject.dependence, settings.alpha, settings.seed)
+        return None, None
+    table, dependence = np.asarray(subject.losses), subject.dependence
+    if subject.arrival:
+        compared, monitor = compare_anytime(
+            table, best, dependence, subject.arrival, settings.alpha
+        )
+        return compared, monitoring_of(monitor, subject.names)
+    return compare_checked(
+        table, subject.row_masses, best, dependence, settings.alpha, settings.seed
+    ), None
 
 
 @tuning.only_once()
@@ -140,7 +151,7 @@ def run_analysis(
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
 
     begin("comparison")
-    compared = _comparison(subject, best, settings)
+    compared, monitoring = _comparison(subject, best, settings)
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 
@@ -173,7 +184,9 @@ def run_analysis(
         serial=subject.dependence.serial,
         rate=rate,
         ensemble=ensemble,
-        grouping=grouping_of(subject, compared, settings) if compared else None,
+        grouping=grouping_of(subject, compared, settings) if compared and not monitoring else None,
+        anytime=monitoring,
+        drift=drift_of(subject, best, settings.seed) if compared and not monitoring else None,
         predictors=_predictors(
             names,
             risk=solver.risk,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixjax import losses as loss_functions
+from mixjax._comparison.anytime import Arrival, arrival_of, require_a_single_look
 from mixjax._comparison.differences import Dependence, dependence_of, require_usable_scale
 from mixjax._comparison.serial import is_autocorrelated
 from mixjax._engine import checks
@@ -34,6 +35,8 @@ class Subject:
     reading: Reading
     groups: dict[str, np.ndarray]
     """Labels that rows share, and that nothing has used."""
+    arrival: Arrival | None = None
+    """How the rows arrive, if the verdict must hold at every look."""
 
     @property
     def row_masses(self) -> np.ndarray:
@@ -108,6 +111,8 @@ def subject_of(
     serial: object,
     dtype: np.dtype | None,
     label: str = "problem",
+    anytime: bool = False,
+    horizon: int = 1,
 ) -> Subject:
     """A table's rows are a sample unless it has weights. A problem's are its population."""
     listed = source._for_matrix_users(required=True) if isinstance(source, Problem) else source
@@ -148,5 +153,17 @@ def subject_of(
     if extent and reading.examples is not None:
         extent = _range_of_losses(extent, np.asarray(losses), reading.kind)
     masses = contents.counts if contents.weights is None else contents.weights
+    if checks.flag("anytime", anytime):
+        if reading.examples is None:
+            raise InputError(
+                "anytime describes rows that arrive, but these are an exact population."
+            )
+        clusters_in_order = dependence_of(contents, rows, None, serial=False).codes
+        arrival = arrival_of(source, clusters_in_order, horizon, extent)
+        dependence = dependence_of(contents._replace(times=arrival.codes), rows, None, serial=True)
+        return Subject(
+            losses, names, masses, dependence, forecasts, extent, reading, groups, arrival
+        )
+    require_a_single_look(horizon)
     dependence = _dependence(contents._replace(losses=losses), reading, serial)
     return Subject(losses, names, masses, dependence, forecasts, extent, reading, groups)

@@ -46,7 +46,7 @@ class Analysis(Reportable, AnalysisRecord):
 
     def plot(
         self,
-        kind: Literal["intervals", "psi", "gap", "ensemble"] = "intervals",
+        kind: Literal["intervals", "psi", "gap", "ensemble", "evidence"] = "intervals",
         ax: "Axes | None" = None,
     ) -> "Axes":
         """Draw one of the report's figures on ``ax``, or else in a new pyplot figure."""
@@ -62,6 +62,8 @@ def read_subject(
     loss_range: Sequence[float] | None,
     serial: object,
     dtype: np.dtype | None = None,
+    anytime: bool = False,
+    horizon: int = 1,
 ) -> Subject:
     """Whatever ``analyze`` takes, read and checked."""
     for key in table_keys.keys() - TableKeys.__annotations__:
@@ -72,7 +74,7 @@ def read_subject(
                 f"{next(iter(table_keys))}= says how to read a table, but a {type(source).__name__} "
                 "needs no reading. Remove it, or pass the file or data frame."
             )
-        return subject_of(source, loss_range, serial, dtype)
+        return subject_of(source, loss_range, serial, dtype, anytime=anytime, horizon=horizon)
     if isinstance(source, Grid | Product | HoldsLosses):
         with prepare_call(source) as call:
             source = np.asarray(call.matrix())
@@ -80,7 +82,7 @@ def read_subject(
     if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:
         note = "Every cell is negative. If they are log-likelihoods, set table.kind=log_likelihood."
         table = dataclasses.replace(table, notes=(*table.notes, note))
-    return subject_of(table, loss_range, serial, dtype)
+    return subject_of(table, loss_range, serial, dtype, anytime=anytime, horizon=horizon)
 
 
 def analyze(
@@ -92,9 +94,11 @@ def analyze(
     gap_eta: float = 1,
     kappa: float = 1,
     seed: int = 0,
+    anytime: bool = False,
+    horizon: int = 1,
     **table_keys: Unpack[TableKeys],
 ) -> Analysis:
-    """Which predictor is best, how sure is that, what temperature is safe, and would mixing help?
+    """Which predictor is best, how sure is that, what should be deployed, and how mixable is it?
 
     Args:
         source: anything that ``read_table`` takes, or its result. The rows are a sample unless they
@@ -106,6 +110,9 @@ def analyze(
         gap_eta: where the best mixture is reported.
         kappa: the exponent of the reported margin.
         seed: for the simulated critical values.
+        anytime: whether the rows are in order of arrival, and the intervals must stay valid however
+            often they are computed. ``compare`` has the details.
+        horizon: with ``anytime``, how many dates ahead the forecasts were made.
         table_keys: the keywords of ``read_table``.
 
     Example:
@@ -115,10 +122,12 @@ def analyze(
         Analysis(best='heads', eta_star=1.09861, binding='tails', n_outcomes=2, n_predictors=2)
     """
     settings = AnalysisSettings.checked(gap_eta, alpha, kappa, seed)
-    result = run_analysis(read_subject(source, table_keys, loss_range, serial), settings)
+    subject = read_subject(source, table_keys, loss_range, serial, None, anytime, horizon)
+    result = run_analysis(subject, settings)
     config = {
         **result.config,
         "serial": "auto" if serial == "auto" else bool(serial),
+        **({"anytime": True, "horizon": int(horizon)} if anytime else {}),
         "table": plain_dict(table_keys),
     }
     return Analysis(**{**vars(result), "config": config})

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import cast
 
 from mixjax._api.analysis import Analysis
+from mixjax._api.combine import Combination
 from mixjax._api.paper import PaperChecks
 from mixjax._api.rates import Rates
 from mixjax._api.temper import Tempering
@@ -12,7 +13,9 @@ from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
 
 
-def load(folder: str | os.PathLike[str]) -> Analysis | Rates | Tempering | PaperChecks:
+def load(
+    folder: str | os.PathLike[str],
+) -> Analysis | Combination | Rates | Tempering | PaperChecks:
     """The result that a command or ``save`` stored, in this release or any earlier one.
 
     Args:
@@ -31,4 +34,4 @@ def load(folder: str | os.PathLike[str]) -> Analysis | Rates | Tempering | Paper
         raise InputError(f"There is no {RESULT} in {path}. {remedy}")
     record = read_result(path)
     result = COMMANDS[record.command].result.load()(**vars(record))
-    return cast(Analysis | Rates | Tempering | PaperChecks, result)
+    return cast(Analysis | Combination | Rates | Tempering | PaperChecks, result)

@@ -53,7 +53,14 @@ class Rates(Reportable, RatesRecord):
     def plot(
         self,
         kind: Literal[
-            "excess_risk", "ratio", "eta_star", "eta_n", "eta_local", "learning_rate", "slope"
+            "excess_risk",
+            "ratio",
+            "eta_star",
+            "eta_n",
+            "eta_local",
+            "learning_rate",
+            "slope",
+            "regret",
         ] = "excess_risk",
         ax: "Axes | None" = None,
         *,
@@ -92,6 +99,8 @@ def measure_rates(
         estimators: a list of names from ``mixjax.estimators`` and of functions ``(losses, sample,
             *, key, learning_rate, prior)``. Or a mapping from a name to either, or to
             ``{"_target_": ..., "learning_rate": ..., "prior": ...}`` with any further keywords.
+            A ``Learner``, or a name from ``mixjax.learners``, serves too: its excess is its mean regret
+            against f*, divided by n.
         n: the sample sizes.
         replicates: samples per member.
         seed: repeats a run within one release.

@@ -33,6 +33,8 @@ class AnalyzeConfig(ProblemConfig):
     kappa: float
     member: int
     serial: bool | Literal["auto"] = "auto"
+    anytime: bool = False
+    horizon: int = 1
 
 
 def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolver) -> Subject:
@@ -47,7 +49,15 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     if not isinstance(problem, Problem):
         raise InputError(f"analyze needs a loss matrix, which {label} has not. Use mixjax rates.")
     source = f"{label}, member {config.member} at n={n}"
-    return subject_of(problem, config.loss_range, config.serial, runtime.dtype, source)
+    return subject_of(
+        problem,
+        config.loss_range,
+        config.serial,
+        runtime.dtype,
+        source,
+        config.anytime,
+        config.horizon,
+    )
 
 
 def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
@@ -58,7 +68,13 @@ def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
     else:
         resolver.families(config.problem)  # unused, but a typo in it is still a typo
         subject = read_subject(
-            path, config.table_keys, config.loss_range, config.serial, runtime.dtype
+            path,
+            config.table_keys,
+            config.loss_range,
+            config.serial,
+            runtime.dtype,
+            config.anytime,
+            config.horizon,
         )
 
     def compute(folder: Path, progress: Progress) -> AnalysisRecord:

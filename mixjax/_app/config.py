@@ -35,17 +35,21 @@ class TableConfig(TableKeys):
 
 
 @dataclass(frozen=True)
-class ProblemConfig(CommonConfig):
-    """For the commands that take a family or a table."""
-
+class TableCommandConfig(CommonConfig):
     table: TableConfig
-    problem: dict[str, Json]
-    """Its keys are those of the family's function."""
-    n: int | list[int]
 
     @property
     def table_keys(self) -> TableKeys:
         return pydantic.TypeAdapter(TableKeys).validate_python(self.table)
+
+
+@dataclass(frozen=True)
+class ProblemConfig(TableCommandConfig):
+    """For the commands that take a family or a table."""
+
+    problem: dict[str, Json]
+    """Its keys are those of the family's function."""
+    n: int | list[int]
 
     def refuse_table_keys(self, remedy: str) -> None:
         """A ``table.*`` key with no table would otherwise be ignored in silence."""

@@ -36,6 +36,8 @@ class RatesConfig(ProblemConfig):
 def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
     """An entry as Python would give it: without what the shipped config says for every user."""
     node = {**node, "_target_": node["_target_"] or name}
+    if name == "fixed_share" and node["_target_"] != name and node.get("share") == 0.01:
+        del node["share"]  # a user's own estimator of that name never asked for it
     if name in BUILT_IN:  # a keyword of its own that is listed as null keeps its default
         for key, parameter in inspect.signature(BUILT_IN[name].function).parameters.items():
             if parameter.default is not parameter.empty and node.get(key) is None:

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
+from mixjax._comparison.anytime import Arrival, Monitor, arrival_of, require_a_single_look
 from mixjax._comparison.differences import Dependence, Differences, dependence_of
 from mixjax._comparison.maxima import largest_scores
 from mixjax._comparison.sample import observed_best, read_sample
@@ -20,7 +21,6 @@ from mixjax._comparison.serial import is_autocorrelated
 from mixjax._engine import checks
 from mixjax._engine.inputs import Losses
 from mixjax._engine.types import Numbers
-from mixjax._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -51,7 +51,10 @@ class Comparison:
     plausible: np.ndarray
     """True for each predictor that could be the best."""
     examples_needed: np.ndarray
-    """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0."""
+    """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0.
+
+    It is for a single look, so with ``anytime`` it is inf throughout.
+    """
     at_least: np.ndarray
     """A lower bound like ``low``, but for each predictor alone. It is above 0 for those ruled out."""
     names: tuple[str, ...] | None = field(default=None, metadata={"static": True})
@@ -130,6 +133,9 @@ def compare(
     alpha: float = 0.05,
     seed: int = 0,
     serial: bool = False,
+    anytime: bool = False,
+    loss_range: tuple[float, float] | None = None,
+    horizon: int = 1,
 ) -> Comparison:
     """Which predictors could have the smallest risk, when the rows are a random sample?
 
@@ -146,6 +152,12 @@ def compare(
         seed: for the simulated critical values.
         serial: whether the rows are consecutive in time. For several series, give their shared
             dates as ``clusters``, in order. Without it, clear autocorrelation is warned of.
+        anytime: whether the rows are in order of arrival, and the result must stay valid however
+            often it is computed. Each cluster or date is averaged first. "Best" then means least
+            expected loss given the past, on average so far.
+        loss_range: with ``anytime``, ``(low, high)`` as known beforehand. With it and ``horizon=1``
+            the error rate is exact. Without it, a large loss not yet seen cannot be allowed for.
+        horizon: with ``anytime``, how many dates ahead the forecasts were made.
 
     Example:
         >>> import mixjax
@@ -154,11 +166,26 @@ def compare(
         [True, True, False]
     """
     alpha = checks.alpha(alpha)
-    if not isinstance(serial, bool | np.bool_):
-        raise InputError(f"serial is {serial!r}. Give True or False.")
+    serial, anytime = checks.flag("serial", serial), checks.flag("anytime", anytime)
     table, seen, contents = read_sample(losses, counts, MAX_PREDICTORS)
     contents = contents._replace(counts=seen if np.any(seen != 1) else None)
-    dependence = dependence_of(contents, len(table), clusters, bool(serial))
+    if anytime:
+        limits = None if loss_range is None else checks.loss_range(loss_range, table)
+        groups = dependence_of(contents, len(table), clusters, serial=False).codes
+        dependence = dependence_of(contents, len(table), clusters, serial=True)
+        arrival = arrival_of(losses, groups, horizon, limits)
+        best = observed_best(table, seen)
+        result, monitor = compare_anytime(table, best, dependence, arrival, alpha, contents.names)
+        if monitor.is_autocorrelated:
+            warnings.warn(
+                "The differences between these predictors are clearly autocorrelated, so none is ruled "
+                f"out. Give a longer horizon, such as {4 * arrival.horizon}.",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return result
+    require_a_single_look(horizon, loss_range)
+    dependence = dependence_of(contents, len(table), clusters, serial)
     if dependence.codes is None and contents.counts is None and is_autocorrelated(table):
         warnings.warn(
             "The differences between these predictors are clearly autocorrelated, so these intervals "
@@ -198,13 +225,25 @@ def compare_checked(
         needed = np.where(
             plausible, np.maximum(needed, pairs.total + 1), needed
         )  # these were too few
+    return _for_all_columns(pairs, best, (plausible, low, high, at_least), stderr, needed, names)
+
+
+def _for_all_columns(
+    pairs: Differences,
+    best: int,
+    intervals: tuple[np.ndarray, ...],
+    stderr: np.ndarray,
+    needed: np.ndarray,
+    names: tuple[str, ...] | None,
+) -> Comparison:
+    """From results on the distinct columns. One with an infinite loss is out for certain."""
 
     def spread(values: np.ndarray, infinite: float) -> np.ndarray:
-        """Back to all columns. One with an infinite loss is out for certain."""
-        full = np.full(table.shape[1], infinite)
+        full = np.full(len(pairs.copy_of), infinite)
         full[pairs.columns] = values
         return full[pairs.copy_of]
 
+    plausible, low, high, at_least = intervals
     return Comparison(
         best=np.int32(pairs.copy_of[best]),
         difference=pairs.mean[pairs.copy_of],
@@ -216,3 +255,23 @@ def compare_checked(
         at_least=spread(at_least, np.inf),
         names=names,
     )
+
+
+def compare_anytime(
+    table: np.ndarray,
+    best: int,
+    dependence: Dependence,
+    arrival: Arrival,
+    alpha: float,
+    names: tuple[str, ...] | None = None,
+) -> tuple[Comparison, Monitor]:
+    """``compare(anytime=True)`` on input that has been checked, and the evidence behind it."""
+    pairs = Differences(table, np.ones(len(table)), dependence, best)
+    monitor, unknown = (
+        Monitor(table, pairs.columns, arrival, alpha),
+        np.full(len(pairs.columns), np.inf),
+    )
+    stderr = unknown
+    if pairs.units > 1:
+        stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
+    return _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown, names), monitor

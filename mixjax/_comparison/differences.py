@@ -39,7 +39,9 @@ def dependence_of(
 ) -> Dependence:
     """Explicit ``clusters`` come first. Steps in time are the table's own, or its clusters or rows."""
     if serial and contents.counts is not None:
-        raise InputError("Counts have no order in time. With serial, give one row per observation.")
+        raise InputError(
+            "Counts have no order in time. With serial or anytime, give one row per observation."
+        )
     if serial and clusters is None and contents.times is not None:
         return Dependence(contents.times, serial)
     clusters = contents.clusters if clusters is None else clusters

@@ -28,13 +28,8 @@ def _persistence(scores: np.ndarray) -> float:
     return max(z[0], z.sum() / np.sqrt(len(z)))
 
 
-def is_autocorrelated(table: np.ndarray) -> bool:
-    """Whether the closest rivals' differences from the best clearly persist from row to row.
-
-    It is a permutation test on ranks, so it fires on at most 0.4% of shuffled tables of any kind.
-    """
-    if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
-        return False
+def _rank_scores(table: np.ndarray) -> np.ndarray:
+    """The standardised ranks of the closest rivals' differences from the best, where those vary."""
     risks = table.mean(axis=0, dtype=float)
     leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
     close = table[-_LONGEST:, leaders]
@@ -46,9 +41,25 @@ def is_autocorrelated(table: np.ndarray) -> bool:
             np.searchsorted(sorted_column, column, side) for side in ("left", "right")
         )
     ranks = (ranks - ranks.mean(axis=0))[:, np.ptp(ranks, axis=0) > 0]
-    if not ranks.size:
+    return ranks / ranks.std(axis=0)
+
+
+def lag_one_correlation(table: np.ndarray) -> float:
+    """The mean rank correlation between neighbouring rows' differences."""
+    scores = _rank_scores(table)
+    return float(np.mean(scores[1:] * scores[:-1]))
+
+
+def is_autocorrelated(table: np.ndarray) -> bool:
+    """Whether the closest rivals' differences from the best clearly persist from row to row.
+
+    It is a permutation test on ranks, so it fires on at most 0.4% of shuffled tables of any kind.
+    """
+    if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
         return False
-    scores = ranks / ranks.std(axis=0)
+    scores = _rank_scores(table)
+    if not scores.size:
+        return False
     scores /= np.sqrt(np.linalg.norm(scores.T @ scores) / np.sqrt(len(scores)))
     observed = _persistence(scores)
     if observed < 2.5:

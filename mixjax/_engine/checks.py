@@ -64,6 +64,12 @@ def between(name: str, value: object, low: float, high: float, *, closed: bool =
     return float(value)
 
 
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise InputError(f"{name} is {value!r}. Give True or False.")
+    return bool(value)
+
+
 def seed(value: object) -> int:
     """``value`` as a seed."""
     return count("seed", value, 0, 2**63 - 1)

@@ -75,6 +75,13 @@ def host_jit(
     return lambda *args, **keywords: _run(function, static, options, args, keywords)
 
 
+def jit_or_inline(function: Callable[..., Tree], *args: PyTree) -> Tree:
+    """``jax.jit(function)(*args)``, kept among the few programs here. Under a trace it is inlined."""
+    if is_tracing() or is_traced(args):
+        return function(*args)
+    return _run(function, (), _WIDE, args, {})
+
+
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:
     """``jax.jit`` for a function of a source. On a small table it runs as it is, in NumPy."""
 

@@ -1,6 +1,6 @@
 """The statements, in the paper's order."""
 
-from mixjax._paper import definitions, margins, ordinary, speeds
+from mixjax._paper import bridge, definitions, margins, ordinary, speeds
 
 STATEMENTS = (
     ordinary.definition_1,
@@ -25,4 +25,5 @@ STATEMENTS = (
     speeds.example_3,
     margins.lemma_10,
     margins.lemma_11,
+    bridge.bridge,
 )

@@ -21,8 +21,8 @@ from mixjax._paper.statement import (
     statement,
 )
 from mixjax._records.paper import Dataset, Level
+from mixjax._sequential.aggregating import SUBSTITUTIONS, all_losses, mix_loss, regret
 from mixjax.families import cube
-from mixjax.losses._aggregating import SUBSTITUTIONS, all_losses, mix_loss, regret
 
 _Y = np.arange(2)[:, None]
 
@@ -53,8 +53,10 @@ def _advice(loss: object, rng: np.random.Generator, shape: tuple[int, int]) -> n
 
 def _shortfall(name: str, eta: float) -> float:
     """How far the best action stays above the mix loss of the actions 0.4 and 0.6."""
-    g = mix_loss(np.transpose(_BINARY[name](np.array([0.4, 0.6]))), np.log([0.5, 0.5]), eta)
-    return float((_BINARY[name](np.linspace(0.001, 0.999, 999)) - g[:, None]).max(axis=0).min())
+    g = mix_loss(np.transpose(_BINARY[name](np.array([0.4, 0.6]))), np.array([0.5, 0.5]), eta)
+    return float(
+        (_BINARY[name](np.linspace(0.001, 0.999, 999)) - np.asarray(g)[:, None]).max(axis=0).min()
+    )
 
 
 @statement(
@@ -66,7 +68,7 @@ def definition_1(workload: Workload) -> Evidence:
     rng, checks = next(workload.generators()), []
     for loss, substitute in SUBSTITUTIONS.items():
         table = all_losses(loss, _advice(loss, rng, (20 * workload.count, 4)))
-        g = mix_loss(table, np.log(rng.dirichlet(np.ones(4), len(table))), loss.mixability)
+        g = mix_loss(table, rng.dirichlet(np.ones(4), len(table)), loss.mixability)
         excess = (all_losses(loss, substitute(g)) - g).max()
         checks.append(check(f"{loss!r}: largest loss − mix loss", excess, "≤", ROUNDING))
     for loss in (losses.log, losses.brier, losses.spherical)[: 3 if workload.full else 1]:

@@ -60,6 +60,8 @@ class ClosedForm(NamedTuple):
     """In place of a learning rate. Infinity minimises the loss, and 0 ignores it."""
     takes_mode: bool = False
     """Whether it puts all its mass on the largest of those weights."""
+    is_mean_over_time: bool = False
+    """Whether it averages those weights after 0, 1, ..., n - 1 examples, as a learner does."""
 
     def rate(self, learning_rate: float) -> float:
         return learning_rate if self.fixed_rate is None else self.fixed_rate

@@ -213,7 +213,7 @@ def measure_point(
         curves, _one_ahead(itertools.starmap(again, curves)), strict=True
     ):
         (found,), bound, limit = results(), None, None
-        if statistic == "mean" and spec.closed_form:
+        if statistic == "mean" and spec.closed_form and not spec.closed_form.is_mean_over_time:
             bound = excess_bound(
                 spec.closed_form, setting.population, setting.rate, setting.prior, point.n
             )

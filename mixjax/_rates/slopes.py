@@ -91,9 +91,10 @@ def _axes(
     return {"n": None, "n/log_size": None} if 0 < sizes.min() < sizes.max() else {"n": None}
 
 
-def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow]) -> str | None:
+def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow], is_learner: bool) -> str | None:
     first, *others = (problem for point in points for problem in point.problems)
     is_fixed = len(others) < len(points) and all(map(first._is_same_as, others))
+    is_fixed &= not is_learner  # its first rounds always cost something, so it cannot beat 1/n
     statistic = "mean" if rows[0]["statistic"] == "mean" else "quantile of the"
     if below := [row for row in rows if row["excess"] < 0]:
         reason = (
@@ -152,7 +153,7 @@ def fit_curve(
     cautions = _cautions(points, rows, curve)
     if len(points) == 1:
         return [], [f"{family}: one sample size gives no slope.", *cautions]
-    if reason := _why_no_slope(points, rows):
+    if reason := _why_no_slope(points, rows, spec.estimator._traits.is_learner):
         return [], [f"{curve}: no slope, because {reason}.", *cautions]
     theory = declared_slope(points[0], spec, rows[0])
     is_covered = theory is None or theory_covers(points[0], spec, rows, theory)

@@ -14,12 +14,15 @@ from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, ClosedForm
 from mixjax._problems.blame import blaming
 from mixjax._problems.objective import Prior, is_prior
+from mixjax._rates.learners import as_estimator
 from mixjax._rates.targets import PRIORS, Resolver, as_number, with_keywords
 from mixjax._records.rates import EstimatorRow
+from mixjax._sequential.rounds import MAKERS
 from mixjax.estimators._estimator import Estimator, Function, adapt, declaration, name_of
 from mixjax.estimators._schedule import Schedule
+from mixjax.learners._learner import Learner
 
-Choice: TypeAlias = str | Function
+Choice: TypeAlias = str | Function | Learner
 Choices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]
 PriorChoice: TypeAlias = Numbers | Prior | Callable[[AnyProblem], Numbers | Prior] | None
 
@@ -108,6 +111,7 @@ class EstimatorSpec:
             "learning_rate": self.schedule.label if self.schedule else None,
             "oracle": bool(self.schedule and self.schedule.oracle),
             "uniform_prior": self.prior is None,
+            "is_learner": self.estimator._traits.is_learner,
         }
 
 
@@ -123,13 +127,15 @@ def parse_estimator(name: str, given: object, resolver: Resolver) -> list[Estima
     """One spec for each of an estimator's learning rates."""
     where = f"estimator.{name}"
     node = dict(given) if isinstance(given, Mapping) else {"_target_": given}
-    function = resolver.find(where, node.get("_target_", name), BUILT_IN)
+    function = resolver.find(where, node.get("_target_", name), BUILT_IN | MAKERS)
     preset = getattr(function, "keywords", {})  # the loop would override a partial's own
     rates = as_number(node.pop("learning_rate", preset.get("learning_rate")))
     prior = _prior(f"{where}.prior", node.pop("prior", preset.get("prior")), resolver)
-    estimator = adapt(function)
-    bound = with_keywords(where, estimator.function, node, ["losses", "sample"], _SUPPLIED)
-    estimator = dataclasses.replace(estimator, function=bound)
+    estimator = as_estimator(where, function, node)
+    if estimator is None:
+        estimator = adapt(function)
+        bound = with_keywords(where, estimator.function, node, ["losses", "sample"], _SUPPLIED)
+        estimator = dataclasses.replace(estimator, function=bound)
 
     def schedule(rate: object) -> Schedule:
         if isinstance(rate, Mapping):
@@ -144,7 +150,7 @@ def parse_estimator(name: str, given: object, resolver: Resolver) -> list[Estima
         schedules = [schedule(rate) for rate in rates]
         return [EstimatorSpec(f"{name}[{s.label}]", name, estimator, s, prior) for s in schedules]
     note = None
-    if rates is None and declaration(function) is None:
+    if rates is None and declaration(function) is None and estimator._traits.name is None:
         note = (
             f"{name}: no learning_rate was given or declared, so it got 1. A plain function does "
             "not inherit eta_star/2 from a built-in one that it calls."

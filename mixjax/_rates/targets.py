@@ -8,12 +8,13 @@ import pkgutil
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias, cast
 
 from mixjax import families
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError, unknown_key
 from mixjax._problems.base import AnyProblem
+from mixjax.learners._learner import Learner
 
 Family: TypeAlias = Callable[[int], Sequence[AnyProblem]]
 Target: TypeAlias = Callable[..., PyTree]
@@ -42,9 +43,9 @@ class Resolver:
         self.files: dict[str, Path] = {}
 
     def find(self, where: str, target: object, built_in: Mapping[str, Target]) -> Target:
-        """``target`` is a function, a built-in one's name, or ``module.function``."""
-        if callable(target):
-            return target
+        """``target`` is a function or a learner, a built-in one's name, or ``module.function``."""
+        if callable(target) or isinstance(target, Learner):
+            return cast(Target, target)
         name = str(target)
         if name in built_in:
             return built_in[name]
@@ -60,12 +61,12 @@ class Resolver:
             raise InputError(
                 f"Unknown {kind} {name!r}: {where}._target_ cannot be imported ({error}). {remedy}"
             ) from error
-        if not callable(function):
+        if not (callable(function) or isinstance(function, Learner)):
             raise InputError(f"{where}._target_={name} is not a function. {remedy}")
         owner = pkgutil.resolve_name(name.rpartition(":" if ":" in name else ".")[0])
         if file := getattr(inspect.getmodule(owner), "__file__", None):
             self.files[name] = Path(file)
-        return function
+        return cast(Target, function)
 
     def bind(
         self,

@@ -102,6 +102,34 @@ class Grouping:
     restored: list[str]
 
 
+@dataclass(frozen=True)
+class Monitoring:
+    """How a verdict that stays valid under repeated looks came about."""
+
+    horizon: int
+    has_range: bool
+    waits_for: int | None
+    """How many dates it needs in all, if it has too few to rule anything out."""
+    is_autocorrelated: bool
+    """Whether too much dependence remains to rule anything out."""
+    looks: list[int]
+    """Numbers of dates."""
+    evidence: dict[str, list[float]]
+    """Its logarithm to base 10 against each of the leaders, at those looks."""
+
+    @property
+    def is_exact(self) -> bool:
+        return self.has_range and self.horizon == 1
+
+
+@dataclass(frozen=True)
+class Drift:
+    """The latest dates, on which the overall leader is ruled out, and who leads on them."""
+
+    leader: str
+    dates: int
+
+
 @dataclass(frozen=True, kw_only=True)
 class AnalysisRecord(Run):
     command: str = "analyze"
@@ -128,6 +156,9 @@ class AnalysisRecord(Run):
     ensemble: Ensemble | None = None
     """None only in format 1."""
     grouping: Grouping | None = None
+    anytime: Monitoring | None = None
+    """None for a single look."""
+    drift: Drift | None = None
 
 
 def analysis_tables(result: AnalysisRecord) -> Tables:

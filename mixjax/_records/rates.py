@@ -137,6 +137,8 @@ class EstimatorRow(TypedDict):
     learning_rate: str | None
     oracle: bool
     uniform_prior: bool
+    is_learner: bool
+    """Whether n times its excess is a regret."""
 
 
 @dataclass(frozen=True)

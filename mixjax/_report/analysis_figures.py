@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mixjax._records.analysis import AnalysisRecord
+from mixjax._records.analysis import AnalysisRecord, Monitoring
 from mixjax._report.analysis_words import confidence
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.measure import eta_star, least_distance, measure_of, ranked
@@ -97,8 +97,24 @@ def _ensemble(weights: dict[str, float]) -> Figure:
     return Figure("ensemble", "The best weights for averaging, fitted to all rows.", [panel])
 
 
+def _evidence(monitoring: Monitoring, alpha: float) -> Figure:
+    series = [
+        Series(monitoring.looks, values, name, "line", colour)
+        for colour, (name, values) in enumerate(monitoring.evidence.items())
+    ]
+    threshold = float(-np.log10(alpha))
+    marks = [("y", threshold, "ruled out above this")]
+    panel = Panel("dates so far", "log10 of the evidence against it", series, marks=marks)
+    if max(map(max, monitoring.evidence.values())) > 5 * threshold:
+        panel.ylim = (min(map(min, monitoring.evidence.values())) - 0.2, 5 * threshold)
+    caption = "The evidence that each of the closest predictors is not the best, as it grew."
+    return Figure("evidence", caption, [panel], share_legend=True)
+
+
 def analysis_figures(result: AnalysisRecord) -> dict[str, Figure]:
     figures = [_intervals(result), _psi(result), _gap(result)]
     if result.ensemble and result.ensemble.weights:
         figures.append(_ensemble(result.ensemble.weights))
+    if result.anytime and result.anytime.evidence and not result.anytime.is_autocorrelated:
+        figures.append(_evidence(result.anytime, result.alpha))
     return {figure.name: figure for figure in figures}

@@ -46,7 +46,7 @@ def _unused_settings(result: AnalysisRecord) -> list[str]:
         unused += ["problem", "n", "member"]
     if result.reading.examples is None:
         unused += ["serial", "alpha", "loss_range", "seed"]
-    return unused
+    return unused if result.anytime else [*unused, "anytime", "horizon"]
 
 
 def analysis_document(result: AnalysisRecord) -> Document:
@@ -57,7 +57,7 @@ def analysis_document(result: AnalysisRecord) -> Document:
     is_averaged = bool(result.ensemble and result.ensemble.is_advised)
     answers = {
         "Which predictor is best?": (words.which(result), []),
-        "How sure is that?": (words.how_sure(result), ["intervals"]),
+        "How sure is that?": (words.how_sure(result), ["intervals", "evidence"]),
         "What should be deployed?": (words.deploy(result), ["ensemble"] if is_averaged else []),
         "How mixable is it?": (mixability(result), ["psi", "gap"]),
     }
@@ -65,7 +65,7 @@ def analysis_document(result: AnalysisRecord) -> Document:
         Section(
             question,
             answer.verdict,
-            figures=[figures[name] for name in shown],
+            figures=[figures[name] for name in shown if name in figures],
             printed=True,
             details=answer.details,
         )

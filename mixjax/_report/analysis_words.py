@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from mixjax._records.analysis import AnalysisRecord
+from mixjax._records.analysis import AnalysisRecord, Monitoring
 from mixjax._report.document import counted, named
 from mixjax._report.measure import examples_needed, measure_of, ranked
 
@@ -74,7 +74,42 @@ def _cautions(result: AnalysisRecord) -> list[str]:
             f"{named(found.restored)} in the running too. Unless only these groups matter to you, set "
             f"table.cluster={found.column}."
         )
+    if result.drift:
+        lines.append(
+            f"But {result.best} has clearly been worse of late: over the last {result.drift.dates:,} dates, "
+            f"{result.drift.leader} leads. mixjax combine follows a change of leader."
+        )
+    if result.anytime:
+        lines += _validity(result.anytime)
+    elif result.serial:
+        lines.append(
+            "This holds for a single look. If you will look again as rows arrive, set anytime=true."
+        )
     return lines
+
+
+def _validity(monitoring: Monitoring) -> list[str]:
+    line = 'This holds however often you look. "Best" is the least expected loss given the past, on average so far.'
+    if monitoring.is_exact:
+        return [f"{line} The error rate is exact."]
+    limits = []
+    if not monitoring.has_range:
+        limits.append("a loss far larger than any seen yet, unless you give loss_range")
+    if monitoring.horizon > 1:
+        limits.append(f"dependence that lasts for more than {monitoring.horizon} dates")
+    return [f"{line} It is approximate: it cannot guard against {', or '.join(limits)}."]
+
+
+def _withheld(monitoring: Monitoring | None) -> str | None:
+    if monitoring and monitoring.waits_for:
+        return f"It is too early to rule any out: that needs {counted(monitoring.waits_for, 'date')} or rows."
+    if monitoring and monitoring.is_autocorrelated:
+        return (
+            "No winner can be named: the differences are still clearly autocorrelated. Give a longer "
+            f"horizon, such as horizon={4 * monitoring.horizon}. If the leader changes over time, see "
+            "mixjax combine."
+        )
+    return None
 
 
 def how_sure(result: AnalysisRecord) -> Answer:
@@ -84,6 +119,8 @@ def how_sure(result: AnalysisRecord) -> Answer:
         return Answer(
             ["There are too many predictors for intervals. Shortlist them on other data."], []
         )
+    if why := _withheld(result.anytime):
+        return Answer([why], [])
     if all(p.high == math.inf for p in result.predictors):
         return Answer(
             ["One example or cluster says nothing about variation. Any predictor could be best."],
@@ -105,7 +142,7 @@ def how_sure(result: AnalysisRecord) -> Answer:
     level = [p.name for p in kept if not examples_needed(p) and p.name != result.best]
     unknown = (
         [f"With no observed difference, no sample size can be given for {named(level)}."]
-        if level
+        if level and not result.anytime
         else []
     )
     return Answer(lines + _cautions(result), unknown)

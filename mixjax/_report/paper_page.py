@@ -24,6 +24,7 @@ _LOOKS = {
     "Equation 9": ("xy", "points"),
     "Example 3": ("xy", "joined"),
     "Lemma 10": ("xy", "line"),
+    "The bridge": ("xy", "points"),
     "Lemma 6": ("", "dashed"),
 }
 _OWN_STYLES = {"predictors": "star", "log loss": "points", "φ(ηB)": "dashed", "φ(−ηB)": "dashed"}
@@ -62,7 +63,9 @@ def _section(statement: CheckedStatement) -> Section:
         statement.name,
         [f"Claim. {statement.claim}", f"Computation. {statement.computation}"],
         [["check", "measured", "required", "result"], *rows] if rows else [],
-        [Figure(name, statement.caption, panels)] if panels else [],
+        [Figure(name, statement.caption, panels, share_y=statement.name == "The bridge")]
+        if panels
+        else [],
         passed=statement.passed,
     )
 

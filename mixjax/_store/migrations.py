@@ -62,6 +62,8 @@ def from_format_2(result: Unchecked) -> Unchecked:
     if result["command"] == "rates":
         for row in result["rates"]:
             row.update(dict.fromkeys(("eta_n", "guarantee", "least_eta_star", "limit", "doubt")))
+        for row in result["estimators"]:
+            row["is_learner"] = False
         for row in result["slopes"]:
             row.update({end: float(row[end]) for end in ("low", "high")})  # "inf" is text in JSON
             row.update(dict.fromkeys(("predicted", "learning_rate", "eta_trend", "doubt")))

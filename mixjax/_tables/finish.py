@@ -101,5 +101,5 @@ def finish(table: ParsedTable, options: ReadOptions, title: str) -> LossTable:
         times=times,
         _forecasts=forecasts,
         _groups={key_text(name): groups[name] for name in list(groups)[:_MOST_GROUPINGS]},
-        _dates=tuple(table.times),
+        _dates=table.times,
     )

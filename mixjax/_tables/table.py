@@ -7,6 +7,7 @@ import numpy as np
 
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import HoldsLosses, LossInput
+from mixjax._errors import InputError
 from mixjax.losses._own import OwnLoss
 
 
@@ -45,10 +46,20 @@ class LossTable(Readable, HoldsLosses):
     _forecasts: Forecasts | None = field(default=None, repr=False)
     _groups: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     """Labels that rows share, and that nothing has used."""
-    _dates: tuple[str, ...] = field(default=(), repr=False, metadata={"static": True})
-    """The columns that could be the times."""
+    _dates: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """Each row's rank in every column that could be the times, however few dates it has."""
 
     def _loss_input(self) -> LossInput:
         return LossInput(
             self.losses, self.weights, self.counts, self.clusters, self.names, times=self.times
         )
+
+
+def only_dates(dates: dict[str, np.ndarray]) -> str | None:
+    """The name of the one column of dates, for the methods that must know the order of arrival."""
+    if len(dates) > 1:
+        raise InputError(
+            f"The columns {', '.join(map(repr, dates))} all hold dates. Say which is the outcome's, with "
+            "table.time."
+        )
+    return next(iter(dates), None)

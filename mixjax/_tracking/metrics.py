@@ -7,6 +7,7 @@ import wandb
 
 from mixjax._commands import COMMANDS
 from mixjax._records.analysis import AnalysisRecord
+from mixjax._records.combination import CombinationRecord
 from mixjax._records.frames import as_frame, as_rows
 from mixjax._records.paper import PaperRecord
 from mixjax._records.rates import InfoRow, RateRow, RatesRecord, SlopeRow, curve_name, rates_tables
@@ -105,6 +106,12 @@ def log_analysis(run: wandb.Run, result: AnalysisRecord) -> None:
         }
         run.summary.update({f"ensemble/{key}": value for key, value in summary.items()})
     _log_table(run, "predictors", [vars(predictor) for predictor in result.predictors])
+
+
+def log_combination(run: wandb.Run, result: CombinationRecord) -> None:
+    run.summary.update({f"baseline/{name}": mean for name, mean in result.baselines.items()})
+    run.summary.update({"mean_loss": result.mean_loss, "versus_average": result.versus_average})
+    _log_table(run, "experts", [vars(expert) for expert in result.experts])
 
 
 def log_temper(run: wandb.Run, result: TemperRecord) -> None:

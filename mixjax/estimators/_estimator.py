@@ -34,6 +34,8 @@ class Traits(NamedTuple):
     """Whether, on a small problem, it does about as much work as drawing the sample does."""
     chained_factorisations: int = 0
     """How many matrix factorisations its code has, if each must wait for the one before."""
+    is_learner: bool = False
+    """Whether its excess risk is a learner's regret, divided by n."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -98,8 +98,8 @@ class Cube(Problem):
         if guesses is None:
             return None
         rate = form.rate(learning_rate)
-        points = exact_excess(form.takes_mode, rate, guesses[:m], self._mass / m, self._margin, n)
-        return points + exact_excess(form.takes_mode, rate, guesses[m:], 1 - self._mass, 1.0, n)
+        points = exact_excess(form, rate, guesses[:m], self._mass / m, self._margin, n)
+        return points + exact_excess(form, rate, guesses[m:], 1 - self._mass, 1.0, n)
 
     @property
     def _ends_ladder(self) -> bool:

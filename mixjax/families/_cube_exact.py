@@ -10,6 +10,8 @@ import math
 import numpy as np
 from scipy import special
 
+from mixjax._problems.base import ClosedForm
+
 
 @functools.lru_cache(maxsize=16)
 def _turns(size: int) -> np.ndarray:
@@ -18,9 +20,10 @@ def _turns(size: int) -> np.ndarray:
 
 @functools.lru_cache(maxsize=256)
 def _chance_wrong(
-    takes_mode: bool, rate: float, log_odds: float, p: float, h: float, n: int
+    form: ClosedForm, rate: float, log_odds: float, p: float, h: float, n: int
 ) -> float:
     """The mean probability that an estimator gives to the wrong label of one point."""
+    takes_mode = form.takes_mode
     guess = special.expit(-log_odds)
     if rate == 0 or p == 0 or math.isinf(log_odds):
         return guess
@@ -31,11 +34,18 @@ def _chance_wrong(
     up, down = p * (1 + h) / 2, p * (1 - h) / 2
     log_norm = math.log1p(up * math.expm1(-tilt) + down * math.expm1(tilt))
     up, down = up * math.exp(-tilt - log_norm), down * math.exp(tilt - log_norm)
-    size = 2 ** math.ceil(math.log2(20 * math.sqrt(n * (up + down)) + 80))
-    lead = round(n * (up - down)) + np.arange(-size // 2, size // 2)
+    drift = round(n * (up - down))
+    width = 20 * math.sqrt(n * (up + down)) + 80 + (2 * drift if form.is_mean_over_time else 0)
+    size = 2 ** math.ceil(math.log2(width))
+    lead = drift + np.arange(-size // 2, size // 2)
     turn = _turns(size)
     step = special.log1p(up * turn + down * turn.conj())
-    law = np.fft.hfft(np.exp(n * step.real + 1j * n * step.imag), size)[lead % size] / size
+    if form.is_mean_over_time:  # the laws after 0, ..., n - 1 draws form a geometric series
+        spectrum = special.expm1(n * (step.real + log_norm) + 1j * n * step.imag)
+        spectrum, factor = spectrum / special.expm1(step + log_norm), 1 / n
+    else:
+        spectrum, factor = np.exp(n * step.real + 1j * n * step.imag), math.exp(n * log_norm)
+    law = np.fft.hfft(spectrum, size)[lead % size] / size
     possible = (lead >= 0) | (h < 1)
     law, lead = law[possible], lead[possible]
     score = lead if erm else rate * lead + log_odds
@@ -44,7 +54,7 @@ def _chance_wrong(
     else:
         tied = np.abs(score) < 1e-12
         log_wrong = np.where(tied, math.log(guess), np.where(score < 0, 0, -np.inf))
-    return max(0.0, math.exp(n * log_norm) * float(np.sum(law * np.exp(log_wrong + tilt * lead))))
+    return max(0.0, factor * float(np.sum(law * np.exp(log_wrong + tilt * lead))))
 
 
 def independent_guesses(prior: np.ndarray, wrong: np.ndarray) -> np.ndarray | None:
@@ -60,9 +70,9 @@ def independent_guesses(prior: np.ndarray, wrong: np.ndarray) -> np.ndarray | No
 
 
 def exact_excess(
-    takes_mode: bool, rate: float, guesses: np.ndarray, p: float, h: float, n: int
+    form: ClosedForm, rate: float, guesses: np.ndarray, p: float, h: float, n: int
 ) -> float:
     """The risk on points of mass ``p`` and margin ``h``, whose wrong labels have those priors."""
     odds, counts = np.unique(np.round(-special.logit(guesses), 13), return_counts=True)
-    chances = [_chance_wrong(takes_mode, rate, b, p, h, n) for b in odds.tolist()]
+    chances = [_chance_wrong(form, rate, b, p, h, n) for b in odds.tolist()]
     return float(p * h * (counts @ chances))

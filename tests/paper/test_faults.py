@@ -3,7 +3,6 @@
 import dataclasses
 import math
 
-import numpy as np
 import pytest
 
 import mixjax
@@ -52,7 +51,7 @@ def overstated_constant(patch):
 
 
 def poor_substitution(patch):
-    patch.setitem(ordinary.SUBSTITUTIONS, mixjax.losses.square, lambda g: np.full(len(g), 0.5))
+    patch.setitem(ordinary.SUBSTITUTIONS, mixjax.losses.square, lambda g: 0 * g[..., 0] + 0.4)
 
 
 def gibbs_is_erm(patch):
@@ -80,6 +79,7 @@ FAULTS = {
     "Corollary 9": altered("margin", "c0", lambda c0: 2 * c0),
     "Equation 9": gibbs_is_erm,
     "Example 3": gibbs_is_erm,
+    "The bridge": poor_substitution,
     "Lemma 10": altered("log_psi", None, lambda logs: 1.01 * logs),
     "Lemma 11": altered("margin", "c0", lambda c0: c0 + 1e-12),
 }

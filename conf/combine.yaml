@@ -1,0 +1,12 @@
+defaults:
+  - runtime
+  - table: default
+  - _self_
+  - launcher: null
+  - experiment: null
+  - override hydra/job_logging: none
+
+learner: mlpol       # mlpol | boa | adahedge | squint | follow_the_leader | aggregating | {_target_: ...}
+horizon: 1           # a forecast uses only outcomes at least this many dates older
+forget: 1.0          # below 1, older dates count for less
+outcome_range: null  # [LOW, HIGH], for learner=aggregating under square loss

@@ -1,0 +1,54 @@
+"""What the order of the rows adds to an analysis: the evidence as it grew, and a leader that has faded."""
+
+import numpy as np
+
+from mixjax._analysis.subject import Subject
+from mixjax._comparison.anytime import FEWEST_BLOCKS, Monitor
+from mixjax._comparison.compare import compare_checked
+from mixjax._comparison.differences import Dependence
+from mixjax._records.analysis import Drift, Monitoring
+
+_PLOTTED, _LOOKS = 8, 200
+_RECENT_SHARES, _FEWEST_DATES, _LEVEL = (1 / 4, 1 / 10), 20, 0.03
+
+
+def monitoring_of(monitor: Monitor, names: tuple[str, ...]) -> Monitoring:
+    horizon, has_range = monitor.arrival.horizon, monitor.arrival.width is not None
+    looks, evidence = np.empty(0, int), {}
+    if not monitor.is_waiting and monitor.size > 1:
+        first = 1 if has_range else FEWEST_BLOCKS
+        looks = np.unique(np.linspace(first, monitor.count, _LOOKS).round().astype(int))
+        evidence = {
+            names[monitor.columns[k]]: (monitor.log_evidence(k, looks) / np.log(10)).tolist()
+            for k in monitor.leaders[:_PLOTTED]
+        }
+    needed = horizon * (1 if has_range else FEWEST_BLOCKS)
+    return Monitoring(
+        horizon=horizon,
+        has_range=has_range,
+        waits_for=needed if monitor.is_waiting else None,
+        is_autocorrelated=bool(monitor.is_autocorrelated),
+        looks=(horizon * looks).tolist(),
+        evidence=evidence,
+    )
+
+
+def drift_of(subject: Subject, best: int, seed: int) -> Drift | None:
+    """Whether the latest dates alone rule the leader out. On a stationary table, under 3% do."""
+    codes, table = subject.dependence.codes, np.asarray(subject.losses)
+    if codes is None or not subject.dependence.serial:
+        return None
+    for share in _RECENT_SHARES:
+        if (dates := int(share * (codes.max() + 1))) < _FEWEST_DATES:
+            break
+        is_recent = codes > codes.max() - dates
+        recent, dependence = table[is_recent], Dependence(codes[is_recent], serial=True)
+        leader = int(recent.mean(axis=0, dtype=float).argmin())
+        if leader != best:
+            level = _LEVEL / len(_RECENT_SHARES)
+            compared = compare_checked(
+                recent, np.ones(len(recent)), leader, dependence, level, seed
+            )
+            if not compared.plausible[best]:
+                return Drift(subject.names[leader], dates)
+    return None

@@ -1,0 +1,175 @@
+"""Which predictors could be the best, however often one looks while the rows arrive?
+
+Let Z be a candidate's loss less a rival's, with ``|Z| <= B``, sum S and sum of squares V. For a bet b,
+
+    E = exp(b S / B - (-ln(1 - b) - b) V / B**2)
+
+is at most a supermartingale while the conditional means of Z add up to at most 0 (Howard, Ramdas,
+McAuliffe and Sekhon, 2021). The evidence against the candidate is the mean of E over bets and rivals.
+For one that has been best on average, it reaches 1 / alpha, ever, with probability at most alpha.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from mixjax._comparison.serial import is_autocorrelated, lag_one_correlation
+from mixjax._engine import checks
+from mixjax._errors import InputError
+from mixjax._tables.table import LossTable, only_dates
+
+FEWEST_BLOCKS = 30
+"""Without a known range, B is the largest ``|Z|`` so far, and that needs some rows."""
+
+_BETS = np.array([0.9, 0.7, *0.5 ** np.arange(1, 11)])
+_PENALTIES = -np.log1p(-_BETS) - _BETS
+_RIVALS = 16
+"""Only the leaders' terms are added to the evidence. The others are next to nothing."""
+_NEWTON_STEPS = 8
+_OVERLAP = 0.25
+"""Neighbouring blocks of h-step errors overlap, and so are correlated by up to this."""
+_RANGES = {"zero_one": 1.0, "spherical": 1.0, "brier": 2.0}
+
+
+class Arrival(NamedTuple):
+    """How the rows arrive."""
+
+    codes: np.ndarray | None
+    """Each row's date or cluster, numbered in order. By default each row is its own."""
+    horizon: int
+    width: float | None
+    """Of the loss's range, if that is known."""
+
+
+def arrival_of(
+    source: object,
+    clusters: np.ndarray | None,
+    horizon: int,
+    loss_range: tuple[float, float] | None,
+) -> Arrival:
+    """``clusters`` are codes, and come before a table's dates."""
+    width = None if loss_range is None else loss_range[1] - loss_range[0]
+    if isinstance(source, LossTable):
+        width = width or _RANGES.get(source.kind)
+        if clusters is None and (name := only_dates(source._dates)):
+            clusters = np.unique(source._dates[name], return_inverse=True)[1]
+    return Arrival(clusters, checks.count("horizon", horizon, 1, 2**31), width)
+
+
+def require_a_single_look(horizon: int, loss_range: object = None) -> None:
+    for name, is_given in (("horizon", horizon != 1), ("loss_range", loss_range is not None)):
+        if is_given:
+            raise InputError(f"{name} serves only anytime=True here. Set that, or remove it.")
+
+
+def _blocks(table: np.ndarray, arrival: Arrival) -> np.ndarray:
+    """The mean of each date, and then of each whole run of ``horizon`` dates."""
+    if (codes := arrival.codes) is not None:
+        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
+        table = np.add.reduceat(table[order], np.cumsum(sizes) - sizes) / sizes[:, None]
+    whole = len(table) // arrival.horizon
+    return (
+        table[: whole * arrival.horizon]
+        .reshape(whole, arrival.horizon, table.shape[1])
+        .mean(axis=1)
+    )
+
+
+class _Sums(NamedTuple):
+    """S, V and B, of equal shapes."""
+
+    total: np.ndarray
+    squares: np.ndarray
+    bound: np.ndarray
+
+    def exponents(self, shift: np.ndarray | float = 0) -> tuple[np.ndarray, np.ndarray]:
+        """ln E for ``S - shift`` with the bets on a new first axis, and its slope in S."""
+        bound, shape = np.where(self.bound > 0, self.bound, np.inf), (-1, *[1] * self.total.ndim)
+        slopes = _BETS.reshape(shape) / bound
+        penalties = _PENALTIES.reshape(shape) * (self.squares / bound / bound)
+        return slopes * (self.total - shift) - penalties, slopes
+
+
+def _largest_shift(sums: _Sums, log_total: float, axes: tuple[int, ...]) -> np.ndarray:
+    """How much can be taken off S, before the sum of E over ``axes`` falls to ``exp(log_total)``.
+
+    The logarithm of that sum is convex, so Newton's steps from the best single term never overshoot.
+    """
+    exponents, slopes = sums.exponents()
+    with np.errstate(divide="ignore"):
+        shift = np.max((exponents - log_total) / slopes, axis=axes, keepdims=True)
+    is_known = np.isfinite(shift)
+    for _ in range(_NEWTON_STEPS):
+        moved = exponents - slopes * np.where(is_known, shift, 0)
+        slope = np.sum(softmax(moved, axis=axes) * slopes, axis=axes, keepdims=True)
+        shift += (logsumexp(moved, axis=axes, keepdims=True) - log_total) / np.where(
+            is_known, slope, 1
+        )
+    return shift.squeeze(axes)
+
+
+class Monitor:
+    """The evidence in a table whose rows are in order of arrival, among its distinct, finite ``columns``."""
+
+    def __init__(
+        self, table: np.ndarray, columns: np.ndarray, arrival: Arrival, alpha: float
+    ) -> None:
+        self.columns, self.arrival, self.alpha = columns, arrival, alpha
+        table = table[:, columns]
+        table = np.subtract(table, table[:, [table.sum(axis=0).argmin()]], dtype=float)
+        self.blocks = _blocks(table, arrival)
+        self.count, self.size = self.blocks.shape
+        self.is_waiting = self.count < (FEWEST_BLOCKS if arrival.width is None else 1)
+        self.leaders = np.argsort(self.blocks.sum(axis=0), kind="stable")[:_RIVALS]
+        self.is_autocorrelated = is_autocorrelated(self.blocks) and (
+            arrival.horizon == 1 or lag_one_correlation(self.blocks) > _OVERLAP
+        )
+
+    def _against(self, rival: int) -> _Sums:
+        z = self.blocks - self.blocks[:, [rival]]
+        bound = (
+            np.full(self.size, self.arrival.width) if self.arrival.width else np.abs(z).max(axis=0)
+        )
+        return _Sums(z.sum(axis=0), np.einsum("tk,tk->k", z, z), bound)
+
+    def _upper_bounds(self, near: _Sums, log_total: float) -> np.ndarray:
+        """On each predictor's total loss less that of any other. ``near`` is against the leaders."""
+        high = -_largest_shift(near._replace(total=-near.total), log_total, (0,))
+        high = np.where(near.bound > 0, high, 0)
+        high[np.arange(len(self.leaders)), self.leaders] = 0
+        # A predictor further down is reached by way of the leader, which costs no further pass.
+        lead = _largest_shift(_Sums(*(x[0] for x in near)), log_total, (0,))
+        is_other = ~np.isin(np.arange(self.size), self.leaders) & (near.bound[0] > 0)
+        return np.maximum(high.max(axis=0), high[0] + np.max(-lead, where=is_other, initial=0))
+
+    def intervals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """``plausible``, ``low``, ``high`` and ``at_least``."""
+        zeros = np.zeros(self.size)
+        if self.size == 1:
+            return zeros == 0, zeros, zeros, zeros
+        if self.is_waiting or self.is_autocorrelated:
+            return zeros == 0, zeros, zeros + np.inf, zeros
+        near = _Sums(*map(np.array, zip(*map(self._against, self.leaders), strict=True)))
+        alone = np.log(len(_BETS) * (self.size - 1) / self.alpha)
+        jointly = alone + np.log(self.size)  # over all ordered pairs
+        rivals = near._replace(
+            total=np.where(self.leaders[:, None] == np.arange(self.size), -1e300, near.total)
+        )
+        with np.errstate(over="ignore", invalid="ignore"):
+            at_least = np.fmax(_largest_shift(rivals, alone, (0, 1)), 0) / self.count
+        low = np.maximum(_largest_shift(near, jointly, (0,)).max(axis=0), 0) / self.count
+        return at_least == 0, low, self._upper_bounds(near, jointly) / self.count, at_least
+
+    def log_evidence(self, candidate: int, looks: np.ndarray) -> np.ndarray:
+        """Against one predictor, after each of these numbers of blocks."""
+        z = self.blocks[:, [candidate]] - self.blocks[:, self.leaders[self.leaders != candidate]]
+        bound = (
+            np.maximum.accumulate(np.abs(z))
+            if self.arrival.width is None
+            else 0 * z + self.arrival.width
+        )
+        sums = _Sums(
+            *(x[looks - 1] for x in (np.cumsum(z, axis=0), np.cumsum(z**2, axis=0), bound))
+        )
+        return logsumexp(sums.exponents()[0], axis=(0, 2)) - np.log(len(_BETS) * (self.size - 1))

@@ -1,0 +1,1 @@
+"""Playing a learner, and combining forecasts with one."""

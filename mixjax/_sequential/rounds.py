@@ -1,0 +1,78 @@
+"""One round of a learner, as every loop here takes it."""
+
+import inspect
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from mixjax import learners
+from mixjax._engine.types import PyTree
+from mixjax._errors import InputError
+from mixjax.learners._learner import Learner, expected
+
+MAKERS: dict[str, Callable[..., Learner]] = {
+    name: getattr(learners, name) for name in learners.__all__ if name.islower()
+}
+
+
+def as_learner(given: Learner | str) -> Learner:
+    """A learner, or the name of one that needs no arguments."""
+    if isinstance(given, Learner):
+        return given
+    if not isinstance(given, str) or given not in MAKERS:
+        raise InputError(f"learner is {given!r}. Give a Learner, or one of {', '.join(MAKERS)}.")
+    if needed := ", ".join(inspect.signature(MAKERS[given]).parameters):
+        raise InputError(f"{given} needs its {needed}. Give mixjax.learners.{given}({needed}).")
+    return MAKERS[given]()
+
+
+def in_dtype(values: PyTree, dtype: np.dtype) -> PyTree:
+    """Every float among ``values`` in one precision, as the state of a scan must stay."""
+    return jax.tree.map(
+        lambda x: jnp.asarray(x, dtype) if jnp.issubdtype(jnp.result_type(x), jnp.floating) else x,
+        values,
+    )
+
+
+def announced(learner: Learner, state: PyTree, prior: Array, awake: Array | None) -> Array:
+    """The weights, over the experts that are present. If the learner gives them none, the prior does."""
+    weights = jnp.asarray(learner.weights(state), prior.dtype)
+    if weights.shape != prior.shape:
+        raise InputError(
+            f"The learner's weights have shape {weights.shape}. Return one per expert: {prior.shape}."
+        )
+    if awake is None:
+        return weights
+    if learner._traits.log_weights:
+        scores = jnp.where(awake, learner._traits.log_weights(state), -jnp.inf)
+        weights = jnp.exp(scores - jnp.where(scores.max() == -jnp.inf, 0, scores.max()))
+    present = jnp.where(awake, weights, 0)
+    present = jnp.where(present.sum() == 0, prior * awake, present)
+    return present / present.sum()
+
+
+def charged(weights: Array, losses: Array, awake: Array | None) -> Array:
+    """The losses that the learner sees. An absent expert is charged the learner's own."""
+    if awake is None:
+        return losses
+    return jnp.where(awake, losses, expected(weights, jnp.where(awake, losses, 0)))
+
+
+class RunningSum(NamedTuple):
+    """Kahan's. A plain sum of a million float32 numbers can be a percent off."""
+
+    total: Array
+    error: Array
+
+    def add(self, values: Array) -> "RunningSum":
+        corrected = values - self.error
+        total = self.total + corrected
+        return RunningSum(total, (total - self.total) - corrected)
+
+    @classmethod
+    def like(cls, values: Array) -> "RunningSum":
+        return cls(jnp.zeros_like(values), jnp.zeros_like(values))
