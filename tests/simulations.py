@@ -1,5 +1,6 @@
 """Simulated tables and posteriors whose right answers are known. The studies use them too."""
 
+import warnings
 from types import SimpleNamespace
 
 import jax
@@ -7,6 +8,7 @@ import numpy as np
 from scipy import signal, special
 
 import mixjax
+from mixjax._comparison.anytime import Arrival, Monitor
 
 
 def forecast_losses(rng, horizon, rows=500, spreads=(1, 1, 1, 1)):
@@ -133,3 +135,46 @@ def random_intercepts(rng, x, y, draws=2000, tau=None):
         "latent": latent,
         "clusters": np.arange(x.size) // size,
     }
+
+
+def first_drop(table, candidate=0, clusters=None, horizon=1, width=None):
+    """The first number of dates at which ``compare(anytime=True)`` rules a predictor out, or infinity.
+
+    Only a look whose evidence is large enough can do so, and each of those is tried in turn.
+    """
+    monitor = Monitor(table, np.arange(table.shape[1]), Arrival(clusters, horizon, width), 0.05)
+    looks = np.arange(1 if width else 30, monitor.count + 1)
+    for dates in horizon * looks[monitor.log_evidence(candidate, looks) >= np.log(20)]:
+        rows = slice(dates) if clusters is None else clusters < dates
+        with warnings.catch_warnings(action="ignore"):
+            found = mixjax.compare(
+                table[rows],
+                anytime=True,
+                clusters=None if clusters is None else clusters[rows],
+                horizon=horizon,
+                loss_range=width and (0, width),
+            )
+        if not found.plausible[candidate]:
+            return dates
+    return np.inf
+
+
+def _shared_shock(rng):
+    errors = rng.normal(size=(100, 4)).repeat(20, axis=0) + rng.normal(size=(2000, 4))
+    return {"table": errors**2, "clusters": np.arange(2000) // 20}
+
+
+# In each, the first predictor is among the best.
+MONITORED = {
+    "four equal squared errors": lambda rng: {"table": forecast_losses(rng, 1, 2000)},
+    "0/1 losses, with their range": lambda rng: {
+        "table": 1.0 * (rng.random((2000, 4)) < 0.3),
+        "width": 1,
+    },
+    "20 rows a date that share a shock": _shared_shock,
+    "a constant against a lognormal": lambda rng: {
+        "table": np.column_stack([np.ones(2000), rng.lognormal(-0.5, 1, 2000)])
+    },
+    "4 steps ahead": lambda rng: {"table": forecast_losses(rng, 4, 2000), "horizon": 4},
+    "12 steps ahead": lambda rng: {"table": forecast_losses(rng, 12, 2000), "horizon": 12},
+}

@@ -14,6 +14,8 @@ from mixjax._tables.table import Forecasts
 from mixjax.losses._own import OwnLoss, entry_by_entry, is_convex
 
 _NEWCOMERS, _MAX_STEPS = 32, 100
+_SPARSE = 16
+"""Gathering a column costs about as much as reading this many in place."""
 
 Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray]
 
@@ -127,7 +129,8 @@ class PredictionStacker(Stacker):
             self.derivatives = CONVEX[kind]
 
     def _at(self, weights: np.ndarray, blur: float) -> Derivatives:
-        used = np.flatnonzero(weights)
+        is_sparse = _SPARSE * np.count_nonzero(weights) < len(weights)
+        used = np.flatnonzero(weights) if is_sparse else slice(None)
         with np.errstate(over="ignore", invalid="ignore"):
             return self.derivatives(self.y, self.predictions[:, used] @ weights[used], blur)
 
@@ -147,8 +150,9 @@ class PredictionStacker(Stacker):
         working = np.union1d(
             np.flatnonzero(weights), np.argsort(-gains, kind="stable")[:_NEWCOMERS]
         )
-        columns, start = self.predictions[:, working], weights[working]
-        centred = (columns - (columns @ start)[:, None]) * np.sqrt(curvature)[:, None]
+        centred, start = self.predictions.take(working, axis=1), weights[working]
+        centred -= (centred @ start)[:, None]
+        centred *= np.sqrt(curvature)[:, None]
         if not centred.any():
             return None
         goal = minimise_quadratic(centred.T @ centred / size, gains[working] / size, start)

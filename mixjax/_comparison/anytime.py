@@ -153,11 +153,11 @@ class Monitor:
         near = _Sums(*map(np.array, zip(*map(self._against, self.leaders), strict=True)))
         alone = np.log(len(_BETS) * (self.size - 1) / self.alpha)
         jointly = alone + np.log(self.size)  # over all ordered pairs
-        rivals = near._replace(
-            total=np.where(self.leaders[:, None] == np.arange(self.size), -1e300, near.total)
+        is_itself = self.leaders[:, None] == np.arange(self.size)  # an infinite V makes its term 0
+        rivals = _Sums(
+            near.total, np.where(is_itself, np.inf, near.squares), near.bound + is_itself
         )
-        with np.errstate(over="ignore", invalid="ignore"):
-            at_least = np.fmax(_largest_shift(rivals, alone, (0, 1)), 0) / self.count
+        at_least = np.maximum(_largest_shift(rivals, alone, (0, 1)), 0) / self.count
         low = np.maximum(_largest_shift(near, jointly, (0,)).max(axis=0), 0) / self.count
         return at_least == 0, low, self._upper_bounds(near, jointly) / self.count, at_least
 

@@ -21,6 +21,15 @@ _ONE_THREAD = (
     ("xla_disable_hlo_passes", "cpu-parallel-task-assigner,dot-library-rewriter"),
 )
 
+# For a scan of many short steps, whose cost is the number of operations. Each sum stays one operation.
+_SHORT_STEPS = (
+    *_WIDE,
+    (
+        "xla_disable_hlo_passes",
+        "tree_reduction_rewriter,cpu-parallel-task-assigner,dot-library-rewriter",
+    ),
+)
+
 _ANYTHING = np.zeros(())
 CompilerOptions = tuple[tuple[str, int | str], ...]
 
@@ -76,10 +85,10 @@ def host_jit(
 
 
 def jit_or_inline(function: Callable[..., Tree], *args: PyTree) -> Tree:
-    """``jax.jit(function)(*args)``, kept among the few programs here. Under a trace it is inlined."""
+    """``jax.jit(function)(*args)``, among the programs kept here. Under a trace it is inlined."""
     if is_tracing() or is_traced(args):
         return function(*args)
-    return _run(function, (), _WIDE, args, {})
+    return _run(function, (), _SHORT_STEPS, args, {})
 
 
 def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Callable[..., Tree]:

@@ -89,9 +89,11 @@ def _cautions(result: AnalysisRecord) -> list[str]:
 
 
 def _validity(monitoring: Monitoring) -> list[str]:
-    line = 'This holds however often you look. "Best" is the least expected loss given the past, on average so far.'
+    line = (
+        "This holds however often you look, for the expected loss given the past, averaged so far."
+    )
     if monitoring.is_exact:
-        return [f"{line} The error rate is exact."]
+        return [f"{line} It is exact, as the loss is bounded."]
     limits = []
     if not monitoring.has_range:
         limits.append("a loss far larger than any seen yet, unless you give loss_range")

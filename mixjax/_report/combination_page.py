@@ -34,7 +34,11 @@ def _against(ours: float, theirs: float) -> str:
 def _verdict(result: CombinationRecord) -> list[str]:
     ours, baselines = result.mean_loss, result.baselines
     best = next(expert for expert in result.experts if expert.name == result.best)
-    opening = {"better": "Yes.", "worse": "No: combining lost.", "level": "It made no difference."}
+    opening = {
+        "better": "So far, yes.",
+        "worse": "No: combining lost.",
+        "level": "It made no difference.",
+    }
     first = (
         f"{opening[result.versus_average]} Its mean {result.loss} loss is {show(ours, 6)}, "
         f"{_against(ours, baselines['average'])} the plain average's."

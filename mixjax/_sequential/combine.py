@@ -21,6 +21,8 @@ from mixjax._sequential.stream import Stream
 from mixjax.learners._learner import Learner
 
 _ROUNDING = 1e-12
+_MOST_PERIODS = 4096
+"""Beyond this, neighbouring dates are joined for the test against the average, which is as sharp."""
 
 
 def _outcome_range(stream: Stream, given: Sequence[float] | None) -> tuple[float, float]:
@@ -131,7 +133,7 @@ def _versus_average(
     ours, average = both.mean(axis=0)
     if np.isclose(ours, average, rtol=_ROUNDING, atol=0):
         return "level", False
-    leader = int(average < ours)
+    leader, steps = int(average < ours), steps // (steps.max() // _MOST_PERIODS + 1)
     # Either could be ruled out, so each gets half of the 5%.
     compared = compare_checked(both, np.ones(len(both)), leader, Dependence(steps, True), 0.025, 0)
     return "worse" if leader else "better", not compared.plausible.all()

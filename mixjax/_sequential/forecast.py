@@ -131,7 +131,9 @@ def _scan(rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome) -> tu
             so_far.rows + teaches,
             so_far.was_present | (awake & teaches[:, None]),
         )
-        ring = jax.tree.map(lambda slots, x: slots.at[slot].set(x), ring, date)
+        ring = jax.tree.map(
+            lambda slots, x: lax.dynamic_update_index_in_dim(slots, x, slot, 0), ring, date
+        )
         return (learned, ring), (forecast, weights)
 
     first = jax.vmap(lambda _: _Learned(in_dtype(learner.init(prior), prior.dtype), prior[0] * 0))(
@@ -161,7 +163,8 @@ def issue_forecasts(stream: Stream, rule: Rule) -> Issued:
     outcomes = _Outcome(y, advice, steps, np.diff(steps, prepend=-1) > 0)
     with precision(True):
         forecast, weights = map(
-            np.asarray, jit_or_inline(_scan, rule, stream.scoring, levels, outcomes)
+            np.asarray,
+            jit_or_inline(_scan, rule, stream.scoring, levels, outcomes),
         )
     return Issued(
         forecast[stream.outcomes, level_of], weights[stream.outcomes, level_of], weights[-1]

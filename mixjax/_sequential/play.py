@@ -1,7 +1,6 @@
 """``play``: a learner against a sequence of losses, in one scan."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +11,14 @@ from mixjax._engine import checks
 from mixjax._engine.compiling import is_traced, is_tracing, jit_or_inline
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import Losses, unpack
+from mixjax._engine.numerics import matmul
 from mixjax._engine.precision import precision, wants_float64
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._sequential.rounds import RunningSum, announced, as_learner, charged, in_dtype
 from mixjax.learners._learner import Learner, expected
+
+_RUN = 16
 
 
 @jax.tree_util.register_dataclass
@@ -34,61 +36,74 @@ class Play(Readable):
     """The learner's last. Give it to ``play`` to go on."""
 
 
-class _Carry(NamedTuple):
-    state: PyTree
-    regrets: RunningSum
-    is_out: Array
-    """Whether each expert has had an infinite loss."""
-
-
 def _is_allowed(learner: Learner, losses: AnyArray) -> AnyArray:
     low, high = learner._traits.loss_range or (-np.inf, np.inf)
     is_inside = (losses >= low) & (losses <= high) & (losses > -np.inf)
     return is_inside if learner._traits.takes_infinity else is_inside & (losses < np.inf)
 
 
+def _from_the_first(happens: Array) -> Array:
+    """True from the first round in which it happens."""
+    rounds = jnp.arange(len(happens))
+    return rounds >= jnp.where(happens, rounds, len(happens)).min()
+
+
+def _best_regrets(
+    own: Array, least: Array, losses: Array, awake: Array | None, ends: Array
+) -> Array:
+    """After each round, over the experts whose ``ends`` have not come.
+
+    Rounds are added in short runs by one matrix product, which is quick and loses little in float32.
+    """
+    rounds, triangle = len(own), np.tri(_RUN, dtype=own.dtype)
+
+    def add_run(before: RunningSum, start: Array) -> tuple[RunningSum, Array]:
+        at = start + jnp.arange(_RUN)
+        rows = jnp.minimum(at, rounds - 1)
+        r = own[rows, None] - (losses[rows] - least[rows, None])
+        counts = jnp.isfinite(r) if awake is None else jnp.isfinite(r) & awake[rows]
+        within = matmul(triangle, jnp.where(counts, r, 0))
+        best = jnp.max(
+            before.total[None] + within, axis=1, where=at[:, None] < ends[None], initial=-jnp.inf
+        )
+        return before.add(within[-1]), best
+
+    return lax.scan(add_run, RunningSum.like(losses[0]), jnp.arange(0, rounds, _RUN))[1].reshape(
+        -1
+    )[:rounds]
+
+
 def _scan(
     learner: Learner, losses: Array, prior: Array, awake: Array | None, state: PyTree
 ) -> tuple[Play, Array]:
-    """Also says which rounds were sound. Every result from the first unsound one on is NaN."""
-    learner, takes_infinity = in_dtype(learner, losses.dtype), learner._traits.takes_infinity
+    """Also says which rounds were sound. The loss and regret are NaN from the first that was not."""
+    learner, traits = in_dtype(learner, losses.dtype), learner._traits
+    # Losses are taken above each round's least, so that a common shift costs no precision.
+    usable = jnp.where(_is_allowed(learner, losses), losses, -jnp.inf)
+    least = lax.stop_gradient(jnp.min(usable, axis=1, where=awake, initial=jnp.inf))
+    least = jnp.where(jnp.isfinite(least), least, jnp.nan)
 
-    def one_round(
-        carry: _Carry, given: tuple[Array, Array | None]
-    ) -> tuple[_Carry, tuple[Array, ...]]:
-        raw, present = given
-        usable = jnp.where(_is_allowed(learner, raw), raw, jnp.nan)
-        usable = usable if present is None else jnp.where(present, usable, jnp.inf)
-        least = lax.stop_gradient(usable.min())  # NaN if any is
-        above = usable - least
-        weights = announced(learner, carry.state, prior, present)
-        seen = charged(weights, above, present)
-        own = expected(weights, seen) if takes_infinity else jnp.sum(weights * seen)
-        shown = seen if learner._traits.ignores_shifts else charged(weights, usable, present)
-        state = learner.update(carry.state, shown)
-        if learner._traits.name is None:  # a user's weights are checked
-            own = jnp.where((abs(weights.sum() - 1) < 1e-3) & (weights.min() >= 0), own, jnp.nan)
-        r, is_out = own - seen, carry.is_out
-        if takes_infinity:
-            r, is_out = jnp.where(jnp.isfinite(r), r, 0), is_out | (seen == jnp.inf)
-        regrets = carry.regrets.add(r)
-        regret = jnp.where(is_out, -jnp.inf, regrets.total).max()
-        return _Carry(in_dtype(state, losses.dtype), regrets, is_out), (
-            weights,
-            least + own,
-            regret,
-        )
+    def one_round(state: PyTree, given: tuple[Array, Array, Array | None]) -> tuple[PyTree, Array]:
+        row, shift, present = given
+        weights = announced(learner, state, prior, present)
+        seen = charged(weights, row - (shift if traits.ignores_shifts else 0 * shift), present)
+        return in_dtype(learner.update(state, seen), losses.dtype), weights
 
     first = in_dtype(learner.init(prior) if state is None else state, losses.dtype)
-    start = _Carry(first, RunningSum.like(prior), jnp.zeros(prior.shape, bool))
-    last, (weights, loss, regret) = lax.scan(one_round, start, (losses, awake))
-    rounds = jnp.arange(len(loss))
-    is_sound = rounds < jnp.where(jnp.isnan(loss), rounds, len(loss)).min()
-    regret = jnp.where(
-        rounds < jnp.where(loss == jnp.inf, rounds, len(loss)).min(), regret, jnp.inf
-    )
-    loss, regret = (jnp.where(is_sound, values, jnp.nan) for values in (loss, regret))
-    return Play(weights, loss, regret, last.state), is_sound
+    last, weights = lax.scan(one_round, first, (losses, least, awake))
+    present = losses if awake is None else jnp.where(awake, losses, 0)
+    own = jax.vmap(expected)(weights, present - least[:, None])
+    is_unsound = jnp.isnan(own)
+    if traits.name is None:  # a user's weights are checked
+        is_unsound |= ~(abs(weights.sum(axis=1) - 1) < 1e-3) | (weights.min(axis=1) < 0)
+    is_sound = ~_from_the_first(is_unsound)
+    ends = jnp.full(len(prior), len(own))
+    if traits.takes_infinity:  # after an infinite loss, an expert is never the best again
+        ends = jnp.where(present == jnp.inf, jnp.arange(len(own))[:, None], len(own)).min(axis=0)
+    regret = _best_regrets(own, least, losses, awake, ends)
+    regret = jnp.where(_from_the_first(own == jnp.inf), jnp.inf, regret)
+    loss, regret = (jnp.where(is_sound, values, jnp.nan) for values in (least + own, regret))
+    return Play(weights, loss, regret, last), is_sound
 
 
 def _explain(learner: Learner, losses: np.ndarray, awake: np.ndarray, at: int) -> InputError:
@@ -166,7 +181,12 @@ def play(
         dtype = np.dtype(np.float32) if is_narrow else jax.dtypes.canonicalize_dtype(np.float64)
         masses = _prior(prior, table.shape[1], dtype)
         result, is_sound = jit_or_inline(
-            _scan, learner, table.astype(dtype, copy=False), masses, present, state
+            _scan,
+            learner,
+            table.astype(dtype, copy=False),
+            masses,
+            present,
+            state,
         )
     if traced:
         return result

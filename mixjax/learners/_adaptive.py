@@ -5,17 +5,18 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array
 from jax.nn import logsumexp, softmax
 from jax.tree_util import Partial
 
 from mixjax._engine import checks
+from mixjax._engine.backend import compute_if
+from mixjax._engine.exponential import LOG2_E, exp, exp2m1
 from mixjax._engine.numerics import eps
 from mixjax.learners._learner import Learner, LearnerTraits, log_of
 
-_ROUNDINGS = 32
-_SQUINT_RATES = 0.5 ** np.arange(1, 17)
+_ROUNDINGS, _STEEP = 32, 20
+_SQUINT_RATES = [0.5**j for j in range(1, 17)]
 """The smallest is what four billion rounds need."""
 
 
@@ -33,14 +34,18 @@ def _init(prior: Array) -> _Sums:
     return _Sums(prior, jnp.zeros_like(prior), jnp.zeros_like(prior), jnp.zeros((), prior.dtype))
 
 
-def _forget(state: _Sums, factor: Array) -> _Sums:
+def _forget(state: "_Sums | _Evidence", factor: Array) -> "_Sums | _Evidence":
     return state._replace(regret=factor * state.regret, variance=factor * state.variance)
+
+
+def _largest_regret(weights: Array, losses: Array) -> Array:
+    return abs(jnp.sum(weights * losses) - losses).max()
 
 
 def _regrets(weights: Array, losses: Array) -> Array:
     """This round's r. Rounding is set to 0, since these learners would take it for a signal."""
     r = jnp.sum(weights * losses) - losses
-    return jnp.where(abs(r) <= _ROUNDINGS * eps(r) * abs(r).max(), 0, r)
+    return jnp.where(abs(r) <= _ROUNDINGS * eps(r) * _largest_regret(weights, losses), 0, r)
 
 
 def _traits(name: str, log_weights: Callable[[_Sums], Array] | None) -> LearnerTraits:
@@ -66,10 +71,14 @@ def _adahedge_update(state: _Sums, losses: Array) -> _Sums:
     rate, log_weights = _adahedge_rate(state), _adahedge_log_weights(state)
     p = softmax(log_weights)
     r = _regrets(p, losses)
-    large_gap = logsumexp(log_weights + rate * r) - logsumexp(log_weights)
-    small_gap = jnp.log1p(jnp.sum(p * jnp.expm1(jnp.minimum(rate * r, 1))))  # free of cancellation
-    gap = jnp.where(rate * r.max() < 1, small_gap, large_gap) / rate
-    gap = jnp.where(state.scale > 0, gap, jnp.max(r, where=state.prior > 0, initial=0))
+    # The first form is free of cancellation, and the second of overflow.
+    gap = jnp.log1p(jnp.sum(p * exp2m1(jnp.minimum(rate * r, _STEEP) * LOG2_E)))
+    gap = compute_if(
+        rate * r.max() > _STEEP,
+        lambda: logsumexp(log_weights + rate * r) - logsumexp(log_weights),
+        otherwise=gap,
+    )
+    gap = jnp.where(state.scale > 0, gap / rate, jnp.max(r, where=state.prior > 0, initial=0))
     regret = state.regret + r
     return state._replace(regret=regret - regret.max(), scale=state.scale + jnp.maximum(gap, 0))
 
@@ -84,19 +93,28 @@ def adahedge() -> Learner:
     return Learner(_init, _adahedge_weights, _adahedge_update, _traits=traits)
 
 
-def _squint_log_weights(state: _Sums) -> Array:
-    rates = _SQUINT_RATES.astype(state.prior.dtype)[:, None]
-    evidence = np.log(rates) + rates * state.regret[None] - rates**2 * state.variance[None]
-    return log_of(state.prior) + logsumexp(evidence, axis=0)
+class _Evidence(NamedTuple):
+    prior: Array
+    regret: Array
+    variance: Array
+    masses: Array
+    """The weights, up to a constant. They are kept because they cost an exponential for each rate."""
 
 
-def _squint_weights(state: _Sums) -> Array:
-    return softmax(_squint_log_weights(state))
+def _squint_init(prior: Array) -> _Evidence:
+    return _Evidence(prior, jnp.zeros_like(prior), jnp.zeros_like(prior), prior)
 
 
-def _squint_update(width: Array, state: _Sums, losses: Array) -> _Sums:
+def _squint_weights(state: _Evidence) -> Array:
+    return state.masses / state.masses.sum()
+
+
+def _squint_update(width: Array, state: _Evidence, losses: Array) -> _Evidence:
+    """Nothing overflows, since Squint keeps the prior mean of these exponentials at 1 or less."""
     r = _regrets(_squint_weights(state), losses) / width
-    return state._replace(regret=state.regret + r, variance=state.variance + r**2)
+    regret, variance = state.regret + r, state.variance + r**2
+    evidence = sum(rate * exp(rate * regret - rate**2 * variance) for rate in _SQUINT_RATES)
+    return _Evidence(state.prior, regret, variance, state.prior * evidence)
 
 
 def squint(loss_range: tuple[float, float]) -> Learner:
@@ -106,8 +124,10 @@ def squint(loss_range: tuple[float, float]) -> Learner:
     of those eta, its regret against expert k is at most ``eta V_k + ln(16 K) / eta``.
     """
     low, high = checks.loss_range(loss_range)
-    traits = _traits("squint", _squint_log_weights)._replace(loss_range=(low, high))
-    return Learner(_init, _squint_weights, Partial(_squint_update, high - low), _traits=traits)
+    traits = _traits("squint", None)._replace(loss_range=(low, high))
+    return Learner(
+        _squint_init, _squint_weights, Partial(_squint_update, high - low), _traits=traits
+    )
 
 
 def _mlpol_weights(state: _Sums) -> Array:
@@ -119,8 +139,9 @@ def _mlpol_weights(state: _Sums) -> Array:
 
 
 def _mlpol_update(state: _Sums, losses: Array) -> _Sums:
-    r = _regrets(_mlpol_weights(state), losses)
-    largest = jnp.maximum(state.scale, abs(r).max())
+    weights = _mlpol_weights(state)
+    r = _regrets(weights, losses)
+    largest = jnp.maximum(state.scale, _largest_regret(weights, losses))
     return _Sums(state.prior, state.regret + r, state.variance + r**2, largest)
 
 

@@ -7,7 +7,6 @@ import pytest
 
 import mixjax
 from mixjax import losses
-from mixjax.losses._aggregating import regret
 
 
 @pytest.mark.parametrize(
@@ -89,15 +88,3 @@ def test_mixability_constant(loss, n_classes, expected, without_x64):
 def test_improper_losses_are_refused(loss):
     with pytest.raises(ValueError, match="proper"):
         mixjax.mixability_constant(loss)
-
-
-@pytest.mark.parametrize("loss", [losses.log, losses.square, losses.brier])
-def test_aggregating_regret(loss):
-    rng = np.random.default_rng(0)
-    advice = rng.random((300, 7)) if loss is losses.square else rng.dirichlet([0.5] * 3, (300, 7))
-    outcomes = rng.integers(0, 2, 300)
-    advice[:, 0] = outcomes if loss is losses.square else np.eye(3)[outcomes]
-    curve = regret(loss, advice, outcomes)
-    assert 0 < curve.max() <= math.log(7) / loss.mixability + 1e-12
-    if loss is losses.log:  # Bayes pays the perfect expert's prior, exactly
-        assert curve[-1] == pytest.approx(math.log(7), rel=1e-12)

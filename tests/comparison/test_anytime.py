@@ -1,0 +1,120 @@
+"""Comparisons that are repeated as the rows arrive."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy import signal
+
+import mixjax
+from mixjax._analysis.over_time import drift_of
+from mixjax._analysis.subject import subject_of
+from tests.simulations import MONITORED, first_drop, forecast_losses
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def evidence(table, candidate):
+    """The formula of Howard and others, term by term."""
+    terms = []
+    for rival in set(range(table.shape[1])) - {candidate}:
+        z = table[:, candidate] - table[:, rival]
+        z = z / np.abs(z).max()
+        for b in [0.9, 0.7, *(0.5**k for k in range(1, 11))]:
+            terms.append(np.exp(b * z.sum() - (-np.log(1 - b) - b) * (z @ z)))
+    return np.mean(terms)
+
+
+def test_a_predictor_is_out_exactly_when_the_evidence_reaches_one_over_alpha():
+    table = forecast_losses(np.random.default_rng(0), 1, 1500, (1, 1, 1.2))
+    threshold = 1 / evidence(table, 2)
+    assert mixjax.compare(table, anytime=True, alpha=0.999 * threshold).plausible.tolist() == [
+        1,
+        1,
+        1,
+    ]
+    assert mixjax.compare(table, anytime=True, alpha=1.001 * threshold).plausible.tolist() == [
+        1,
+        1,
+        0,
+    ]
+    result = mixjax.analyze(table, anytime=True)
+    assert 10 ** result.anytime.evidence["column_2"][-1] == pytest.approx(1 / threshold)
+    assert len(result.plot("evidence", Figure().subplots()).lines) == 4
+
+
+@pytest.mark.parametrize("case", MONITORED)
+def test_a_best_predictor_is_seldom_dropped_at_any_look(case):
+    rng = np.random.default_rng(0)
+    assert np.mean([first_drop(**MONITORED[case](rng)) < np.inf for _ in range(200)]) <= 0.05
+
+
+def test_a_worse_predictor_is_dropped_in_time():
+    rng = np.random.default_rng(0)
+    drops = [first_drop(forecast_losses(rng, 1, 2000, (1.2, 1, 1, 1))) for _ in range(400)]
+    assert np.median(drops) <= 1100
+
+
+def test_the_intervals_hold_among_many_predictors_in_any_units():
+    rng, distances = np.random.default_rng(0), np.linspace(0, 0.3, 40)
+    table = 1.0 * (rng.random((4000, 40)) < 0.3 + distances)
+    for rows in (1, 50, 500, 4000):
+        found = mixjax.compare(table[:rows], anytime=True, loss_range=(0, 1))
+        assert rows == 1 or np.all((found.low <= distances) & (distances <= found.high))
+    assert found.low[-1] > 0.15 and found.high[-1] < 0.45
+    scaled = mixjax.compare(1e-60 * table, anytime=True, loss_range=(0, 1e-60))
+    np.testing.assert_allclose(scaled.high, 1e-60 * found.high, rtol=1e-9)
+
+
+def test_lasting_dependence_names_no_winner():
+    errors = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2000, 2)), axis=0)
+    table = (errors * [1, 3]) ** 2
+    with pytest.warns(RuntimeWarning, match="longer horizon"):
+        assert mixjax.compare(table, anytime=True).plausible.all()
+    assert "such as horizon=4" in words(mixjax.analyze(table, anytime=True))
+    followed = mixjax.analyze(table, anytime=True, horizon=16)
+    assert followed.to_frame().plausible.tolist() == [True, False]
+    assert "dependence that lasts for more than 16 dates" in words(followed)
+
+
+def test_the_verdict_says_what_it_rests_on(tmp_path):
+    rng = np.random.default_rng(0)
+    days = pd.date_range("2030-01-01", periods=10).repeat(50)
+    table = pd.DataFrame(
+        {"date": days, "y": rng.integers(2, size=500), "a": rng.random(500), "b": 0.5}
+    )
+    exact = mixjax.analyze(table, target="y", loss="brier", anytime=True)
+    assert exact.anytime.looks[-1] == 10  # however few the dates, each counts once
+    assert "It is exact" in words(exact) and "approximate" not in words(exact)
+    assert "single look" not in words(exact)
+    assert mixjax.load(exact.save(tmp_path / "run")) == exact
+    assert "too early" in words(mixjax.analyze(table, target="y", loss="square", anytime=True))
+    undated = mixjax.analyze(table.drop(columns="date"), target="y", loss="square", anytime=True)
+    assert "a loss far larger than any seen yet" in words(undated)
+    with pytest.raises(mixjax.InputError, match=r"table\.time"):
+        mixjax.analyze(table.assign(issued=days), target="y", loss="brier", anytime=True)
+    with pytest.raises(mixjax.InputError, match="serves only anytime"):
+        mixjax.compare(table[["a", "b"]], horizon=4)
+
+
+def test_an_ordinary_verdict_in_time_names_anytime_and_a_leader_that_has_faded():
+    table = forecast_losses(np.random.default_rng(0), 1, 800, (1, 2))
+    steady = words(mixjax.analyze(table, serial=True))
+    assert "anytime=true" in steady and "of late" not in steady
+    assert "anytime" not in words(mixjax.analyze(table))
+    table[600:] = table[600:, ::-1]
+    faded = mixjax.analyze(table, serial=True)
+    assert (faded.best, faded.drift.leader) == ("column_0", "column_1")
+    assert "mixjax combine" in words(faded)
+
+
+@pytest.mark.parametrize("horizon", [1, 12])
+def test_a_stationary_leader_is_seldom_said_to_have_faded(horizon):
+    rng, said = np.random.default_rng(0), 0
+    for _ in range(200):
+        table = forecast_losses(rng, horizon)
+        subject = subject_of(mixjax.read_table(table), None, True, None)
+        said += drift_of(subject, int(table.mean(axis=0).argmin()), 0) is not None
+    assert said <= 10

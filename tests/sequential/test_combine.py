@@ -1,0 +1,196 @@
+"""``combine`` against opera's published result and a plain loop, and what it must never look at."""
+
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from scipy.optimize import minimize_scalar
+
+import mixjax
+from tests.truth import shared
+
+SQUARE = {"target": "y", "loss": "square"}
+
+
+def forecasts(seed=0, dates=40, each=3):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=dates * each)
+    days = pd.date_range("2030-01-01", periods=dates).strftime("%Y-%m-%d").repeat(each)
+    advice = {
+        name: y + noise * rng.normal(size=len(y))
+        for name, noise in zip("abc", (0.5, 1, 2), strict=True)
+    }
+    return pd.DataFrame({"date": days, "y": y, **advice})
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+@pytest.mark.parametrize("unit", [1, 1e-9, 1e9])
+def test_operas_published_result_in_any_units(unit):
+    table = unit * pd.read_csv(shared("data/weekly_load.csv"))
+    result = mixjax.combine(table, target="load", loss="square")
+    assert result.mean_loss**0.5 / unit == pytest.approx(1457.476, abs=5e-4)
+    np.testing.assert_allclose(list(result.next_weights.values()), [0.577, 0.423, 0], atol=5e-4)
+    roots = np.sqrt([result.baselines[key] for key in ("average", "best", "best_mix")]) / unit
+    np.testing.assert_allclose(roots, [1560.17, 1479.80, 1442.43], atol=5e-3)
+    forgetful = mixjax.combine(table, target="load", loss="square", forget=0.99)
+    assert forgetful.mean_loss**0.5 / unit == pytest.approx(1441.8, abs=0.05)
+
+
+@pytest.mark.parametrize("horizon", [1, 4])
+def test_against_a_plain_loop_in_any_order_of_rows(horizon):
+    table = forecasts()
+    x, y = table[["a", "b", "c"]].to_numpy().reshape(40, 3, 3), table.y.to_numpy().reshape(40, 3)
+    totals, issued, linear = np.zeros(3), [], []
+    for date in range(40):
+        totals = totals + (linear[date - horizon] if date >= horizon else 0)
+        issued.append(x[date] @ np.exp(-0.1 * totals) / np.exp(-0.1 * totals).sum())
+        linear.append(2 * (issued[-1] - y[date]) @ x[date])
+    order = np.random.default_rng(1).permutation(120)
+    result = mixjax.combine(
+        table.iloc[order], learner=mixjax.learners.hedge(0.1), horizon=horizon, **SQUARE
+    )
+    np.testing.assert_allclose(result.forecast, np.ravel(issued)[order], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "learner", ["mlpol", "boa", "adahedge", "squint", "follow_the_leader", "aggregating"]
+)
+def test_no_forecast_uses_an_outcome_that_was_not_yet_known(learner):
+    table, options = forecasts(), {"learner": learner, "horizon": 3, **SQUARE}
+    options |= {"outcome_range": (-9, 9)} if learner == "aggregating" else {}
+    table.loc[:20, "c"] = np.nan
+    whole = mixjax.combine(table, **options).forecast
+    changed = mixjax.combine(
+        table.assign(y=np.where(table.index >= 60, 8, table.y)), **options
+    ).forecast
+    np.testing.assert_array_equal(changed[:69], whole[:69])
+    assert np.any(changed[69:] != whole[69:])
+    np.testing.assert_allclose(
+        mixjax.combine(table[:50], **options).forecast, whole[:50], atol=1e-13
+    )
+
+
+@pytest.mark.parametrize("learner", ["mlpol", "boa"])
+def test_gaps_cost_no_row(learner):
+    table = forecasts()
+    without = mixjax.combine(table.drop(columns="a"), learner=learner, **SQUARE)
+    table.loc[:89, "a"], table.loc[117:, "y"], table.loc[100, ["a", "b", "c"]] = (
+        np.nan,
+        np.nan,
+        np.nan,
+    )
+    result = mixjax.combine(table, learner=learner, **SQUARE)
+    np.testing.assert_allclose(result.forecast[:90], without.forecast[:90], atol=1e-12)
+    assert np.flatnonzero(np.isnan(result.forecast)).tolist() == [100]
+    assert result.mean_loss == pytest.approx(((result.forecast - table.y) ** 2).mean())
+    assert result.baselines["best"] == pytest.approx(((table.a - table.y) ** 2).mean())
+    assert result.baselines["average"] == pytest.approx(
+        ((table[["a", "b", "c"]].mean(axis=1) - table.y) ** 2).mean()
+    )
+    np.testing.assert_allclose(list(result.next_weights.values()), result.weights[-1])
+    for said in (
+        "any expert: 1 row",
+        "no outcome: 3 rows",
+        "on the 26 rows that it forecast",
+        "2030-02-09",
+    ):
+        assert said in words(result)
+
+
+def test_the_best_mix_is_renormalised_over_those_present():
+    table = forecasts().drop(columns="c")
+    table.loc[:50, "a"] = np.nan
+
+    def risk(w):
+        return (((w * table.a + (1 - w) * table.b).fillna(table.b) - table.y) ** 2).mean()
+
+    best = minimize_scalar(risk, bounds=(0, 1), options={"xatol": 1e-9}).fun
+    assert mixjax.combine(table, **SQUARE).baselines["best_mix"] == pytest.approx(best, rel=1e-8)
+
+
+def test_each_quantile_level_has_its_own_weights_and_none_cross():
+    rng, z = np.random.default_rng(0), np.tile([-1.28, 0, 1.28], 300)
+    table = pd.DataFrame({"week": np.arange(300).repeat(3), "q": np.tile([0.1, 0.5, 0.9], 300)})
+    table = table.assign(
+        y=rng.normal(size=300).repeat(3), low=np.where(z < 0, z, 4), high=np.where(z > 0, z, 1)
+    )
+    table.loc[897:, "y"] = np.nan
+    result = mixjax.combine(table, target="y", loss="pinball", level="q", time="week")
+    assert np.all(np.diff(result.forecast.reshape(300, 3)) >= 0)
+    assert result.weights[-3, 0] > 0.8 > 0.2 > result.weights[-1, 0]
+
+
+def test_under_log_loss_the_aggregating_algorithm_is_bayes():
+    rng = np.random.default_rng(0)
+    p, y = rng.dirichlet(np.ones(3), (2, 50)), rng.integers(3, size=50)
+    result = mixjax.combine(
+        {"y": y, "a": p[0], "b": p[1]}, target="y", loss="log", learner="aggregating"
+    )
+    assert result.forecast.shape == (50, 3)
+    assert 50 * result.mean_loss == pytest.approx(
+        -np.log(p[:, np.arange(50), y].prod(axis=1).mean())
+    )
+
+
+def test_a_loss_of_ones_own():
+    own = mixjax.combine(forecasts(), target="y", loss=lambda y, p: jnp.square(y - p))
+    np.testing.assert_allclose(
+        own.forecast, mixjax.combine(forecasts(), **SQUARE).forecast, atol=1e-12
+    )
+
+
+def test_the_verdict_says_when_combining_lost():
+    rng = np.random.default_rng(0)
+    y, error = rng.normal(size=(2, 200))
+    lost = mixjax.combine(
+        {"y": y, "a": y + error, "b": y - error}, learner="follow_the_leader", **SQUARE
+    )
+    assert (lost.versus_average, lost.is_clear) == ("worse", True)
+    assert "No: combining lost" in words(lost)
+    assert "lost" not in words(mixjax.combine(forecasts(), **SQUARE))
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (lambda t: t.drop(columns="y"), {"target": None, "loss": None}, "needs the forecasts"),
+        (lambda t: t.round(), {"loss": "zero_one"}, "not convex"),
+        (lambda t: t, {"loss": lambda y, p: jnp.minimum(abs(y - p), 1)}, "not convex"),
+        (lambda t: t.assign(a=np.nan, b=np.nan, c=np.nan), {}, "no forecasts"),
+        (lambda t: t.assign(issued=t.date), {}, "table.time"),
+        (lambda t: t, {"learner": "adahedge", "forget": 0.9}, "forget serves only"),
+        (lambda t: t, {"learner": "aggregating"}, "outcome_range"),
+        (lambda t: t, {"learner": "aggregating", "outcome_range": (0, 1)}, "outside outcome_range"),
+        (lambda t: t, {"learner": mixjax.learners.squint((0, 0.1))}, "loss_range"),
+        (
+            lambda t: t.assign(y=[0, 1] * 60, a=0.0, b=0.0, c=0.0),
+            {"loss": "log"},
+            "row 2, .* probability 0",
+        ),
+    ],
+)
+def test_what_cannot_be_combined_is_named(change, options, message):
+    with pytest.raises(mixjax.InputError, match=message):
+        mixjax.combine(change(forecasts()), **SQUARE | options)
+
+
+def test_the_command_writes_forecasts_that_load_and_plot(mixjax_cli, tmp_path):
+    table = forecasts().rename(columns={"a": "=cmd()"})
+    table.loc[117:, "y"] = np.nan
+    table.to_csv("t.csv", index=False)
+    learner = "learner={_target_:fixed_share,learning_rate:0.1,share:0.01}"
+    done = mixjax_cli(
+        "combine", "t.csv", "table.target=y", "table.loss=square", learner, "hydra.run.dir=run"
+    )
+    assert done.code == 0, done.err
+    result = mixjax.combine("t.csv", learner=mixjax.learners.fixed_share(0.1, 0.01), **SQUARE)
+    np.testing.assert_allclose(pd.read_csv("run/forecasts.csv").forecast, result.forecast)
+    assert "'=cmd()" in (tmp_path / "run/experts.csv").read_text()
+    np.testing.assert_array_equal(mixjax.load("run").weights, result.weights)
+    assert mixjax.load(result.save(tmp_path / "saved")) == result
+    last = result.plot("loss", Figure().subplots()).lines[0].get_ydata()[-1]
+    assert last == pytest.approx(117 * (result.mean_loss - result.baselines["average"]))
