@@ -112,7 +112,8 @@ def _squint_weights(state: _Evidence) -> Array:
 def _squint_update(width: Array, state: _Evidence, losses: Array) -> _Evidence:
     """Nothing overflows, since Squint keeps the prior mean of these exponentials at 1 or less."""
     r = _regrets(_squint_weights(state), losses) / width
-    regret, variance = state.regret + r, state.variance + r**2
+    regret = jnp.where(state.prior > 0, state.regret + r, 0)
+    variance = state.variance + r**2
     evidence = sum(rate * exp(rate * regret - rate**2 * variance) for rate in _SQUINT_RATES)
     return _Evidence(state.prior, regret, variance, state.prior * evidence)
 
