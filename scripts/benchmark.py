@@ -2,7 +2,8 @@
 
     python scripts/benchmark.py [SECTION ...]
 
-shapes, critical, grid, gap and monte_carlo need only JAX; the `bench` extra adds a Numba peer.
+`card` is for an accelerator, and runs only if it is named. It, shapes, critical, grid, gap and
+monte_carlo need only JAX; the `bench` extra adds a Numba peer.
 It exits with 1 if an answer differs or a target is missed.
 """
 
@@ -32,7 +33,7 @@ def main() -> None:
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(SECTIONS))
     parser.add_argument("--peak", type=float, help="the device's rated memory bandwidth, in GB/s")
     options = parser.parse_args()
-    if unknown := set(options.sections) - set(SECTIONS):
+    if unknown := set(options.sections) - {*SECTIONS, "card"}:
         parser.error(f"unknown sections: {', '.join(unknown)}")
     jax.config.update("jax_enable_x64", True)
     print(f"Device: {jax.devices()[0].device_kind}; {os.cpu_count()} cores; JAX {jax.__version__}")

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run the GPU tests and the kernels' benchmarks with the JAX that is there. Nothing is installed.
+# Run the GPU tests and the card's benchmark, which writes gpu-benchmark.json. Nothing is installed.
 # Set PYTHON to choose the interpreter. `--peak GB/s` gives the card's rated memory bandwidth.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -23,9 +23,9 @@ done
 
 status=0
 if "$python" -c 'import mpmath, pytest' 2>/dev/null; then
-  "$python" -m pytest --quiet -m gpu tests/engine/test_devices.py || status=1
+  timeout 90 "$python" -m pytest --quiet -m gpu tests/engine/test_devices.py || status=1
 else
   echo "The GPU tests need pytest and mpmath, and are skipped. The benchmarks check their own answers."
 fi
-"$python" scripts/benchmark.py shapes critical grid gap monte_carlo "$@" || status=1
+"$python" scripts/benchmark.py card "$@" || status=1
 exit $status

@@ -29,10 +29,16 @@ def compiled(monkeypatch):
     monkeypatch.setattr(tuning, "suits_numpy", lambda entries: False)
 
 
-@pytest.fixture(params=["numpy", "compiled"])
-def both_backends(request):
-    if request.param == "compiled":
-        request.getfixturevalue("compiled")
+@pytest.fixture
+def fused(monkeypatch, compiled):
+    """The programs that an accelerator gets, run on the CPU."""
+    monkeypatch.setattr(tuning, "current", lambda: tuning.ACCELERATOR)
+
+
+@pytest.fixture(params=["numpy", "compiled", pytest.param("fused", marks=pytest.mark.slow)])
+def every_backend(request):
+    if request.param != "numpy":
+        request.getfixturevalue(request.param)
 
 
 @pytest.fixture(autouse=True, scope="session")

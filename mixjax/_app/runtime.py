@@ -43,6 +43,8 @@ def _use_cache(setting: str | None) -> None:
     default = os.environ.get("JAX_COMPILATION_CACHE_DIR") or home / "mixjax"
     jax.config.update("jax_compilation_cache_dir", str(default if setting == "auto" else setting))
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    # XLA would keep its autotuning there too, and end the job if it could not write it.
+    jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
     # A cache that cannot be read or written only costs time.
     warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
@@ -55,8 +57,9 @@ def _choose_platforms(device: str) -> None:
     if before == "cpu" != wanted:  # an earlier job of this sweep ran on the CPU alone
         jax.config.update("jax_default_device", None)
         clear_backends()
-    if os.environ.get("XLA_CLIENT_MEM_FRACTION"):  # JAX refuses its old name beside it
-        os.environ.pop("XLA_PYTHON_CLIENT_MEM_FRACTION", None)
+    if os.environ.get("XLA_CLIENT_MEM_FRACTION"):
+        # JAX refuses a value under the old name too. Hydra expects what it has set to be there still.
+        os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = ""
 
 
 def _devices(backend: str | None) -> list[jax.Device]:

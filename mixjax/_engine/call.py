@@ -19,7 +19,7 @@ from mixjax._engine.checks import MAX_ENTRIES
 from mixjax._engine.compiling import is_traced, is_tracing, kernel
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
-from mixjax._engine.precision import precision, require_supported, wants_float64
+from mixjax._engine.precision import precision, precision_on_host, require_supported, wants_float64
 from mixjax._engine.product import Product
 from mixjax._engine.sharding import Sharded, active_mesh
 from mixjax._engine.sources import DeviceTable, GridSource, InPlaceTable, NumPyTable, Source
@@ -60,19 +60,26 @@ def _compute_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32) if narrow else jax.dtypes.canonicalize_dtype(np.float64)
 
 
+def _is_solved_in_numpy(values: AnyArray) -> bool:
+    """Small work stays on the host, whatever devices there are."""
+    is_on_host = isinstance(values, np.ndarray) or (
+        values.is_fully_addressable and [device.platform for device in values.devices()] == ["cpu"]
+    )
+    return is_on_host and tuning.suits_numpy(values.size)
+
+
+def _require_exact_integers(values: AnyArray) -> None:
+    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu":
+        return
+    if max(-int(values.min()), int(values.max())) > 2**53:
+        raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
+
+
 def _table(values: AnyArray, plain_call: bool) -> Source:
     """``plain_call`` says that there is neither a trace nor a mesh."""
-    plan = tuning.current()
-    host = isinstance(values, np.ndarray)
-    if host and values.dtype.kind in "iu" and max(-int(values.min()), int(values.max())) > 2**53:
-        raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
-    dtype = _compute_dtype(values.dtype)
-    in_reach = plain_call and (
-        host or all(d.platform == "cpu" for d in jnp.asarray(values).devices())
-    )
-    if in_reach and tuning.suits_numpy(values.size):
-        return NumPyTable.of(np.asarray(values), dtype, plan)
-    if host and plain_call and plan.tile and _IN_PLACE_FROM <= values.size < _MAX_INDEX:
+    plan, dtype = tuning.current(), _compute_dtype(values.dtype)
+    is_shareable = isinstance(values, np.ndarray) and plain_call and not plan.is_fused
+    if is_shareable and _IN_PLACE_FROM <= values.size < _MAX_INDEX:
         return InPlaceTable.of(np.require(values, dtype, ["C", "A"]), plan)
     return DeviceTable(values.astype(dtype, copy=False), plan)
 
@@ -105,6 +112,15 @@ def _trace_column(grid: Grid) -> ClosedJaxpr:
             f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
         )
     return traced
+
+
+def _grid(grid: Grid, traced: bool, may_list: bool) -> Source:
+    column = _trace_column(grid).out_avals[0]
+    plan = dataclasses.replace(tuning.current(), is_nested=traced)
+    source = GridSource(grid, column.shape[0], _compute_dtype(column.dtype), plan)
+    if may_list and tuning.suits_numpy(math.prod(source.shape)):
+        return NumPyTable.of(np.asarray(_whole(source)), source.dtype)
+    return source
 
 
 @dataclass(frozen=True)
@@ -250,18 +266,24 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
     if isinstance(losses, Grid) and not traced:
         with precision(float64):
             traced = is_traced(_trace_column(losses).consts)
+    on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)
     mesh = _traced_mesh() if traced else active_mesh(*leaves)
     if isinstance(losses, Product):
         losses, mesh = losses.losses, None  # a few actions are not worth splitting
+    if not isinstance(losses, Grid):
+        _require_exact_integers(losses)
+        if not traced and _is_solved_in_numpy(losses):
+            # A Product of many kinds of cell may still compile a program.
+            with (
+                precision(float64) if contents.losses is not losses else precision_on_host(float64)
+            ):
+                table = NumPyTable.of(np.asarray(losses), _compute_dtype(losses.dtype))
+                yield Call(table, contents, traced, on_host)
+            return
     with contextlib.ExitStack() as stack:
         stack.enter_context(precision(float64 and not traced))
         if isinstance(losses, Grid):
-            column = _trace_column(losses).out_avals[0]
-            dtype = _compute_dtype(column.dtype)
-            plan = dataclasses.replace(tuning.current(), is_nested=traced)
-            source: Source = GridSource(losses, column.shape[0], dtype, plan)
-            if not traced and mesh is None and tuning.suits_numpy(math.prod(source.shape)):
-                source = NumPyTable.of(np.asarray(_whole(source)), dtype, plan)
+            source = _grid(losses, traced, may_list=not traced and mesh is None)
         else:
             source = _table(losses, plain_call=not traced and mesh is None)
         if not isinstance(source, NumPyTable):
@@ -269,5 +291,4 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
             require_supported(source.dtype, where)
         if isinstance(mesh, Mesh):
             stack.enter_context(jax.set_mesh(mesh))
-        on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)
         yield Call(source if mesh is None else Sharded.of(source, mesh), contents, traced, on_host)

@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from typing import Generic
 
 import jax
 import numpy as np
+from jax.ad_checkpoint import checkpoint_name
 
 from mixjax._engine import tuning
 from mixjax._engine.sources import NumPyTable
@@ -40,8 +43,11 @@ def is_traced(*values: PyTree) -> bool:
 
 
 def is_tracing() -> bool:
-    """Whether the caller is inside ``jit``, where even a constant is abstract."""
-    return isinstance(jax.device_put(_ANYTHING), jax.core.Tracer)
+    """Whether the caller is inside ``jit``, where even a constant is abstract.
+
+    Naming a value is an operation that needs no device.
+    """
+    return isinstance(checkpoint_name(_ANYTHING, "anything"), jax.core.Tracer)
 
 
 @functools.lru_cache(MAX_PROGRAMS)
@@ -50,10 +56,25 @@ def _program(
     static: tuple[str, ...],
     options: CompilerOptions,
     signature: Hashable,
-) -> Callable[..., Tree]:
+) -> jax.stages.Wrapped:
     """JAX keeps a function's programs for as long as the function lives, so each gets its own."""
     own = functools.wraps(function)(functools.partial(function))
     return jax.jit(own, static_argnames=static, compiler_options=dict(options) or None)
+
+
+def _jitted(
+    function: Callable[..., Tree],
+    static: tuple[str, ...],
+    on_a_cpu: CompilerOptions,
+    args: tuple[PyTree, ...],
+    keywords: dict[str, PyTree],
+) -> jax.stages.Wrapped:
+    leaves, structure = jax.tree.flatten(
+        (args, {k: v for k, v in keywords.items() if k not in static})
+    )
+    shapes = tuple(getattr(x, "shape", ()) for x in leaves)
+    signature = (structure, shapes, tuple(keywords.get(name) for name in static))
+    return _program(function, static, on_a_cpu if tuning.on_a_cpu() else (), signature)
 
 
 def _run(
@@ -63,25 +84,31 @@ def _run(
     args: tuple[PyTree, ...],
     keywords: dict[str, PyTree],
 ) -> Tree:
-    leaves, structure = jax.tree.flatten(
-        (args, {k: v for k, v in keywords.items() if k not in static})
-    )
-    shapes = tuple(getattr(x, "shape", ()) for x in leaves)
-    signature = (structure, shapes, tuple(keywords.get(name) for name in static))
-    options = on_a_cpu if tuning.on_a_cpu() else ()
-    return _program(function, static, options, signature)(*args, **keywords)
+    return _jitted(function, static, on_a_cpu, args, keywords)(*args, **keywords)
+
+
+@dataclass(frozen=True)
+class HostProgram(Generic[Tree]):
+    function: Callable[..., Tree]
+    static: tuple[str, ...]
+    on_a_cpu: CompilerOptions
+
+    def __call__(self, *args: PyTree, **keywords: PyTree) -> Tree:
+        return _run(self.function, self.static, self.on_a_cpu, args, keywords)
+
+    def trace(self, *args: PyTree) -> jax.stages.Traced:
+        return _jitted(self.function, self.static, self.on_a_cpu, args, {}).trace(*args)
 
 
 def host_jit(
     function: Callable[..., Tree], static: tuple[str, ...] = (), one_thread: bool = False
-) -> Callable[..., Tree]:
+) -> HostProgram[Tree]:
     """``jax.jit`` for a long program that is called from the host, with ``static`` keywords.
 
     On a CPU, LLVM's lighter optimisation halves the time to compile, and the code runs about as fast.
     ``one_thread`` is for steps so short that further threads would only wait for each other.
     """
-    options = _ONE_THREAD if one_thread else _LIGHT
-    return lambda *args, **keywords: _run(function, static, options, args, keywords)
+    return HostProgram(function, static, _ONE_THREAD if one_thread else _LIGHT)
 
 
 def jit_or_inline(function: Callable[..., Tree], *args: PyTree) -> Tree:

@@ -1,4 +1,7 @@
-"""Powers of two as a polynomial, which a CPU evaluates several times faster than XLA's ``expm1``."""
+"""Exponentials. A CPU evaluates a polynomial several times faster than XLA's ``expm1``.
+
+NumPy and accelerators use their own, which the hardware speeds up.
+"""
 
 import functools
 import math
@@ -8,6 +11,7 @@ import jax
 import numpy as np
 from jax import Array
 
+from mixjax._engine import tuning
 from mixjax._engine.backend import array_namespace
 from mixjax._engine.numerics import integer_like, where_or
 
@@ -28,6 +32,10 @@ def _curvature_polynomial(degree: int) -> list[float]:
     head = series.cutdeg(degree)
     fit = np.polynomial.Chebyshev.interpolate(series - head, degree, domain=[-0.5, 0.5])
     return np.array((head + fit.convert(kind=np.polynomial.Polynomial)).coef, float).tolist()
+
+
+def _has_fast_exp(x: Array) -> bool:
+    return array_namespace(x) is np or tuning.current().is_fused
 
 
 def _saturated(t: Array) -> Array:
@@ -68,7 +76,7 @@ def exp2_minus(t: Array, offset: Array, *, saturate: bool) -> Array:
 
 def exp(x: Array) -> Array:
     """``exp(x)``, as accurate as ``x`` is."""
-    return array_namespace(x).exp(x) if array_namespace(x) is np else _exp(x)
+    return array_namespace(x).exp(x) if _has_fast_exp(x) else _exp(x)
 
 
 @jax.custom_jvp
@@ -84,6 +92,9 @@ def exp2m1(t: Array, curvature_only: Array | np.bool_ = np.False_) -> Array:
     xp = array_namespace(t)
     if xp is np and not curvature_only.any():
         return xp.expm1(t * LN_2)
+    if _has_fast_exp(t):
+        curvature = t * t * _horner(_curvature_polynomial(_EXACT_DEGREE[t.dtype.itemsize]), t)
+        return xp.where(curvature_only, curvature, xp.expm1(_saturated(t) * LN_2))
     slope = (~curvature_only).astype(t.dtype) * t.dtype.type(LN_2)
     return _polynomial(_saturated(t), _EXACT_DEGREE[t.dtype.itemsize], slope, 1.0)
 
@@ -94,7 +105,7 @@ def rough_exp2m1(t: Array) -> Array:
     The linear term is exact to rounding and the rest to 2e-12 (float32: 1e-6), relatively, so near
     ties keep their sign. It saturates at the largest power of two, which outweighs any weight.
     """
-    xp = array_namespace(t)
-    if xp is np:
-        return xp.expm1(np.minimum(t, np.finfo(t.dtype).maxexp - 1) * LN_2)
+    if _has_fast_exp(t):
+        largest = np.finfo(t.dtype).maxexp - 1
+        return array_namespace(t).expm1(where_or(~(t > largest), t, largest) * LN_2)
     return _polynomial(_saturated(t), _ROUGH_DEGREE[t.dtype.itemsize], LN_2, 1.0)

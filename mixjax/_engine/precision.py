@@ -45,12 +45,17 @@ def full_products() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def precision_on_host(float64: bool) -> Iterator[None]:
+    """Full products for a block, and float64 if asked for. This starts no device."""
+    with full_products(), jax.enable_x64() if float64 else contextlib.nullcontext():
+        yield
+
+
+@contextlib.contextmanager
 def precision(float64: bool) -> Iterator[None]:
-    """Full products for a block, and float64 if asked for, which moves work from a TPU to the CPU."""
+    """The same for work on a device. float64 moves it from a TPU to the CPU."""
     with contextlib.ExitStack() as stack:
-        stack.enter_context(full_products())
-        if float64:
-            stack.enter_context(jax.enable_x64())
+        stack.enter_context(precision_on_host(float64))
         if float64 and tuning.platform() == "tpu":
             with contextlib.suppress(RuntimeError):  # JAX_PLATFORMS leaves the CPU out
                 stack.enter_context(jax.default_device(jax.local_devices(backend="cpu")[0]))

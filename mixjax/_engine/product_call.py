@@ -125,7 +125,7 @@ class ProductCall:
         """One cell's table, for the back end that the whole call uses."""
         whole = self.call.source
         if isinstance(whole, NumPyTable):
-            return NumPyTable.of(np.asarray(table), whole.dtype, whole.tuning)
+            return NumPyTable.of(np.asarray(table), whole.dtype)
         return DeviceTable(table, whole.tuning)
 
     def kinds_of_cell(self, weights: AnyArray) -> KindsOfCell | None:

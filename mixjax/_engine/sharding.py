@@ -31,11 +31,17 @@ def active_mesh(*arrays: AnyArray) -> Mesh | None:
     return None
 
 
+def default_device() -> jax.Device:
+    """Where JAX will place new work."""
+    chosen = jax.default_device.value
+    return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
+
+
 def describe_devices(mesh: Mesh | None, on_host: bool = False) -> Device:
     """What a result records about the hardware that it ran on."""
     if on_host:
         return {"platform": "cpu", "kind": "cpu", "count": 1}
-    (device,) = [mesh.devices.flat[0]] if mesh else jax.device_put(0).devices()
+    device = mesh.devices.flat[0] if mesh else default_device()
     return {
         "platform": device.platform,
         "kind": device.device_kind,
@@ -149,6 +155,9 @@ class Sharded(Source):
 
     def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
         return self._gathered(lambda local: local.map_blocks(fn))
+
+    def unsplit(self) -> Source:
+        return dataclasses.replace(self, padded=self.padded.unsplit())
 
     def column_sums(self, terms: Terms, weights: Array, *rows: Array) -> tuple[Array, ...]:
         return self._gathered(lambda local: local.column_sums(terms, weights, *rows))

@@ -16,10 +16,11 @@ import numpy as np
 from jax import lax
 
 from mixjax._engine.backend import array_namespace
+from mixjax._engine.bands import reduce_bands
 from mixjax._engine.grid import Grid
 from mixjax._engine.numerics import argmin, matmul, where_or
 from mixjax._engine.tiles import UNROLL, Terms, sum_tiles
-from mixjax._engine.tuning import Tuning
+from mixjax._engine.tuning import CPU, Tuning
 from mixjax._engine.types import AnyArray, Array, Float, Int, Tree
 
 _ALIGNMENT = 64
@@ -86,6 +87,8 @@ class Source(abc.ABC):
         starts, predictors = self._starts(), self.shape[1]
         if len(starts) == 1:
             return jax.tree.map(lambda x: x[..., :predictors], fn(self.block(jnp.int32(0))))
+        if self.tuning.is_fused:
+            return self._map_blocks_in_place(fn)
         body = (len(starts) - 1) * self.block_size
 
         def join(stacked: Array) -> Array:
@@ -93,6 +96,24 @@ class Source(abc.ABC):
             return jnp.concatenate([flat[..., :body], flat[..., body - predictors :]], axis=-1)
 
         return jax.tree.map(join, lax.map(jax.checkpoint(lambda s: fn(self.block(s))), starts))
+
+    def _map_blocks_in_place(self, fn: Callable[[Array], Tree]) -> Tree:
+        """Write each block's output straight into the result, which joining would copy."""
+        of_block = jax.checkpoint(lambda start: fn(self.block(start)))
+
+        def write(results: Tree, start: Array) -> tuple[Tree, None]:
+            update = functools.partial(lax.dynamic_update_slice_in_dim, start_index=start, axis=-1)
+            return jax.tree.map(update, results, of_block(start)), None
+
+        blank = jax.tree.map(
+            lambda x: jnp.zeros((*x.shape[:-1], self.shape[1]), x.dtype),
+            jax.eval_shape(of_block, jnp.int32(0)),
+        )
+        return lax.scan(write, blank, self._starts())[0]
+
+    def unsplit(self) -> Source:
+        """This source, for work whose passes store nothing. If it can, it is then a single block."""
+        return self
 
     def gather(self, indices: Int[Array, "column"]) -> Source:
         """The columns at ``indices``, copied into a source of their own."""
@@ -111,10 +132,19 @@ class Source(abc.ABC):
     def _sums(
         self, block: Array, terms: Terms, weights: Array, rows: tuple[Array, ...]
     ) -> tuple[Array, ...]:
+        def weighted(losses: Array, w: Array, *rows: Array) -> tuple[Array, ...]:
+            return tuple(w * term for term in terms(losses, *rows))
+
+        if self.tuning.is_fused:
+            return reduce_bands(jnp.sum, weighted, block, (weights, *rows))
         values = terms(block, *(row[:, None] for row in rows))
-        if self.tuning.tile is None or array_namespace(block) is np or block.shape[1] == 1:
+        if array_namespace(block) is np or block.shape[1] == 1:
             return tuple((weights[:, None] * value).sum(axis=0) for value in values)
         return tuple(matmul(weights, value) for value in values)
+
+    def extremes(self) -> tuple[Float[Array, "predictor"], Float[Array, "predictor"]]:
+        """Each column's lowest and highest entry."""
+        return self.map_blocks(lambda block: (block.min(axis=0), block.max(axis=0)))
 
     def row_minimum(self) -> tuple[Float[Array, "outcome"], Int[Array, "outcome"]]:
         """Each outcome's smallest loss, and the first predictor that has it. NaN counts as -inf."""
@@ -145,8 +175,9 @@ class StoredTable(Source):
     def column_sums(
         self, terms: Terms, weights: Float[Array, "outcome"], *rows: Float[Array, "outcome"]
     ) -> tuple[Float[Array, "predictor"], ...]:
-        outcomes, predictors = self.shape
-        tile = self.tuning.tile or outcomes * predictors
+        (outcomes, predictors), tile = self.shape, self.tuning.tile
+        if tile is None:
+            return self._sums(self.rows(0, outcomes), terms, weights, rows)
         count = min(max(1, tile // predictors), outcomes // (2 * UNROLL))
         if outcomes * predictors <= 2 * tile or not count:
             return super().column_sums(terms, weights, *rows)
@@ -180,6 +211,11 @@ class DeviceTable(StoredTable):
 
     def rows(self, start: Array | int, count: int) -> Array:
         return lax.dynamic_slice_in_dim(self.values, start, count)
+
+    def unsplit(self) -> Source:
+        return (
+            block_as_source(jnp.asarray(self.values), self.tuning) if self.tuning.is_fused else self
+        )
 
 
 @jax.tree_util.register_dataclass
@@ -272,7 +308,7 @@ class GridSource(Source):
         self, terms: Terms, weights: Float[Array, "outcome"], *rows: Float[Array, "outcome"]
     ) -> tuple[Float[Array, "predictor"], ...]:
         count = self.outcomes // (2 * UNROLL)
-        if self.tuning.tile is None or count < _SHORTEST_TILE:
+        if self.tuning.is_fused or count < _SHORTEST_TILE:
             return super().column_sums(terms, weights, *rows)
 
         def sums(block: Array) -> tuple[Array, ...]:
@@ -293,11 +329,11 @@ class NumPyTable(Source):
     xp = np
 
     @classmethod
-    def of(cls, values: np.ndarray, dtype: np.dtype, tuning: Tuning) -> NumPyTable:
+    def of(cls, values: np.ndarray, dtype: np.dtype) -> NumPyTable:
         """NumPy sums a contiguous column pairwise, and so keeps a long one accurate."""
         order: Literal["F", "C"] = "F" if len(values) > _SHORT_COLUMN else "C"
         return cls(
-            np.asarray(values, dtype, order), dataclasses.replace(tuning, block=_CACHED_ENTRIES)
+            np.asarray(values, dtype, order), dataclasses.replace(CPU, block=_CACHED_ENTRIES)
         )
 
     @property
@@ -316,7 +352,7 @@ class NumPyTable(Source):
         return cast(Array, self.values[:, indices])
 
     def gather(self, indices: Int[Array, "column"]) -> Source:
-        return NumPyTable.of(self.values[:, indices], self.dtype, self.tuning)
+        return NumPyTable.of(self.values[:, indices], self.dtype)
 
     def map_blocks(self, fn: Callable[[Array], Tree]) -> Tree:
         predictors, size = self.shape[1], self.block_size

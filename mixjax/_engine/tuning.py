@@ -1,4 +1,4 @@
-"""Block sizes for each kind of device. They change speed, never results beyond rounding."""
+"""How work is cut up on each kind of device. It changes speed, never results beyond rounding."""
 
 import contextlib
 from collections.abc import Iterator
@@ -22,26 +22,26 @@ class Tuning:
     """Entries that the root search gathers at a time."""
     replicates: int
     """Entries of ``[replicate, predictor]`` in one Monte Carlo batch."""
-    small: int = 0
-    """Up to this many entries, NumPy solves a table in the host's memory, and nothing is compiled."""
-    once: int = 0
-    """The same for a table that each kernel meets once, where compiling could never pay."""
+    part: int | None = None
+    """Predictors of a ``Grid`` for which a kernel keeps sums at one time; None for all of them."""
     is_nested: bool = False
     """Set for a call under a trace that its arguments do not show, as through a closure."""
 
+    @property
+    def is_fused(self) -> bool:
+        """Whether each pass is one reduction that stores nothing, as suits an accelerator."""
+        return self.tile is None
 
-CPU = Tuning(
-    tile=2**17,
-    block=2**21,
-    grid_block=2**18,
-    chunk=2**17,
-    replicates=2**19,
-    small=2**17,
-    once=2**24,
-)
+
+CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19)
 ACCELERATOR = Tuning(
-    tile=None, block=2**26, grid_block=2**26, chunk=2**22, replicates=2**26, small=2**13, once=2**20
+    tile=None, block=2**26, grid_block=2**24, chunk=2**19, replicates=2**26, part=2**22
 )
+
+SMALL = 2**17
+"""Up to this many entries, NumPy solves a table in the host's memory, and nothing is compiled."""
+SMALL_IF_ONCE = 2**24
+"""The same for a table that each kernel meets once, where compiling could never pay."""
 
 _is_once = ContextVar("once", default=False)
 
@@ -61,7 +61,7 @@ def is_once() -> bool:
 
 
 def suits_numpy(entries: int) -> bool:
-    return entries <= (current().once if is_once() else current().small)
+    return entries <= (SMALL_IF_ONCE if is_once() else SMALL)
 
 
 def platform() -> str:

@@ -16,9 +16,11 @@ import numpy as np
 from mixjax._engine.backend import array_namespace, compute_if, stop_gradient, while_loop
 from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import is_traced, kernel
+from mixjax._engine.derived import derived_table
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import Losses
 from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
+from mixjax._engine.parts import Part, fold_parts, needs_parts
 from mixjax._engine.product_call import ProductCall, does_not_factorise, product_call
 from mixjax._engine.sources import Source
 from mixjax._engine.status import Status
@@ -37,6 +39,7 @@ from mixjax._kernels.excess import (
 )
 from mixjax._kernels.roots import Rivals, with_implicit_derivatives
 from mixjax._kernels.search import Search, SmallestRoot, resolution
+from mixjax._kernels.wide_search import WideSearch
 
 _MOST_DIAGONAL_ENTRIES = 2**12
 """Beyond this, the zeros of a block-diagonal table cost more than a search per cell."""
@@ -119,8 +122,9 @@ def critical_kernel(
 ) -> tuple[CriticalEta, Bool[Array, ""]]:
     """``critical_eta`` on checked arguments, and whether the losses were valid."""
     # The search is not differentiated. Its root gets derivatives from the binding rival alone.
+    solve = _solve_in_parts if needs_parts(source) else _solve
     solution, valid = stop_gradient(
-        _solve(*stop_gradient((source, weights, reference, epsilon, slack)))
+        solve(*stop_gradient((source, weights, reference, epsilon, slack)))
     )
     best, binding = solution.best, solution.smallest.binding
     root = where_or(valid, solution.smallest.eta, np.nan)
@@ -167,6 +171,37 @@ def _solve(
     if epsilon is not None or slack is not None:
         return task.confirm_then_search(guess), valid
     return task.search_then_confirm(guess), valid
+
+
+def _solve_in_parts(
+    source: Source,
+    weights: Float[Array, "outcome"],
+    reference: Int[Array, ""] | None,
+    epsilon: Float[Array, ""] | None,
+    slack: Float[Array, ""] | None,
+) -> tuple[_Solution, Bool[Array, ""]]:
+    """``_solve`` for a very wide ``Grid``: find f* first, and make it the reference of every part."""
+    xp = source.xp
+    best, valid = find_best(source, weights, None)
+    best = best if reference is None else xp.asarray(reference)
+    valid &= (best >= 0) & (best < source.shape[1])
+
+    def keep_the_worse(
+        state: tuple[_Solution, Bool[Array, ""]], part: Part
+    ) -> tuple[_Solution, Bool[Array, ""]]:
+        so_far, any_was_valid = state
+        found, is_valid = _solve(part.source, weights, xp.zeros((), np.int32), epsilon, slack)
+        eta, is_beaten = found.smallest.eta, found.reference_is_beaten & (reference is not None)
+        is_worse = (eta < so_far.smallest.eta) | (is_beaten & ~so_far.reference_is_beaten)
+        this = _Solution(SmallestRoot(eta, part.columns[found.smallest.binding]), best, is_beaten)
+        worse = jax.tree.map(lambda a, b: xp.where(is_valid & is_worse, a, b), this, so_far)
+        return worse, any_was_valid | is_valid
+
+    none_yet = _Solution(SmallestRoot(xp.full((), np.inf, source.dtype), best), best)
+    solution, any_was_valid = fold_parts(
+        source, keep_the_worse, (none_yet, xp.asarray(False)), chosen=lambda state: best
+    )
+    return solution, valid & any_was_valid
 
 
 class _Attempt(NamedTuple):
@@ -236,7 +271,8 @@ class _Task:
         eligible = self.source.xp.full(self.source.shape[1], self.can_search)
         if self.epsilon is not None:
             eligible &= _may_count(moments, self.epsilon)
-        return Search(
+        search = WideSearch if self.source.tuning.is_fused else Search
+        return search(
             self.source,
             self.weights,
             moments.best,
@@ -387,14 +423,16 @@ def etas_kernel(
     best_losses = source.column(best)
 
     def solve(block: Float[Array, "outcome column"]) -> Float[Array, "column"]:
-        z = where_or(
-            valid, excess(block, best_losses, weights), 0
-        )  # bad input is not worth solving
-        roots = Rivals(*stop_gradient((z, weights)), source.tuning).roots()
+        z = derived_table(
+            lambda *parts: where_or(valid, excess(*parts), 0),  # bad input is not worth solving
+            *stop_gradient((block, best_losses, weights)),
+            tuning=source.tuning,
+        )
+        roots = Rivals(z, stop_gradient(weights)).roots()
         roots = where_or(valid, roots, np.nan)
         # The derivative in a weight of 0 needs that outcome's true Z, which ``excess`` has masked.
         return with_implicit_derivatives(roots, block - best_losses[:, None], weights)
 
     is_rival = source.xp.arange(source.shape[1], dtype=np.int32) != best
-    etas = where_or(is_rival, source.map_blocks(solve), np.inf)
+    etas = where_or(is_rival, source.unsplit().map_blocks(solve), np.inf)
     return where_or(valid, etas, np.nan), valid

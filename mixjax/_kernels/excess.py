@@ -13,6 +13,7 @@ import numpy as np
 
 from mixjax._engine.backend import array_namespace, stop_gradient, while_loop
 from mixjax._engine.numerics import TIE_ULPS, argmin, eps, high_and_low_parts, where_or
+from mixjax._engine.parts import Part, fold_parts, needs_parts
 from mixjax._engine.sources import Source, block_as_source
 from mixjax._engine.tuning import Tuning
 from mixjax._engine.types import Array, Bool, Float, Int
@@ -49,10 +50,43 @@ def find_best(
 ) -> tuple[Int[Array, ""], Bool[Array, ""]]:
     """The column of f*, or the reference; and whether excess losses over it are defined."""
     source, weights = stop_gradient((source, weights))
+    if needs_parts(source):
+        found = _leader_of_parts(source, weights, reference)
+        return found.best, found.is_usable & found.has_valid_entries
+    found = _leader(source, weights, reference)
+    return found.best, found.is_usable
+
+
+class _Leader(NamedTuple):
+    best: Int[Array, ""]
+    is_usable: Bool[Array, ""]
+    has_valid_entries: Bool[Array, ""]
+
+
+def _leader(
+    source: Source, weights: Float[Array, "outcome"], reference: Int[Array, ""] | None
+) -> _Leader:
     guess = guess_best(source, weights, reference)
-    if reference is not None:
-        return guess.best, guess.valid & source.xp.isfinite(guess.risk[guess.best])
-    return confirm_best(source, weights, guess.best).best, guess.valid
+    best = confirm_best(source, weights, guess.best).best if reference is None else reference
+    is_usable = guess.valid & source.xp.isfinite(guess.risk[guess.best])
+    return _Leader(best, is_usable, (guess.risk > -np.inf).all())
+
+
+def _leader_of_parts(
+    source: Source, weights: Float[Array, "outcome"], reference: Int[Array, ""] | None
+) -> _Leader:
+    """The leader so far comes first in each part, and so keeps its place in a tie."""
+    xp = source.xp
+    zero, yes = xp.zeros((), np.int32), xp.asarray(True)
+
+    def challenge(leader: _Leader, part: Part) -> _Leader:
+        found = _leader(part.source, weights, None if reference is None else zero)
+        has_valid_entries = leader.has_valid_entries & found.has_valid_entries
+        return _Leader(part.columns[found.best], found.is_usable, has_valid_entries)
+
+    first = zero if reference is None else xp.asarray(reference)
+    start = _Leader(first, yes, (first >= 0) & (first < source.shape[1]))
+    return fold_parts(source, challenge, start, chosen=lambda leader: leader.best)
 
 
 def risks(

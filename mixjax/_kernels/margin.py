@@ -13,8 +13,9 @@ from mixjax._engine.compiling import is_traced, kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import Losses
 from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
+from mixjax._engine.parts import needs_parts
 from mixjax._engine.product_call import ProductCall, does_not_factorise, product_call
-from mixjax._engine.sources import Source
+from mixjax._engine.sources import Source, block_as_source
 from mixjax._engine.types import AnyArray, Array, Bool, Float, Int, Numbers
 from mixjax._errors import InputError
 from mixjax._kernels.excess import differentiable_excess, excess, find_best, mean_and_tie_tolerance
@@ -43,6 +44,30 @@ def margin_kernel(
     """``margin`` on checked arguments, and whether they were valid."""
     best, valid = find_best(source, weights, None)
     xp, best_losses = source.xp, source.column(best)
+    if needs_parts(source):  # only these two numbers are then kept for each predictor
+        mean, square = source.map_blocks(
+            lambda block: _moments(block_as_source(block, source.tuning), weights, best_losses)
+        )
+    else:
+        mean, square = _moments(source, weights, best_losses)
+    valid &= (kappa >= 1) & ~xp.isnan(square).any()
+    binding = xp.where((square > 0).any(), argmin(_ratio(mean, square, kappa)), best)
+    # A plain sum can miss a tie by a few roundings, so the deciding column is summed again.
+    z = excess(source.column(binding), best_losses, weights)
+    exact, tolerance = mean_and_tie_tolerance(*stop_gradient((z, weights)), source.tuning)
+    is_tied = (square[binding] > 0) & (exact <= tolerance)
+    c0 = where_or(~is_tied, _ratio(mean[binding], square[binding], kappa), 0)
+    is_binding = xp.arange(len(mean), dtype=np.int32) == binding
+    mean -= where_or(is_tied & is_binding, stop_gradient(mean), 0)
+    c0, mean, square = (where_or(valid, x, np.nan) for x in (c0, mean, square))
+    return Margin(c0, binding, best, mean, square), valid
+
+
+def _moments(
+    source: Source, weights: Float[Array, "outcome"], best_losses: Float[Array, "outcome"]
+) -> tuple[Float[Array, "predictor"], Float[Array, "predictor"]]:
+    """``E Z`` and ``E Z**2``. The second is NaN where it overflows or underflows."""
+    xp = source.xp
 
     def terms(
         losses: Float[Array, "*tile"],
@@ -52,27 +77,23 @@ def margin_kernel(
         z = differentiable_excess(losses, best_losses, w)
         # A weightless outcome adds 0 times its square, which must not overflow.
         finite = where_or(xp.where(w > 0, z < np.inf, z * z < np.inf), z, 0)
-        return finite, xp.abs(finite), finite * finite, (z == np.inf).astype(z.dtype)
+        one_if_infinite = xp.minimum(abs(z - finite), 1)  # a GPU would store a comparison's result
+        return finite, abs(finite), finite * finite, one_if_infinite
 
     mean, mean_abs, square, infinite_mass = source.column_sums(terms, weights, best_losses, weights)
     # A tie is exactly 0, but still moves with the weights and losses.
     mean = xp.where(mean > TIE_ULPS * eps(mean) * mean_abs, mean, mean - stop_gradient(mean))
-    is_finite = infinite_mass == 0
-    is_rival = (mean_abs > 0) & is_finite
-    ratio = where_or(mean > 0, mean / where_or(is_rival & (mean > 0), square, 1) ** kappa, 0)
-    ratio = where_or(is_finite, where_or(is_rival, ratio, np.inf), 0)
-    binding = xp.where(xp.any(mean_abs + infinite_mass > 0), argmin(ratio), best)
-    # A plain sum can miss a tie by a few roundings, so the deciding column is summed again.
-    z = excess(source.column(binding), best_losses, weights)
-    exact, tolerance = mean_and_tie_tolerance(*stop_gradient((z, weights)), source.tuning)
-    is_tied = is_rival[binding] & (exact <= tolerance)
-    is_binding = xp.arange(len(mean), dtype=np.int32) == binding
-    mean -= where_or(is_tied & is_binding, stop_gradient(mean), 0)
-    valid &= (kappa >= 1) & xp.all(~is_rival | (square > 0) & (square < np.inf))
-    c0 = where_or(~is_tied, ratio[binding], 0)
-    mean, square = where_or(is_finite, mean, np.inf), where_or(is_finite, square, np.inf)
-    c0, mean, square = (where_or(valid, x, np.nan) for x in (c0, mean, square))
-    return Margin(c0, binding, best, mean, square), valid
+    square = where_or((mean_abs == 0) | (square > 0) & (square < np.inf), square, np.nan)
+    return where_or(infinite_mass == 0, mean, np.inf), where_or(infinite_mass == 0, square, np.inf)
+
+
+def _ratio(
+    mean: Float[Array, "*column"], square: Float[Array, "*column"], kappa: Float[Array, ""]
+) -> Float[Array, "*column"]:
+    """``mean / square**kappa``: 0 at a tie or an infinite loss, and infinite for a copy of f*."""
+    is_plain = (mean > 0) & (square > 0) & (square < np.inf)
+    ratio = where_or(is_plain, mean, 0) / where_or(is_plain, square, 1) ** kappa
+    return where_or(square != 0, ratio, np.inf)
 
 
 def excess_in_cells(

@@ -9,7 +9,8 @@ ln psi can be summed in two ways, and neither is accurate everywhere:
 
 ``_by_both_sums`` computes both and picks one. It is the definition, and serves NumPy and all
 derivatives. ``_by_one_sum`` gives the same values, to rounding, for half the exponentials, by
-guessing which sum each column needs. It serves compiled programs.
+guessing which sum each column needs. It serves programs compiled for a CPU. An accelerator spends its
+time on memory instead, so ``_by_one_pass`` computes both sums while it reads each entry once.
 """
 
 from __future__ import annotations
@@ -32,6 +33,7 @@ from mixjax._engine.backend import (
 )
 from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
+from mixjax._engine.derived import derived_table
 from mixjax._engine.exponential import LOG2_E, exp2_minus
 from mixjax._engine.inputs import Losses
 from mixjax._engine.numerics import argmin, where_or, zero_if_exp_overflows
@@ -119,8 +121,8 @@ def log_psi_kernel(
     shape = (*eta.shape, source.shape[1])
     if not len(etas):
         return source.xp.zeros(shape, source.dtype), valid
-    method = _by_both_sums if source.xp is np else functools.partial(_by_one_sum, source.tuning)
-    values = source.map_blocks(lambda block: method(block, best_losses, weights, etas))
+    method = _by_both_sums if source.xp is np else functools.partial(_compiled, source.tuning)
+    values = source.unsplit().map_blocks(lambda block: method(block, best_losses, weights, etas))
     return where_or(valid & (etas >= 0)[:, None], values, np.nan).reshape(shape), valid
 
 
@@ -170,6 +172,47 @@ def _by_both_sums(
 
 
 @functools.partial(jax.custom_jvp, nondiff_argnums=(0,))
+def _compiled(
+    tuning: Tuning,
+    block: Float[Array, "outcome column"],
+    best_losses: Float[Array, "outcome"],
+    weights: Float[Array, "outcome"],
+    etas: Float[Array, "eta"],
+) -> Float[Array, "eta column"]:
+    """ln psi in the way that suits the device, with the derivatives of the definition."""
+    if tuning.is_fused:
+        return _by_one_pass(tuning, block, best_losses, weights, etas)
+    return _by_one_sum(tuning, block, best_losses, weights, etas)
+
+
+_compiled.defjvp(lambda tuning, primals, tangents: jax.jvp(_by_both_sums, primals, tangents))
+
+
+def _by_one_pass(
+    tuning: Tuning,
+    block: Float[Array, "outcome column"],
+    best_losses: Float[Array, "outcome"],
+    weights: Float[Array, "outcome"],
+    etas: Float[Array, "eta"],
+) -> Float[Array, "eta column"]:
+    """ln psi with one fused reduction for each eta. Z is computed inside it, and never stored."""
+    # An outcome of weight 0 gets Z = +inf. Its terms are then finite, and its weight removes them.
+    table = derived_table(
+        jnp.subtract, block, where_or(weights > 0, best_losses, -np.inf), tuning=tuning
+    )
+    shift, _ = table.extremes()
+    shift = where_or(shift < np.inf, shift, 0)
+
+    def at(eta: Float[Array, ""]) -> Float[Array, "column"]:
+        by_exp, by_expm1 = table.column_sums(
+            lambda z: (jnp.exp(-eta * (z - shift[None])), jnp.expm1(-eta * z)), weights
+        )
+        exp_sum, expm1_sum = jnp.log(by_exp) - eta * shift, jnp.log1p(by_expm1)
+        return where_or(eta != 0, jnp.where(abs(exp_sum) < _NEAR_ONE, expm1_sum, exp_sum), 0)
+
+    return lax.map(at, etas)
+
+
 def _by_one_sum(
     tuning: Tuning,
     block: Float[Array, "outcome column"],
@@ -182,9 +225,6 @@ def _by_one_sum(
     table = block_as_source(z, tuning)
     scale = _measure_scale(z, table, weights, largest_eta=etas.max())
     return lax.map(lambda eta: _guess_then_correct(table, weights, scale, eta), etas)
-
-
-_by_one_sum.defjvp(lambda tuning, primals, tangents: jax.jvp(_by_both_sums, primals, tangents))
 
 
 def _excess_without_weightless_outcomes(

@@ -8,17 +8,20 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 from mixjax._engine.backend import array_namespace, while_loop
 from mixjax._engine.exponential import LOG2_E, exp2m1
 from mixjax._engine.numerics import eps, integer_like, where_or
-from mixjax._engine.sources import block_as_source
+from mixjax._engine.sources import Source, block_as_source
 from mixjax._engine.tuning import Tuning
 from mixjax._engine.types import Array, Bool, Float, Int
 from mixjax._kernels.excess import means_and_tie_tolerances
 
 _SECANT_STEPS = 20
 """After these, every other step bisects, which ends any search within 126 more."""
+_STEPS_PER_CHECK, _QUICK_ENTRIES = 8, 2**22
+"""To check for the end, the host waits for an accelerator. On a block this small, that outlasts a step."""
 _NEARLY_LINEAR = 2.0**-6
 """While every ``|eta Z|`` is below this, ``psi - 1`` is mostly its linear term ``-eta E Z``."""
 
@@ -40,13 +43,11 @@ class _Bracket(NamedTuple):
 class Rivals:
     """A block of excess losses Z, which is 0 on outcomes of weight 0."""
 
-    def __init__(
-        self, z: Float[Array, "outcome column"], weights: Float[Array, "outcome"], tuning: Tuning
-    ) -> None:
-        self.xp, self.table, self.weights = array_namespace(z), block_as_source(z, tuning), weights
-        self.mean, tolerance = means_and_tie_tolerances(self.table, weights)
-        self.largest_win = -z.min(axis=0)
-        self.largest_abs = self.xp.maximum(self.largest_win, z.max(axis=0))
+    def __init__(self, z: Source, weights: Float[Array, "outcome"]) -> None:
+        self.xp, self.table, self.weights = z.xp, z, weights
+        self.mean, tolerance = means_and_tie_tolerances(z, weights)
+        lowest, highest = z.extremes()
+        self.largest_win, self.largest_abs = -lowest, self.xp.maximum(-lowest, highest)
         self.ties_or_beats_best = (self.largest_win > 0) & (self.mean <= tolerance)
         """A copy of the best is not counted: it never wins."""
 
@@ -60,7 +61,7 @@ class Rivals:
         zero, has_root = xp.zeros_like(start), (self.largest_win > 0) & ~self.ties_or_beats_best
         upper = xp.minimum(surely_above, largest_eta)
         first = _Bracket(start, zero, -self.mean, zero, upper, has_root, 0)
-        eta = while_loop(xp, lambda state: state.unsolved.any(), self._step, first).eta
+        eta = while_loop(xp, lambda state: state.unsolved.any(), self._steps, first).eta
         eta = where_or(has_root & (eta < largest_eta), eta, np.inf)
         return where_or(~self.ties_or_beats_best, eta, 0)
 
@@ -86,6 +87,11 @@ class Rivals:
         value = value - where_or(is_nearly_linear, eta * self.mean, 0)
         underflow = len(self.weights) * np.finfo(eta.dtype).tiny  # the most that it can hide
         return value > underflow, value
+
+    def _steps(self, state: _Bracket) -> _Bracket:
+        if not self.table.tuning.is_fused or math.prod(self.table.shape) > _QUICK_ENTRIES:
+            return self._step(state)
+        return lax.scan(lambda last, _: (self._step(last), None), state, length=_STEPS_PER_CHECK)[0]
 
     def _step(self, state: _Bracket) -> _Bracket:
         """A secant step on ``ln(psi) / eta``, which is a straight line for normal losses."""
@@ -134,7 +140,7 @@ def column_eta(
     z: Float[Array, "outcome"], weights: Float[Array, "outcome"], tuning: Tuning
 ) -> Float[Array, ""]:
     """``Rivals.roots`` for one column."""
-    return Rivals(z[:, None], weights, tuning).roots()[0]
+    return Rivals(block_as_source(z[:, None], tuning), weights).roots()[0]
 
 
 def with_implicit_derivatives(

@@ -16,6 +16,7 @@ that it passes by mistake has a root that counts as equal to the smallest.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
 from typing import NamedTuple
@@ -25,12 +26,13 @@ import numpy as np
 from jax import lax
 
 from mixjax._engine.backend import compute_if, while_loop
+from mixjax._engine.derived import derived_table
 from mixjax._engine.exponential import LOG2_E, rough_exp2m1
 from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
 from mixjax._engine.sources import Source
-from mixjax._engine.types import Array, Bool, Float, Int
-from mixjax._kernels.excess import excess, mean_and_tie_tolerance
-from mixjax._kernels.roots import Rivals, column_eta
+from mixjax._engine.types import AnyArray, Array, Bool, Float, Int
+from mixjax._kernels.excess import excess, means_and_tie_tolerances
+from mixjax._kernels.roots import Rivals
 
 _LARGE_PRIME = 2_147_483_647
 """Above any number of chunks, so that stepping by it, modulo their number, visits each once."""
@@ -226,7 +228,16 @@ class Search:
         psi_minus_one: Float[Array, "column"],
         eta: Float[Array, ""],
     ) -> Int[Array, ""]:
-        """The position of the failure whose root looks lowest. A poor choice only costs time.
+        """The position of the failure whose root looks lowest. A poor choice only costs time."""
+        return argmin(where_or(fails, self._rank(excess_risk, psi_minus_one, eta), np.inf))
+
+    def _rank(
+        self,
+        excess_risk: Float[Array, "column"],
+        psi_minus_one: Float[Array, "column"],
+        eta: Float[Array, ""],
+    ) -> Float[Array, "column"]:
+        """Numbers that put failures in the likely order of their roots.
 
         ``ln(psi) / eta`` rises from ``-E Z`` at 0, and is 0 at the root. A straight line from there
         to its value at ``eta`` estimates the root, as a share of ``eta``.
@@ -235,25 +246,33 @@ class Search:
         rough_log = psi_minus_one / xp.sqrt(1 + psi_minus_one)  # cheap, and good near psi = 1
         share = excess_risk / (excess_risk + rough_log / eta)
         # Columns with no such estimate, as while eta is infinite, come last, by falling psi.
-        rank = xp.where((share > 0) & (share < 1), share, 1 + 1 / (1 + psi_minus_one))
-        return argmin(where_or(fails, rank, np.inf))
+        return xp.where((share > 0) & (share < 1), share, 1 + 1 / (1 + psi_minus_one))
 
     def _solve_rival(
         self, smallest: SmallestRoot, rival: Int[Array, ""], losses: Float[Array, "outcome"]
     ) -> SmallestRoot:
         """Find one rival's root to rounding, and keep it if it is the smallest so far."""
-        xp, z = self.source.xp, excess(losses, self.best_losses, self.weights)
-        # A rival that does not count gets Z = 0, whose root is infinite.
-        z = where_or(self._counts(z), self._with_slack(z), 0)
-        eta = column_eta(z, self.weights, self.source.tuning)
-        binding = xp.where(eta < smallest.eta, rival, smallest.binding)
-        return SmallestRoot(xp.minimum(eta, smallest.eta), binding)
+        (eta,) = self._roots(losses[:, None], wanted=np.ones(1, bool))
+        return self._smaller(smallest, SmallestRoot(eta, rival))
 
-    def _counts(self, z: Float[Array, "outcome"]) -> Bool[Array, ""]:
+    def _smaller(self, smallest: SmallestRoot, other: SmallestRoot) -> SmallestRoot:
+        xp = self.source.xp
+        binding = xp.where(other.eta < smallest.eta, other.binding, smallest.binding)
+        return SmallestRoot(xp.minimum(other.eta, smallest.eta), binding)
+
+    def _roots(
+        self, block: Float[Array, "outcome column"], wanted: Bool[AnyArray, "column"]
+    ) -> Float[Array, "column"]:
+        """Each column's root. One that is not wanted, or does not count, gets Z = 0 and so infinity."""
+        is_solved = wanted & self._counts(block)
+        z = self._excess(block, lambda z: where_or(is_solved[None], self._with_slack(z), 0))
+        return Rivals(z, self.weights).roots()
+
+    def _counts(self, block: Float[Array, "outcome column"]) -> Bool[Array, "#column"]:
         """The exact test of ``epsilon``. A rival that beats the reference always counts."""
         if self.epsilon is None:
-            return self.source.xp.asarray(True)
-        mean, tolerance = mean_and_tie_tolerance(z, self.weights, self.source.tuning)
+            return self.source.xp.ones(1, bool)
+        mean, tolerance = means_and_tie_tolerances(self._excess(block, lambda z: z), self.weights)
         return (mean >= self.epsilon - tolerance) | (mean < -tolerance)
 
     def _fails_exactly(self, chunk: Source, eta: Float[Array, ""]) -> Bool[Array, "column"]:
@@ -261,12 +280,23 @@ class Search:
         eta = _just_below(eta, self.source.xp)
 
         def test(block: Float[Array, "outcome column"]) -> Bool[Array, "column"]:
-            z = self._with_slack(excess(block, self.best_losses, self.weights))
-            rivals = Rivals(z, self.weights, chunk.tuning)
+            rivals = Rivals(self._excess(block, self._with_slack), self.weights)
             exceeds_one, _ = rivals.psi_exceeds_one(eta[None])
             return rivals.ties_or_beats_best | exceeds_one
 
-        return chunk.map_blocks(test)
+        return chunk.unsplit().map_blocks(test)
+
+    def _excess(
+        self, block: Float[Array, "outcome column"], adjust: Callable[[Array], Array]
+    ) -> Source:
+        """The block's ``adjust(Z)``."""
+        return derived_table(
+            lambda losses, best_losses, w: adjust(excess(losses, best_losses, w)),
+            block,
+            self.best_losses,
+            self.weights,
+            tuning=self.source.tuning,
+        )
 
     def _with_slack(self, z: Float[Array, "*tile"]) -> Float[Array, "*tile"]:
         """``psi(eta) <= exp(eta slack)`` is the usual condition on ``Z + slack``."""

@@ -1,7 +1,7 @@
 """The part of the Monte Carlo loop that runs on the device: one estimator on one batch."""
 
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax
@@ -13,7 +13,7 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._engine import tuning
-from mixjax._engine.compiling import host_jit
+from mixjax._engine.compiling import HostProgram, host_jit
 from mixjax._engine.sharding import AXIS
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._errors import InputError
@@ -97,13 +97,13 @@ def _could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
 def batch_kernel(
     function: Function,
     mesh: Mesh | None,
-    steps: int = 1,
+    at_once: int,
     one_thread: bool = False,
     chained_factorisations: int = 0,
-) -> Callable[..., Outcome]:
+) -> HostProgram[Outcome]:
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
-    It takes the batch in ``steps`` equal parts, which share their memory and their work on the table.
+    Each device takes ``at_once`` replicates at a time, which share their work on the table.
     Where a batch could hang, it takes one replicate at a time.
     """
     replicate = jax.jit(functools.partial(_replicate, function))
@@ -111,8 +111,8 @@ def batch_kernel(
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
         one = jax.tree.map(lambda x: x[0], (drawn, indices))
         in_turn = _could_hang(replicate.trace(*one, shared).jaxpr.jaxpr, chained_factorisations)
-        if in_turn or steps > 1:
-            size = None if in_turn else len(indices) // steps
+        if in_turn or at_once < len(indices):
+            size = None if in_turn else at_once
             outcome = jax.lax.map(
                 lambda pair: replicate(*pair, shared), (drawn, indices), batch_size=size
             )

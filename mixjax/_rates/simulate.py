@@ -16,10 +16,12 @@ import numpy as np
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from mixjax._engine import checks, tuning
+from mixjax._engine import checks, memory, tuning
+from mixjax._engine.compiling import HostProgram
 from mixjax._engine.precision import precision, require_supported
-from mixjax._engine.sharding import AXIS, place
+from mixjax._engine.sharding import AXIS, default_device, place
 from mixjax._engine.types import PyTree, Tree
+from mixjax._errors import InputError
 from mixjax._problems.base import Population, Scorer
 from mixjax._problems.blame import blaming
 from mixjax._problems.scoring import Fault
@@ -33,6 +35,8 @@ MAX_REPLICATES = 10**7
 _DRAWN_NUMBERS = 2**22
 """In one batch, so that the device has work long before the host has drawn everything."""
 _MOST_STEPS = 16
+_MEMORY_PARTS = 4
+"""A batch gets one of these parts of the device. Another batch may be running, and the table is there."""
 _LIGHT_NUMBERS = 2**17
 _ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
@@ -129,6 +133,8 @@ class Trial:
         stream: Sequence[int],
     ) -> None:
         self.population, self.calls, self.mesh = population, calls, simulation.mesh
+        self.n = n
+        self._programs: dict[int, HostProgram[Outcome]] = {}
         devices, replicates = self.mesh.size if self.mesh else 1, simulation.replicates
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
@@ -155,18 +161,44 @@ class Trial:
         # A program copies its arguments faster than this would, but again at every call.
         return jax.device_put(values) if len(self.rounds) > 1 or not tuning.on_a_cpu() else values
 
-    def _start(self, call: EstimatorCall, *arguments: PyTree) -> Outcome:
-        traits, numbers = call.estimator._traits, self.at_once * call.numbers_in_memory
+    def _program(self, call: EstimatorCall, at_once: int) -> HostProgram[Outcome]:
+        traits, numbers = call.estimator._traits, at_once * call.numbers_in_memory
         one_thread = traits.is_light and self.population.is_quick and numbers <= _LIGHT_NUMBERS
-        with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
-            program = batch_kernel(
-                call.estimator.function,
-                self.mesh,
-                self.steps,
-                one_thread,
-                traits.chained_factorisations,
+        return batch_kernel(
+            call.estimator.function, self.mesh, at_once, one_thread, traits.chained_factorisations
+        )
+
+    def _program_that_fits(self, call: EstimatorCall, *arguments: PyTree) -> HostProgram[Outcome]:
+        """Take fewer replicates at once until the program fits. They are the same replicates."""
+        available = memory.device_bytes(
+            self.mesh.local_devices[0] if self.mesh else default_device()
+        )
+        room, at_once = available // _MEMORY_PARTS, self.at_once
+        while True:
+            program = self._program(call, at_once)
+            needed = memory.estimated_bytes(program.trace(*arguments), room)
+            if needed <= room:
+                return program
+            if at_once == 1:
+                break
+            most = max(1, at_once * room // needed)
+            # A divisor, since a last and smaller step would be compiled for itself.
+            at_once = max(k for k in range(1, most + 1) if self.steps * self.at_once % k == 0)
+        needed = memory.compiled_bytes(program.trace(*arguments))
+        if needed > available:
+            raise InputError(
+                f"One replicate at n={self.n:,} needs {needed / 2**30:,.1f} GiB, and the device has "
+                f"{available / 2**30:,.1f} GiB. Use a smaller n, precision=float32, or less of what "
+                "the estimator keeps, such as particles."
             )
-            return program(*arguments)
+        return program
+
+    def _start(self, index: int, *arguments: PyTree) -> Outcome:
+        call = self.calls[index]
+        with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
+            if index not in self._programs:
+                self._programs[index] = self._program_that_fits(call, *arguments)
+            return self._programs[index](*arguments)
 
     def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
         """Return when the last batch is running. ``advance`` gets each batch's share of the work."""
@@ -185,9 +217,7 @@ class Trial:
             batches = itertools.chain([self._first()], self._batches)
             for indices in self.rounds:
                 batch = self._put((next(batches), indices), P(AXIS))
-                outcomes = [
-                    self._start(c, *batch, s) for c, s in zip(self.calls, shared, strict=True)
-                ]
+                outcomes = [self._start(k, *batch, own) for k, own in enumerate(shared)]
                 running.append((indices, outcomes))
                 if len(running) > 1:
                     collect(*running.pop(0))

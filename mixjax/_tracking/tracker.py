@@ -111,6 +111,14 @@ def sync_command(folder: Path) -> str | None:
     return f"wandb sync {shlex.quote(str(folder / 'wandb'))}/offline-run-*"
 
 
+def _chosen_id(folder: Path, sweep: Path | None) -> str:
+    """``WANDB_RUN_ID`` names one run, so each job of a sweep adds its own id to it."""
+    given = os.environ.get("WANDB_RUN_ID")
+    if not given:
+        return _run_id(folder)
+    return f"{given}-{_run_id(folder)}" if sweep else given
+
+
 def _run_id(folder: Path) -> str:
     path = folder / _UNFINISHED
     if not (path.exists() and path.read_text().isalnum()):
@@ -145,7 +153,7 @@ def track(
             tags=[options.tags] if isinstance(options.tags, str) else options.tags,
             name=env.get("WANDB_NAME") or name,
             job_type=env.get("WANDB_JOB_TYPE") or command,
-            id=env.get("WANDB_RUN_ID") or _run_id(folder),
+            id=_chosen_id(folder, sweep),
             resume="allow" if is_resumed else None,
             dir=home,
             config=dict(config),

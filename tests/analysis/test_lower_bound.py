@@ -23,7 +23,7 @@ def plain_bound(losses, alpha=0.05):
     return certified
 
 
-def test_the_lower_bound_follows_its_definition(both_backends):
+def test_the_lower_bound_follows_its_definition(every_backend):
     rng, found = np.random.default_rng(4), []
     for lead in np.linspace(0, 0.6, 12):
         losses = rng.random((400, 6)) * np.append(1 - lead, np.ones(5))

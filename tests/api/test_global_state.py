@@ -27,7 +27,7 @@ def settings():
 
 
 def test_four_threads_that_read_analyse_and_save(tmp_path, monkeypatch):
-    monkeypatch.setattr(tuning, "CPU", tuning.Tuning(**{**vars(tuning.CPU), "once": 100}))
+    monkeypatch.setattr(tuning, "SMALL_IF_ONCE", 100)
     path = tmp_path / "t.csv"
     losses = np.random.default_rng(0).exponential(size=(2000, 3))
     np.savetxt(path, losses, delimiter=",", header="a,b,c", comments="")

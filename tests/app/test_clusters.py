@@ -11,7 +11,7 @@ import jax
 import pytest
 
 from mixjax import InputError
-from mixjax._app import hosts
+from mixjax._app import hosts, runtime
 from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.config import DistributedConfig
 from mixjax._store import locks
@@ -206,3 +206,20 @@ def test_device_cpu_never_starts_a_gpu_and_a_failed_start_gives_its_reason(tmp_p
     )
     assert (tmp_path / "s/0/result.json").exists(), done.stderr
     assert "the driver is too old" in (tmp_path / "s/failures/1.txt").read_text()
+
+
+@pytest.mark.parametrize("is_in_a_file", [False, True])
+def test_the_old_name_of_the_memory_fraction(is_in_a_file, mixjax_cli, tmp_path, monkeypatch):
+    seen, run = [], runtime._devices
+    names = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
+    monkeypatch.setattr(
+        runtime, "_devices", lambda kind: seen.append([os.environ[x] for x in names]) or run(kind)
+    )
+    monkeypatch.setenv(names[0], "0.5")
+    monkeypatch.setenv(names[1], "")
+    word = f"+hydra.job.env_set.{names[1]}=0.3"
+    if is_in_a_file:  # the new name then wins
+        word = f"+hydra.job.env_set={{{names[1]}:0.3}}"
+    done = mixjax_cli("analyze", "problem.m=1", "n=16", word)
+    assert (done.code, seen) == (0, [["0.5" if is_in_a_file else "0.3", ""]])
+    assert jax.config.jax_persistent_cache_enable_xla_caches == "none"

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+from unittest import mock
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import mixjax
+from mixjax._engine import call, precision, tuning
 from mixjax.families import cube
 from tests.truth import as_grid, random_problem
 
@@ -18,6 +20,9 @@ if len(sys.argv) > 1:
         address, 2, rank, cluster_detection_method="deactivate", coordinator_bind_address=address
     )
 assert jax.device_count() == 4
+with jax.set_mesh(jax.make_mesh((4,), ("x",))), jax.no_tracing():
+    assert mixjax.analyze(random_problem(0, (50, 4))[0]).device["count"] == 1
+tuning.SMALL = 0
 losses, weights = random_problem(0, (131, 203))
 losses[0, -1] = np.inf
 
@@ -62,3 +67,14 @@ if len(sys.argv) == 1:
     with jax.set_mesh(jax.make_mesh((4,), ("x",))):
         assert "all_gather" in slope.lower(weights).as_text()
         assert_same([slope(weights)], [expected])
+
+    def as_on_a_tpu(dtype, platform):
+        precision.require_supported(dtype, "cpu" if jax.sharding.get_mesh().empty else "tpu")
+
+    tall = random_problem(1, (300, 8), np.float32)[0]
+    expected = mixjax.analyze(tall, loss_range=(-1, 4))
+    tuning.SMALL_IF_ONCE = 1000  # room for a number per predictor, as there always is
+    with jax.set_mesh(mesh), mock.patch.object(call, "require_supported", as_on_a_tpu):
+        found = mixjax.analyze(tall, loss_range=(-1, 4))
+    assert (found.device["count"], found.best) == (4, expected.best)
+    np.testing.assert_allclose(found.eta_star, expected.eta_star, rtol=2e-4)

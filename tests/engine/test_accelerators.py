@@ -1,6 +1,7 @@
 """What would cost time or accuracy on a GPU or TPU, counted on the CPU."""
 
-import dataclasses
+import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -10,17 +11,18 @@ import numpy as np
 import pytest
 
 import mixjax
-from mixjax._engine import compiling, tuning
+from mixjax._engine import compiling, memory, tuning
 from mixjax._problems import finite
 from mixjax._problems.counts import multinomial_batches
+from tests.rates.test_rates import coin
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
 
 @pytest.fixture
-def launches(monkeypatch):
+def launches(monkeypatch, compiled):
     """Under the accelerator's tuning: each program that is started, and the bytes that it returns."""
-    monkeypatch.setattr(tuning, "current", lambda: dataclasses.replace(tuning.ACCELERATOR, small=0))
+    monkeypatch.setattr(tuning, "current", lambda: tuning.ACCELERATOR)
     log, run = [], compiling._run
 
     def counted(function, *rest):
@@ -151,3 +153,46 @@ def test_float64_leaves_a_tpu_for_the_cpu_or_is_refused(monkeypatch):
     assert places == {"cpu"}
     with pytest.raises(mixjax.InputError, match="TPU cannot run mixjax in float64"):
         jax.jit(mixjax.margin)(COIN)
+
+
+SMALL_WORK = """
+import numpy as np, pandas as pd, mixjax
+x = np.random.default_rng(0).random((200, 4))
+mixjax.critical_eta(x), mixjax.margin(x), mixjax.predictor_etas(x), mixjax.psi(x, 1.0)
+mixjax.gibbs(x, 1.0), mixjax.convexity_gap(x, 1.0), mixjax.affordable_eta(x, 10), mixjax.compare(x)
+mixjax.analyze(x, loss_range=(0, 1))
+mixjax.analyze(pd.DataFrame(x, columns=list("yabc")), target="y", kind="square_loss")
+"""
+
+
+def test_small_work_starts_no_device():
+    """With a platform that does not exist, any use of a device is an error."""
+    env = {**os.environ, "JAX_PLATFORMS": "none_at_all"}
+    code = f"{SMALL_WORK}\nprint('done', flush=True)\nmixjax.margin(np.ones((1000, 1000)))"
+    done = subprocess.run([sys.executable, "-c", code], env=env, capture_output=True, text=True)
+    assert (done.stdout, "none_at_all" in done.stderr) == ("done\n", True), done.stderr
+
+
+def spreads(losses, sample, *, key, **options):
+    """A user's estimator that keeps 8 MiB for each replicate."""
+    noise = jnp.sort(jax.random.normal(key, (2**10, 2**10)), axis=1)
+    return mixjax.Estimate(jnp.array([0.5, 0.5]), info={"median": noise[:, 2**9].mean()})
+
+
+@pytest.mark.slow
+def test_a_batch_shrinks_to_fit_and_its_results_stay(monkeypatch):
+    def measured(available):
+        monkeypatch.setattr(memory, "device_bytes", lambda device: available)
+        return mixjax.measure_rates(coin, [spreads], n=5, replicates=12).info
+
+    def noted(program, *arguments, run=compiling.HostProgram.__call__):
+        needs.append(memory.compiled_bytes(program.trace(*arguments)))
+        return run(program, *arguments)
+
+    needs = []
+    monkeypatch.setattr(compiling.HostProgram, "__call__", noted)
+    (roomy,), (tight,) = measured(2**40), measured(2**27)
+    assert needs[0] > 2**26 > 2**25 >= needs[-1]
+    assert tight == pytest.approx(roomy, rel=1e-12)
+    with pytest.raises(mixjax.InputError, match=r"One replicate at n=5 needs .* smaller n"):
+        measured(2**22)

@@ -41,7 +41,7 @@ CALLS = {
         ([[2**60, 2**60 + 1]], None, "beyond 2"),
     ],
 )
-def test_bad_tables(call, losses, weights, message, both_backends):
+def test_bad_tables(call, losses, weights, message, every_backend):
     with pytest.raises(mixjax.InputError, match=message):
         CALLS[call](losses, weights=weights)
 
@@ -83,7 +83,7 @@ def test_one_bad_cell_anywhere_in_a_large_table(call, source):
 
 
 @pytest.mark.parametrize("call", ["critical_eta", "predictor_etas", "margin", "psi"])
-def test_differences_that_overflow(call, both_backends):
+def test_differences_that_overflow(call, every_backend):
     with pytest.raises(mixjax.InputError, match="rescale"):
         CALLS[call]([[-1e308, 1e308], [1e308, -1e308]], weights=[3, 1])
 

@@ -33,7 +33,7 @@ def random_product(seed):
 
 
 @pytest.mark.parametrize("form", [np.asarray, as_grid])
-def test_eta_n_matches_mpmath(form, both_backends):
+def test_eta_n_matches_mpmath(form, every_backend):
     for seed in range(3):
         losses, weights = random_problem(seed, (6, 5))
         sizes = [1, 100, 10**9]
@@ -41,7 +41,7 @@ def test_eta_n_matches_mpmath(form, both_backends):
         assert found == pytest.approx([exact_eta_n(losses, weights, n) for n in sizes], rel=1e-12)
 
 
-def test_eta_n_at_the_edges(both_backends):
+def test_eta_n_at_the_edges(every_backend):
     assert mixjax.affordable_eta([[0, 1], [1, 0]], 100) == pytest.approx(math.acosh(2**0.01))
     assert mixjax.affordable_eta([[0, 1, np.inf], [1, 1, 1]], 5) == np.inf
     assert mixjax.affordable_eta([[0.0], [1.0]], 5) == np.inf

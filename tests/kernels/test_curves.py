@@ -16,7 +16,7 @@ COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-12), (np.float32, 1e-4)])
-def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol, both_backends):
+def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol, every_backend):
     losses, weights = random_problem(1, dtype=dtype)
     losses[0, 0] = np.inf
     etas = np.array([[1e-12, 1e-4], [2.0, 1e4]], dtype)
@@ -34,12 +34,12 @@ def test_log_psi_matches_mpmath_at_every_scale(dtype, rtol, both_backends):
         np.testing.assert_allclose(found, expected, rtol=rtol, atol=1e-40)
 
 
-def test_psi_with_infinite_losses(both_backends):
+def test_psi_with_infinite_losses(every_backend):
     values = mixjax.psi([[0, np.inf, np.inf], [1, 0, np.inf]], [0.0, 1.0], weights=[1, 3])
     np.testing.assert_allclose(values, [[1, 1, 1], [1, 0.75 * math.e, 0]], rtol=1e-14)
 
 
-def test_psi_against_a_reference(both_backends):
+def test_psi_against_a_reference(every_backend):
     values = mixjax.psi(COIN, 1.0, weights=[3, 1], reference=1)
     np.testing.assert_allclose(values, [0.75 * math.e + 0.25 / math.e, 1], rtol=1e-14)
 
@@ -52,7 +52,7 @@ def test_the_screening_exponential(dtype, rtol):
 
 
 @pytest.mark.parametrize("kappa", [1.0, 2.5])
-def test_margin(kappa, both_backends):
+def test_margin(kappa, every_backend):
     losses, weights = random_problem(2)
     w = weights / weights.sum()
     z = losses - losses[:, [np.argmin(w @ losses)]]
@@ -62,7 +62,7 @@ def test_margin(kappa, both_backends):
     assert result.c0 == pytest.approx(np.min(d[v > 0] / v[v > 0] ** kappa), rel=1e-13)
 
 
-def test_margin_at_the_edges(both_backends):
+def test_margin_at_the_edges(every_backend):
     assert mixjax.margin(COIN).c0 == 0
     alone = mixjax.margin([[1.0, 1.0], [2.0, 2.0]])
     assert (alone.c0, alone.binding) == (np.inf, 0)
@@ -70,7 +70,7 @@ def test_margin_at_the_edges(both_backends):
     assert (infinite.c0, infinite.binding, infinite.excess_risk[1]) == (0, 1, np.inf)
 
 
-def test_gibbs_is_a_softmax(both_backends):
+def test_gibbs_is_a_softmax(every_backend):
     losses, _ = random_problem(4)
     counts, prior = np.arange(8), np.arange(12.0)
     with np.errstate(divide="ignore"):
@@ -82,7 +82,7 @@ def test_gibbs_is_a_softmax(both_backends):
         np.testing.assert_allclose(found, expected, rtol=1e-12)
 
 
-def test_erm_shares_ties_by_the_prior(both_backends):
+def test_erm_shares_ties_by_the_prior(every_backend):
     losses = [[0.1, 0.3, 0.5], [0.2, 0.1, 0.5], [0.3, 0.2, np.inf]]
     for estimator in (mixjax.gibbs, mixjax.two_part):
         np.testing.assert_allclose(estimator(losses, np.inf, prior=[1, 3, 4]), [0.25, 0.75, 0])
@@ -91,7 +91,7 @@ def test_erm_shares_ties_by_the_prior(both_backends):
 
 
 @pytest.mark.parametrize("dtype", [slow(np.float64), np.float32])
-def test_the_order_of_a_long_sum_breaks_no_tie(dtype, both_backends):
+def test_the_order_of_a_long_sum_breaks_no_tie(dtype, every_backend):
     rng = np.random.default_rng(0)
     for column in (rng.random(100_000), rng.choice([0.1, 0.7], 100_000), rng.pareto(1.5, 100_000)):
         orders = [
@@ -110,7 +110,7 @@ def test_the_order_of_a_long_sum_breaks_no_tie(dtype, both_backends):
             np.testing.assert_allclose(found, [1 / 8] * 8 + [0], rtol=1e-6)
 
 
-def test_two_part_trades_loss_against_the_prior(both_backends):
+def test_two_part_trades_loss_against_the_prior(every_backend):
     options = {"counts": [2, 1], "prior": [1, 9]}  # the threshold is a rate of ln 9 = 2.197
     assert mixjax.two_part(COIN, 2.1, **options).tolist() == [0, 1]
     assert mixjax.two_part(COIN, 2.3, **options).tolist() == [1, 0]

@@ -22,7 +22,7 @@ def audit(losses, eta, weights, mixture):
 
 
 @pytest.mark.parametrize("shift", [0, 1000])
-def test_closed_form(shift, both_backends):
+def test_closed_form(shift, every_backend):
     eta, r = 3.0, math.exp(-3.0)
     entropy = -0.75 * math.log(0.75) - 0.25 * math.log(0.25)
     gap = mixjax.convexity_gap(COIN + shift, eta, weights=[3, 1])
@@ -56,13 +56,13 @@ def test_the_gap_leaves_zero_at_the_critical_eta():
     assert above.mixture[critical.binding] > 0
 
 
-def test_the_best_predictors_likelihood_underflows(both_backends):
+def test_the_best_predictors_likelihood_underflows(every_backend):
     gap = mixjax.convexity_gap([[0, 1], [800, 0]], 1.0, weights=[0.9999, 0.0001])
     assert gap.status == Status.CONVERGED
     assert gap.mixture[1] == pytest.approx(1e-4 / (1 - 1 / math.e), rel=1e-9)
 
 
-def test_a_tie_at_a_tiny_eta(both_backends):
+def test_a_tie_at_a_tiny_eta(every_backend):
     gap = mixjax.convexity_gap(COIN, 1e-6)
     assert gap.value == pytest.approx(1e-6 / 8, rel=1e-6)
     np.testing.assert_allclose(gap.mixture, 0.5, rtol=1e-6)
@@ -70,7 +70,7 @@ def test_a_tie_at_a_tiny_eta(both_backends):
 
 @pytest.mark.parametrize("dtype", [np.float64, np.float32])
 @pytest.mark.parametrize("eta", [0.5, 3.0])
-def test_copies_share_and_infinite_columns_get_nothing(dtype, eta, both_backends):
+def test_copies_share_and_infinite_columns_get_nothing(dtype, eta, every_backend):
     pair = mixjax.convexity_gap(COIN, eta, weights=[3, 1]).mixture
     wide = np.hstack([np.tile(COIN, 50), np.full((2, 1), np.inf)]).astype(dtype)
     gap = mixjax.convexity_gap(wide, eta, weights=[3, 1])

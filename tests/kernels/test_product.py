@@ -29,7 +29,7 @@ def column_of(actions):
 
 
 @pytest.mark.parametrize("cells", LAYOUTS, ids=["even", "uneven"])
-def test_every_kernel_matches_enumeration(cells, both_backends):
+def test_every_kernel_matches_enumeration(cells, every_backend):
     for seed in range(5):
         product, listed, choices, w = random_product(seed, cells)
         z = listed - listed[:, [np.argmin(w @ listed)]]
@@ -86,7 +86,7 @@ def test_traces_and_references():
     assert (beaten.eta, beaten.status) == (0, mixjax.Status.NOT_OPTIMAL)
 
 
-def test_a_cell_that_holds_nearly_all_mass_keeps_the_rest(both_backends):
+def test_a_cell_that_holds_nearly_all_mass_keeps_the_rest(every_backend):
     product = mixjax.Product([[0, 1], [0, 0]], [0, 1])
     assert mixjax.psi(product, 100.0, weights=[1, 1e-30])[0, 1] == pytest.approx(
         1e-30, rel=1e-12, abs=0
@@ -166,7 +166,7 @@ def test_the_affordable_rate_is_the_same_under_nested_vmaps(actions):
     np.testing.assert_allclose(found, expected, rtol=1e-10)
 
 
-def test_repeated_cells_of_any_mass_keep_their_own_roots(both_backends):
+def test_repeated_cells_of_any_mass_keep_their_own_roots(every_backend):
     coin, cells = np.array([[0.0, 1], [1, 0]]), np.arange(10) // 2
     product = mixjax.Product(np.tile(coin, (5, 1)) + 1e6, cells)
     for rare, eta, action in (([2, 3], math.log(1.5), 1), ([7, 7], 0, 0)):

@@ -24,7 +24,7 @@ def tied(seed, rows, dtype):
 @pytest.mark.parametrize(
     ("rows", "dtype"), [(300, np.float64), slow(20, np.float64), slow(100_000, np.float32)]
 )
-def test_the_first_of_tied_predictors_is_f_star(rows, dtype, both_backends):
+def test_the_first_of_tied_predictors_is_f_star(rows, dtype, every_backend):
     rtol, misled = 1e3 * float(np.finfo(dtype).eps), []
     for seed in range(6):
         losses = tied(seed, rows, dtype)
@@ -43,7 +43,7 @@ def test_the_first_of_tied_predictors_is_f_star(rows, dtype, both_backends):
     assert any(misled)
 
 
-def test_a_grid_and_a_product_keep_the_rule(both_backends):
+def test_a_grid_and_a_product_keep_the_rule(every_backend):
     for seed in range(4):
         losses = tied(seed, 40, np.float64)
         assert mixjax.margin(as_grid(losses, 4)).best == 1
@@ -51,7 +51,7 @@ def test_a_grid_and_a_product_keep_the_rule(both_backends):
         assert mixjax.critical_eta(product).best.tolist() == [1, 1]
 
 
-def test_a_lead_beyond_rounding_is_no_tie(both_backends):
+def test_a_lead_beyond_rounding_is_no_tie(every_backend):
     losses = tied(0, 300, np.float64)
     losses[0, 5] -= 1e-11
     assert mixjax.critical_eta(losses).best == mixjax.margin(losses).best == 5

@@ -171,7 +171,7 @@ def test_the_monte_carlo_kernels_lower_in_float32(platform, monkeypatch):
         for estimator in (e for e in BUILT_IN.values() if problem._form in e._traits.forms):
             scorer = population.scorer(estimator._needs, population.prior("", None), (0.0, 1.0))
             shared = (scorer, np.uint32(0), np.float32(1))
-            traced = jax.jit(batch_kernel(estimator.function, None)).trace(
+            traced = jax.jit(batch_kernel(estimator.function, None, 4).function).trace(
                 drawn, np.arange(4, dtype="i4"), shared
             )
             assert "f64" not in traced.lower(lowering_platforms=(platform,)).as_text()

@@ -215,3 +215,16 @@ def test_temper_from_a_file_to_wandb(mixjax_cli, tmp_path, stored):
     )
     logged = summary_of(read_runs(tmp_path / "run")[0])
     assert logged["temper/advised_power"] == pytest.approx(result["eta"])
+
+
+def test_a_given_run_id_is_not_shared_by_a_sweeps_jobs(mixjax_cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_RUN_ID", "mine")
+    mixjax_cli("rates", "-m", *TINY, "seed=0,1", "hydra.sweep.dir=sweep", wandb="offline")
+    ids = {records(run, "run")[0]["run_id"] for run in read_runs(tmp_path / "sweep")}
+    assert [name[:5] for name in ids] == ["mine-"] * 2
+
+
+def test_an_agents_nested_parameters_get_the_remedy(mixjax_cli):
+    done = mixjax_cli("rates", "problem={'kappa': 2}")
+    assert (done.code, "dotted keys" in done.err) == (2, True)
+    assert "dotted keys" not in mixjax_cli("rates", "problem.kappa=(").err

@@ -22,16 +22,16 @@ def refuse_dashes(arguments: list[str]) -> None:
         if re.match(r"--[\w+]", flag) and not any(known.startswith(flag) for known in _FLAGS):
             raise InputError(
                 f"Write {flag[2:]}={value or 'VALUE'}, with no dashes. For a wandb sweep, put "
-                "${args_no_hyphens} in its command."
+                "${args_no_hyphens} in its command, and name parameters by dotted keys such as problem.kappa."
             )
 
 
 def with_present_names(arguments: list[str]) -> list[str]:
-    """JAX renamed a variable that ``launcher=slurm_gpu`` sets."""
+    """JAX renamed a variable, and the new name wins. ``launcher=slurm_gpu`` or the shell may set it."""
     old, new = (
         f"hydra.job.env_set.XLA_{name}_MEM_FRACTION=" for name in ("PYTHON_CLIENT", "CLIENT")
     )
-    return [word.replace(old, new) if word.startswith(old) else word for word in arguments]
+    return [re.sub(rf"^\+*{re.escape(old)}", f"++{new}", word) for word in arguments]
 
 
 def split_files(arguments: list[str]) -> tuple[list[str], list[str]]:

@@ -39,6 +39,8 @@ def _message(error: BaseException) -> str:
     message = " ".join(line for line in lines if not noise.match(line))
     if "Parse" in type(error).__name__ or "Lexer" in message:
         message += """ Quote a value that holds punctuation, as in "key='a, b'"."""
+        if "'{'" in message:
+            message += " For a wandb sweep, name parameters by dotted keys such as problem.kappa."
     cause = error.__cause__
     return f"{message}: {_message(cause)}" if cause and _is_config_error(cause) else message
 

@@ -1,0 +1,1 @@
+"""What XLA makes of mixjax for a GPU, found without one."""
