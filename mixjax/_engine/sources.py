@@ -299,7 +299,10 @@ class GridSource(Source):
     def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
         params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
         block = jax.vmap(self.grid.column_fn, (0, None))(*_opaque((params, self.grid.data)))
-        return _opaque(block.astype(self.kind)).T
+        block = _opaque(block.astype(self.kind))
+        # A CPU's compiler drops that barrier. This choice keeps it from joining the loss's last
+        # product to a later subtraction, which would skip one rounding.
+        return where_or(~jnp.isnan(block), block, np.nan).T
 
     def column(self, index: Int[Array, ""]) -> Float[Array, "outcome"]:
         return self.columns(jnp.full(self.block_size, index))[:, 0]

@@ -68,15 +68,15 @@ def _best_regrets(
         )
         return before.add(within[-1]), best
 
-    return lax.scan(add_run, RunningSum.like(losses[0]), jnp.arange(0, rounds, _RUN))[1].reshape(
-        -1
-    )[:rounds]
+    _, by_run = lax.scan(add_run, RunningSum.like(losses[0]), jnp.arange(0, rounds, _RUN))
+    return by_run.reshape(-1)[:rounds]
 
 
 def _scan(
     learner: Learner, losses: Array, prior: Array, awake: Array | None, state: PyTree
 ) -> tuple[Play, Array]:
     """Also says which rounds were sound. The loss and regret are NaN from the first that was not."""
+    losses, awake = jax.tree.map(jnp.asarray, (losses, awake))
     learner, traits = in_dtype(learner, losses.dtype), learner._traits
     # Losses are taken above each round's least, so that a common shift costs no precision.
     usable = jnp.where(_is_allowed(learner, losses), losses, -jnp.inf)

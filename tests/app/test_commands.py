@@ -23,7 +23,7 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     assert str(tmp_path / "run/report.html") in done.out
     assert "Oracle" in done.out
     result = stored(tmp_path / "run")
-    assert (result["format"], result["config"]["problem"]["kappa"]) == (2, [1, "inf"])
+    assert (result["format"], result["config"]["problem"]["kappa"]) == (3, [1, "inf"])
     assert [s["theory"] for s in result["slopes"]] == [-1, -1, -0.5, -0.5]
     assert result["device"]["precision"] == "float64"
     rates = pd.read_csv(tmp_path / "run/rates.csv")
@@ -99,11 +99,11 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates -m +typo=1,2", "Unknown key 'typo'"),
         ("rates -m launcher=local,slurm_cpu", "command line"),
         ("analyze nowhere.csv", "no file"),
-        ("analyze ok.csv bad.csv", "table.id"),
+        ("analyze ok.csv bad.csv", "table.value"),
         ("analyze ok.csv serial=maybe", "serial"),
         ("analyze ok.csv table.where={a:7}", "holds only"),
         ("temper", "Give a FILE"),
-        ("temper ok.csv", "no log_lik"),
+        ("temper ok.csv", "too few observations"),
         ("analyze bad.csv", "row 3, predictor 'b'"),
         ("analyze ok.csv table.weight=a", "Row 3, column 'a' is -1"),
         ("analyze ok.csv loss_range=[0,1]", "outside loss_range"),
@@ -159,8 +159,8 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
         "2 rows and 3 predictors",
         "higher is better",
         "good is the best",
-        "plug-in",
         "predictions are needed",
+        "plug-in",
     ]
     assert sorted(order, key=done.out.index) == order
     assert "noise" not in done.out
@@ -188,14 +188,16 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
             "table.cluster=k loss_range=[0,1]",
             ["needs independent rows", "eta* = 0"],
         ),
-        ("6,0,inf,1\n5,0,0,1", "table.id=k", ["eta* = inf", "choose outright"]),
+        ("6,0,inf,1\n5,0,0,1", "table.id=k", ["eta* = inf", "Use a alone"]),
         ("1,0,1,1\n0,1,0,1", "table.count=k", ["Any predictor could be best"]),
     ],
 )
 def test_analyze_says_what_the_data_show(mixjax_cli, tmp_path, rows, options, phrases):
     (tmp_path / "t.csv").write_text(f"k,a,b,c\n{rows}\n")
-    done = mixjax_cli("analyze", "t.csv", *options.split())
-    assert [phrase for phrase in phrases if phrase not in done.out] == []
+    done = mixjax_cli("analyze", "t.csv", *options.split(), "hydra.run.dir=run")
+    page = (tmp_path / "run/report.html").read_text()
+    assert done.code == 0
+    assert [phrase for phrase in phrases if phrase not in page] == []
 
 
 def test_analyze_a_configured_problem_twice_in_one_second(

@@ -93,7 +93,9 @@ def test_rounding_and_underflow_are_not_evidence():
     assert mixjax.compare(rounded).plausible.tolist() == [True, True, True, False]
     tied = rng.random((50, 4))
     assert mixjax.compare(tied).plausible.all()
-    assert mixjax.compare(tied * 1e-170).plausible.all()
+    assert mixjax.compare(tied * 1e-110).plausible.all()
+    with pytest.raises(mixjax.InputError, match="Multiply them all"):
+        mixjax.compare(tied * 1e-170)
 
 
 @pytest.mark.parametrize(

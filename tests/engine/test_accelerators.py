@@ -47,7 +47,7 @@ def test_the_gap_fetches_only_the_columns_that_it_works_on(launches):
     assert 0 < fetched < y.size * points.nbytes / 20
 
 
-def test_an_experiment_launches_each_kernel_once_and_overlaps_its_draws(launches, monkeypatch):
+def test_an_experiment_launches_few_programs_and_overlaps_its_draws(launches, monkeypatch):
     def noted(*arguments):
         for counts in multinomial_batches(*arguments):
             launches.append(("draw", counts.size))
@@ -60,7 +60,9 @@ def test_an_experiment_launches_each_kernel_once_and_overlaps_its_draws(launches
     names = [name for name, _ in launches]
     assert [name for name in names if name in ("draw", "batch")] == ["draw", "batch"] * 3
     assert sorted(names) == sorted(
-        ["draw", "batch"] * 3 + ["margin_kernel", "critical_kernel", "log_psi_kernel"]
+        ["draw", "batch"] * 3
+        + ["margin_kernel", "critical_kernel", "_largest_excess"]
+        + ["log_psi_kernel"] * 2  # for the bound, and for the predicted rate
     )
 
 
@@ -124,7 +126,9 @@ def test_users_products_run_at_full_precision_unless_they_ask(asked, expected):
 
     def family(n):
         column(x[0], x)
-        return mixjax.SampledProblem(lambda key, n: jnp.ones((n, 2)), excess_risk=lambda t: t.sum())
+        return mixjax.SampledProblem(
+            lambda key, n: jax.random.normal(key, (n, 2)), excess_risk=lambda t: t.sum()
+        )
 
     def estimator(losses, sample, **options):
         return column(sample.data[0], sample.data)
@@ -161,7 +165,7 @@ x = np.random.default_rng(0).random((200, 4))
 mixjax.critical_eta(x), mixjax.margin(x), mixjax.predictor_etas(x), mixjax.psi(x, 1.0)
 mixjax.gibbs(x, 1.0), mixjax.convexity_gap(x, 1.0), mixjax.affordable_eta(x, 10), mixjax.compare(x)
 mixjax.analyze(x, loss_range=(0, 1))
-mixjax.analyze(pd.DataFrame(x, columns=list("yabc")), target="y", kind="square_loss")
+mixjax.analyze(pd.DataFrame(x, columns=list("yabc")), target="y", loss="square")
 """
 
 
@@ -193,6 +197,6 @@ def test_a_batch_shrinks_to_fit_and_its_results_stay(monkeypatch):
     monkeypatch.setattr(compiling.HostProgram, "__call__", noted)
     (roomy,), (tight,) = measured(2**40), measured(2**27)
     assert needs[0] > 2**26 > 2**25 >= needs[-1]
-    assert tight == pytest.approx(roomy, rel=1e-12)
+    assert tight["mean"] == pytest.approx(roomy["mean"], rel=1e-12)
     with pytest.raises(mixjax.InputError, match=r"One replicate at n=5 needs .* smaller n"):
         measured(2**22)

@@ -97,7 +97,6 @@ def test_a_cell_that_holds_nearly_all_mass_keeps_the_rest(every_backend):
     ("call", "message"),
     [
         (lambda p: mixjax.critical_eta(p, epsilon=0.1), "epsilon does not factorise"),
-        (lambda p: mixjax.critical_eta(p, slack=0.1), "slack does not factorise"),
         (lambda p: mixjax.margin(p, kappa=2), "does not factorise"),
         (lambda p: mixjax.gibbs(p, 1, prior=np.ones(27)), "per cell and action"),
         (lambda p: mixjax.psi(p, 1, reference=0), "each of 3 cells"),

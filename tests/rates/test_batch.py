@@ -56,7 +56,7 @@ def test_a_wrapper_is_guarded_whatever_it_is_called(guarded):
 def test_a_built_in_is_guarded_only_if_the_problem_factorises_too(guarded):
     def draw(key, n):
         x = jax.random.normal(key, (n, 2))
-        return x + jnp.linalg.eigvalsh(x.T @ x)[None]
+        return x * jnp.linalg.eigvalsh(x.T @ x / n)[None]
 
     (plain,) = families.heteroskedastic(7, dim=2)
     own = mixjax.SampledProblem(
