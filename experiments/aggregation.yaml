@@ -3,7 +3,7 @@ defaults:
   - override /problem: two_predictors
 
 n: [128, 256, 512, 1024, 2048]
-replicates: 4000
+replicates: 20000
 statistic: [mean, 0.99]
 estimators: [erm, gibbs, progressive_mixture, star]
 estimator:

@@ -2,6 +2,7 @@
 problem:
   kappa: [1, 2, .inf]
   free_anchor: true
+n: [1024, 4096, 16384, 65536]
 estimators: [erm, gibbs, ignore_data]
 estimator:
   gibbs:

@@ -1,4 +1,4 @@
-"""Redraw the pictures in docs/images. Give it runs of example3, misspecified and aggregation."""
+"""Redraw the pictures in docs/images. Give it runs of example3, misspecified, aggregation and paper."""
 
 import dataclasses
 import sys
@@ -10,6 +10,7 @@ import mixjax
 from mixjax._report import rates_figures
 from mixjax._report.document import Figure, Panel, Series
 from mixjax._report.figures import render
+from mixjax._report.paper_page import paper_document
 
 REGIMES = {1: "Mixable", 2: "κ = 2", np.inf: "Example 3"}
 
@@ -51,6 +52,12 @@ def general(misspecified: Path, aggregation: Path) -> Figure:
     return Figure("general", "", panels)
 
 
+def bridge(paper: Path) -> Figure:
+    sections = paper_document(mixjax.load(paper)).sections
+    (found,) = [figure for s in sections if "bridge" in s.heading for figure in s.figures]
+    return dataclasses.replace(found, name="bridge")
+
+
 def ideas() -> Figure:
     losses, weights = np.array([[0, 1, 0.7], [1, 0, 0.6]]), [3, 1]
     etas, mark = np.linspace(0.01, 2.2, 60), ("x", np.log(3), "η* = ln 3")
@@ -68,7 +75,7 @@ def ideas() -> Figure:
 
 
 if __name__ == "__main__":
-    example3, *others = map(Path, sys.argv[1:])
-    for figure in (headline(example3), general(*others), ideas()):
+    example3, misspecified, aggregation, paper = map(Path, sys.argv[1:])
+    for figure in (headline(example3), general(misspecified, aggregation), bridge(paper), ideas()):
         path = Path(__file__).parents[1] / "docs" / "images" / f"{figure.name}.png"
         path.write_bytes(render(figure)["png"])

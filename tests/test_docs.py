@@ -51,6 +51,7 @@ def test_the_reference_is_complete():
         "functions.md": mixjax.__all__
         + mixjax.losses.__all__
         + mixjax.estimators.__all__
+        + mixjax.learners.__all__
         + mixjax.families.__all__,
         "rates.md": [
             p.stem for p in (ROOT / "experiments").glob("*.yaml") if "paper" not in p.stem

@@ -15,7 +15,7 @@ def _rows_are_alike(centred: np.ndarray, codes: np.ndarray, level: float) -> boo
     """A permutation test of whether the groups' sums vary more than those of random groups would."""
 
     def variation(groups: np.ndarray) -> float:
-        return sum(np.sum(np.bincount(groups, column) ** 2) for column in centred)
+        return sum(float(np.sum(np.bincount(groups, column) ** 2)) for column in centred)
 
     observed, rng, as_large = variation(codes), np.random.default_rng(0), 0
     for _ in range(_SHUFFLES):

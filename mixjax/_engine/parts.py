@@ -46,4 +46,4 @@ def fold_parts(
 
     # The last part overlaps its neighbour, so that every part has one shape.
     starts = np.minimum(np.arange(0, predictors, run), predictors - run).astype(np.int32)
-    return lax.scan(next_part, state, starts)[0]
+    return lax.scan(next_part, state, jnp.asarray(starts))[0]

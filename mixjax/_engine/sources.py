@@ -109,7 +109,7 @@ class Source(abc.ABC):
             lambda x: jnp.zeros((*x.shape[:-1], self.shape[1]), x.dtype),
             jax.eval_shape(of_block, jnp.int32(0)),
         )
-        return lax.scan(write, blank, self._starts())[0]
+        return lax.scan(write, blank, jnp.asarray(self._starts()))[0]
 
     def unsplit(self) -> Source:
         """This source, for work whose passes store nothing. If it can, it is then a single block."""

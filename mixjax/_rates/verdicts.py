@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Literal, TypeVar
 
-from mixjax._records.rates import Fit, SlopeRow, Verdict
+from mixjax._records.rates import Agreement, Fit, Pace, SlopeRow, Verdict, VersusGuarantee
 
 TOLERANCE = 0.05
 _MOST_REPLICATES = 1000
 """As a factor."""
 
 Word = TypeVar("Word", bound=str)
+
+_PACES: Sequence[Pace] = ("faster", "fast", "slow", "none")
+_AGREEMENTS: Sequence[Agreement] = ("disagrees", "agrees", "disagrees")
+_AGAINST_GUARANTEE: Sequence[VersusGuarantee] = ("beats", "meets", "falls_short")
 
 
 def _around(slope: float) -> list[float]:
@@ -21,10 +25,12 @@ def _crossed(fit: Fit, borders: Sequence[float]) -> list[float]:
     return [border for border in borders if fit["low"] < border < fit["high"]]
 
 
-def _zone(fit: Fit, borders: Sequence[float], words: Sequence[Word], unclear: Word) -> Word:
+def _zone(
+    fit: Fit, borders: Sequence[float], words: Sequence[Word]
+) -> Word | Literal["inconclusive"]:
     """``words`` name the zones below, between and above the borders."""
     if _crossed(fit, borders):
-        return unclear
+        return "inconclusive"
     return words[sum(fit["slope"] > border for border in borders)]
 
 
@@ -35,16 +41,12 @@ def judge(fit: Fit) -> SlopeRow:
     borders, references = [], []
     if fit["axis"] != "log_size":
         borders = [*_around(-1), -TOLERANCE]
-        verdict["pace"] = _zone(fit, borders, ("faster", "fast", "slow", "none"), "inconclusive")
+        verdict["pace"] = _zone(fit, borders, _PACES)
     if (theory := fit["theory"]) is not None:
-        verdict["agreement"] = _zone(
-            fit, _around(theory), ("disagrees", "agrees", "disagrees"), "inconclusive"
-        )
+        verdict["agreement"] = _zone(fit, _around(theory), _AGREEMENTS)
         references.append(theory)
     if (predicted := fit["predicted"]) is not None:
-        verdict["versus_guarantee"] = _zone(
-            fit, _around(predicted), ("beats", "meets", "falls_short"), "inconclusive"
-        )
+        verdict["versus_guarantee"] = _zone(fit, _around(predicted), _AGAINST_GUARANTEE)
         references.append(predicted)
     if crossed := _crossed(fit, [*borders, *(b for slope in references for b in _around(slope))]):
         if _needs_larger_n(fit, references):

@@ -112,12 +112,17 @@ class Fit(TypedDict):
     doubt: str | None
 
 
+Pace: TypeAlias = Literal["faster", "fast", "slow", "none", "inconclusive"]
+Agreement: TypeAlias = Literal["agrees", "disagrees", "inconclusive"]
+VersusGuarantee: TypeAlias = Literal["meets", "beats", "falls_short", "inconclusive"]
+
+
 class Verdict(TypedDict):
     """Where a slope's whole interval lies. ``_rates/verdicts.py`` has the borders."""
 
-    pace: Literal["faster", "fast", "slow", "none", "inconclusive"] | None
-    agreement: Literal["agrees", "disagrees", "inconclusive"] | None
-    versus_guarantee: Literal["meets", "beats", "falls_short", "inconclusive"] | None
+    pace: Pace | None
+    agreement: Agreement | None
+    versus_guarantee: VersusGuarantee | None
     settled_by: Literal["replicates", "larger_n"] | None
     """What would settle those that are inconclusive."""
     more_replicates: int | None

@@ -10,9 +10,11 @@ from jax import Array, lax
 from mixjax._engine import checks
 from mixjax._engine.compiling import is_traced, is_tracing, jit_or_inline
 from mixjax._engine.display import Readable
+from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, unpack
 from mixjax._engine.numerics import matmul
 from mixjax._engine.precision import precision, wants_float64
+from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._sequential.rounds import RunningSum, announced, as_learner, charged, in_dtype
@@ -167,8 +169,10 @@ def play(
         [0.25, 0.75, 1.25]
     """
     learner = as_learner(learner)
-    table = losses.to_numpy() if hasattr(losses, "to_numpy") else unpack(losses).losses
-    table = checks.real_array("losses", table)
+    given = losses.to_numpy() if hasattr(losses, "to_numpy") else unpack(losses).losses
+    if isinstance(given, Grid | Product):
+        raise InputError("play needs the losses as an array, with one row for each round.")
+    table = checks.real_array("losses", given)
     checks.require_matrix(table)
     present = None if awake is None else checks.real_array("awake", awake)
     if present is not None and present.shape != table.shape:

@@ -96,10 +96,10 @@ def _refuse_rows_of_predictors(frame: Frame, roles: dict[str, Role], options: Re
     free = [name for name in labels if name not in options.named]
     models = [name for name in free if roles[name].kind == "model"]
     if models and frame.text(models[0]).is_unique:
-        ids = key_text(list(dict.fromkeys([models[0], *labels])))
+        listed = key_text(list(dict.fromkeys([models[0], *labels])))
         raise InputError(
             f"Column {models[0]!r} seems to name the predictors, with one row each. Set "
-            f"table.transpose=true table.id={ids}. If it names examples, set table.id={ids} alone."
+            f"table.transpose=true table.id={listed}. If it names examples, set table.id={listed} alone."
         )
     # Whole numbers that no name explains may be ids, or may number the predictors.
     numbered = [

@@ -62,7 +62,7 @@ def from_arviz(data: "DataTree | Dataset", var_name: str | None) -> Draws:
             "There is no log_likelihood group. In PyMC, call pm.compute_log_likelihood(idata); with "
             "ArviZ's converters, pass log_likelihood=."
         )
-    draws = from_variable(group[choose(list(map(str, group.data_vars)), var_name)])
+    draws = from_variable(group.data_vars[choose(list(map(str, group.data_vars)), var_name)])
     if len(group.data_vars) > 1:
         draws.notes.append(
             f"Only {var_name!r} is checked, and the advised power is for its likelihood."

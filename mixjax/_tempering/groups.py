@@ -9,7 +9,7 @@ covariance noisy, so it is taken on two halves of the draws, and the two are mul
 import math
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import chdtri
 
 from mixjax._errors import InputError
 from mixjax._tempering.influence import (
@@ -41,13 +41,14 @@ def across_groups(terms: np.ndarray, posterior: Posterior, settings: TemperSetti
     products = first * second * (groups**2 / (groups - 1))  # each estimates its parameter's ratio
     ratios = np.maximum(products.mean(axis=1), 0)
     errors = np.sqrt(products.var(axis=1, ddof=1) / groups + 4 * ratios**2 / effective)
-    # The bounds are taken on the logarithm, as a ratio's error grows with it.
-    widths = (
-        -stdtrit(groups - 1, settings.alpha / varies.sum())
-        * errors
-        / np.maximum(ratios, errors + 1e-300)
+    # Satterthwaite's bounds: a ratio is a variance, so it is taken as a chi-square with that error.
+    freedom, tail = (
+        2 * (np.maximum(ratios, errors) / (errors + 1e-300)) ** 2,
+        settings.alpha / varies.sum(),
     )
-    least, most = ratios * np.exp(-widths), np.maximum(ratios, errors) * np.exp(widths)
+    freedom = np.maximum(freedom, 2)
+    least = ratios * freedom / chdtri(freedom, tail)
+    most = np.maximum(ratios, errors) * freedom / chdtri(freedom, 1 - tail)
     parameters = [
         parameter_row(
             name, posterior.params[:, k], float(ratios[k]), bool(least[k] > 1), settings.alpha

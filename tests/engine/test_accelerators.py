@@ -61,8 +61,8 @@ def test_an_experiment_launches_few_programs_and_overlaps_its_draws(launches, mo
     assert [name for name in names if name in ("draw", "batch")] == ["draw", "batch"] * 3
     assert sorted(names) == sorted(
         ["draw", "batch"] * 3
-        + ["margin_kernel", "critical_kernel", "_largest_excess"]
-        + ["log_psi_kernel"] * 2  # for the bound, and for the predicted rate
+        + ["margin_kernel", "critical_kernel", "log_psi_kernel"]
+        + ["_largest_excess", "_population_kernel"]  # for the predicted rate
     )
 
 

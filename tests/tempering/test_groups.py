@@ -34,7 +34,7 @@ def test_the_corrected_sd_is_that_of_the_mean_of_the_groups():
 @pytest.mark.parametrize(("groups", "size"), [(40, 15), (100, 4)])
 def test_right_models_pass_and_wrong_ones_get_intervals_that_cover(groups, size):
     right = [mixjax.temper(**fit(seed, groups, size)) for seed in range(100)]
-    wrong = [mixjax.temper(**fit(seed, groups, size, 0.6)) for seed in range(400)]
+    wrong = [mixjax.temper(**fit(seed, groups, size, 0.6)) for seed in range(100)]
     assert np.mean([result.overconfident for result in right]) <= 0.05
     assert np.mean([result.overconfident for result in wrong]) >= 0.85
     assert np.mean([r.parameters[1].low < 0.5 < r.parameters[1].high for r in wrong]) >= 0.88

@@ -34,11 +34,6 @@ def with_present_names(arguments: list[str]) -> list[str]:
     return [re.sub(rf"^\+*{re.escape(old)}", f"++{new}", word) for word in arguments]
 
 
-def with_free_learner(arguments: list[str]) -> list[str]:
-    """``learner`` is a name by default. Hydra puts keys in its place only if told to add them."""
-    return [f"++{word}" if word.startswith("learner={") else word for word in arguments]
-
-
 def split_files(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Take each FILE out of the arguments, since Hydra would parse their commas and equals signs."""
     files = [

@@ -19,7 +19,6 @@ from mixjax._app.adapter.arguments import (
     refuse_dashes,
     resume_command,
     split_files,
-    with_free_learner,
     with_present_names,
 )
 from mixjax._app.adapter.errors import Carried, config_errors
@@ -115,7 +114,7 @@ def launch(command: str, arguments: list[str], interruption: Interruption) -> No
     # Hydra hands its resolvers to every worker, whereas Slurm may withhold the environment.
     OmegaConf.register_new_resolver("run_name", lambda: name, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
-    sys.argv = [f"mixjax {command}", *overrides_first(with_free_learner(with_present_names(rest)))]
+    sys.argv = [f"mixjax {command}", *overrides_first(with_present_names(rest))]
     with preflight.launching(command, files) as state:
         interruption.advice = lambda: _after_interrupt(state, [command, *arguments])
         try:

@@ -61,12 +61,16 @@ def launching(command: str, files: list[str]) -> Iterator[LaunchState]:
         _states.pop()
 
 
+def _owner(key: str) -> str:
+    """Under table.where are the user's own columns, and under learner its arguments."""
+    return next((own for own in ("table.where", "learner") if key.startswith(f"{own}.")), key)
+
+
 def _settings(config: DictConfig) -> dict[str, object]:
     unresolved = OmegaConf.to_container(config)
     assert isinstance(unresolved, dict)
     flat = flattened({str(key): value for key, value in unresolved.items() if key != "hydra"})
-    # The keys under table.where are the user's own columns.
-    return {"table.where" if key.startswith("table.where.") else key: v for key, v in flat.items()}
+    return {_owner(key): value for key, value in flat.items()}
 
 
 def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
