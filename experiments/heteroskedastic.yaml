@@ -2,8 +2,8 @@
 defaults:
   - override /problem: heteroskedastic
 
-n: [128, 512, 2048]
-replicates: 300
+n: [128, 4096]
+replicates: 1200
 estimator:
   gibbs:
     learning_rate: 0.25

@@ -5,5 +5,5 @@ defaults:
 problem:
   kappa: [1, 2]
   h0: 0.8
-n: [256, 1024, 4096]
-replicates: 200
+n: [64, 2048]
+replicates: 3000

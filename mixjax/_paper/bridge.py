@@ -17,6 +17,10 @@ _ROUNDS = np.unique(np.geomspace(4, 2048, 10).round().astype(int))
 _SAMPLE_SIZES = [32, 256, 2048]
 
 
+def _games(workload: Workload) -> int:
+    return min(25 * workload.count, 2000)
+
+
 def _panel(
     subject: str, learner: str, rounds: np.ndarray, found: np.ndarray, **known: np.ndarray
 ) -> Dataset:
@@ -26,7 +30,7 @@ def _panel(
 
 def _any_sequence(workload: Workload) -> tuple[list[Dataset], list[Check]]:
     """Two experts say 0 and 1, and a fair coin falls. Only the loss differs between the two games."""
-    flips = next(workload.generators()).integers(2, size=(25 * workload.count, _ROUNDS[-1]))
+    flips = next(workload.generators()).integers(2, size=(_games(workload), _ROUNDS[-1]))
     advice = np.tile([0.0, 1.0], (_ROUNDS[-1], 1))
     square = np.asarray(jax.vmap(lambda y: regret(losses.square, advice, y))(flips))
     worst, bound = square.max(axis=0)[_ROUNDS - 1], np.full(len(_ROUNDS), math.log(2) / 2)
@@ -71,7 +75,7 @@ def _independent_rounds(workload: Workload) -> tuple[list[Dataset], list[Check]]
             family,
             ["follow_the_leader"],
             n=_SAMPLE_SIZES,
-            replicates=25 * workload.count,
+            replicates=_games(workload),
             seed=workload.seed,
         )
         rows = result.to_frame()
@@ -97,7 +101,7 @@ def _independent_rounds(workload: Workload) -> tuple[list[Dataset], list[Check]]
 def bridge(workload: Workload) -> Evidence:
     (top, first), (bottom, second) = _any_sequence(workload), _independent_rounds(workload)
     return Evidence(
-        f"{25 * workload.count:,} games per panel. Above, two experts call opposite sides of a fair coin, "
+        f"{_games(workload):,} games per panel. Above, two experts call opposite sides of a fair coin, "
         "which no learner can predict: the largest regret under square loss, and the mean under 0/1 loss. "
         "Below, the mean regret against f* on three noisy points under 0/1 loss.",
         first + second,
