@@ -33,6 +33,9 @@ _SHORT_STEPS = (
     ),
 )
 
+# With few outcomes, most of the time goes to reductions over predictors, which XLA does faster itself.
+_NO_LIBRARY, _FEW_OUTCOMES = ("xla_disable_hlo_passes", "dot-library-rewriter"), 32
+
 _ANYTHING = np.zeros(())
 CompilerOptions = tuple[tuple[str, int | str], ...]
 
@@ -128,7 +131,9 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
         nested = source.tuning.is_nested or is_tracing() or is_traced(source, args, keywords)
-        options = _LIGHT if tuning.is_once() else _WIDE
+        options: CompilerOptions = _LIGHT if tuning.is_once() else _WIDE
+        if source.shape[0] <= _FEW_OUTCOMES:
+            options = (*options, _NO_LIBRARY)
         return _run(function, static, () if nested else options, (source, *args), keywords)
 
     return call

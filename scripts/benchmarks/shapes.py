@@ -99,6 +99,7 @@ def run(verdict: Verdict) -> None:
         _in_reads(verdict, "critical_eta", grid, 4.5, 3),
         _in_reads(verdict, "critical_eta", _noise(1_000_000, 10), 15, 6),
         _in_reads(verdict, "critical_eta", _noise(20, 100_000), 15, 6),
+        _in_reads(verdict, "critical_eta", _noise(24, 90_000), 15, 6),
         _cube(verdict),
         _many_shapes(verdict),
     ]
