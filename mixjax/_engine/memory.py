@@ -4,13 +4,16 @@ import math
 from collections.abc import Iterator
 
 import jax
-import psutil
 from jax.extend.core import Jaxpr, subjaxprs
 
 
 def device_bytes(device: jax.Device) -> int:
     """What JAX may use of an accelerator, or else the machine's memory."""
-    return (device.memory_stats() or {}).get("bytes_limit") or psutil.virtual_memory().total
+    if limit := (device.memory_stats() or {}).get("bytes_limit"):
+        return limit
+    import psutil  # a machine with a card may have nothing but JAX
+
+    return psutil.virtual_memory().total
 
 
 def _array_bytes(jaxpr: Jaxpr) -> Iterator[int]:
