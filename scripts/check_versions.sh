@@ -7,10 +7,10 @@ cd "$(dirname "$0")/.."
 unset PYTHONDONTWRITEBYTECODE
 case ${1:-} in
   newest)
-    version=3.13 resolution=highest project=. tools=()
+    version=3.13 resolution=highest project=. tools=() marks="not slow"
     tests=(tests/kernels/test_{critical,curves,gap,product}.py mixjax/_{kernels,engine} mixjax/_api/rates.py) ;;
   lowest)
-    version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels)
+    version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels) marks=""
     tests=(tests/tables tests/report tests/{api,app,problems,store,tempering,tracking}) ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac
@@ -30,4 +30,4 @@ python=$work/venv/bin/python
 "$uv" pip install --quiet --python "$python" --constraint "$work/chosen.txt" \
   mpmath pytest pytest-xdist "${tools[@]}"
 "$python" -c 'import jax, sys; print("Python", sys.version.split()[0], "with JAX", jax.__version__)'
-OPENBLAS_NUM_THREADS=1 "$python" -m pytest --quiet -p no:cacheprovider -m "not slow" "${tests[@]}" "$@"
+OPENBLAS_NUM_THREADS=1 "$python" -m pytest --quiet -p no:cacheprovider -m "$marks" "${tests[@]}" "$@"

@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import mixjax
-from tests.truth import ROOT, slow
+from tests.truth import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(python|sh|yaml)(?: file=(\S+))?\n(.*?)^```", re.M | re.S)
@@ -18,9 +18,10 @@ BLOCK = re.compile(r"^```(python|sh|yaml)(?: file=(\S+))?\n(.*?)^```", re.M | re
 
 @pytest.mark.parametrize(
     "page",
-    [slow(p) if p.stem.endswith("problems") else p for p in PAGES if BLOCK.search(p.read_text())],
+    [p for p in PAGES if BLOCK.search(p.read_text())],
     ids=lambda p: p.name,
 )
+@pytest.mark.slow
 def test_examples(page, tmp_path, monkeypatch, without_x64):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

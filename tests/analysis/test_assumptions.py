@@ -35,6 +35,7 @@ def test_a_label_that_changes_the_answer_is_named_with_a_key_that_works():
     assert "clearly alike" not in str(followed)
 
 
+@pytest.mark.slow
 def test_shuffled_labels_are_seldom_named():
     rng, settings, named = np.random.default_rng(0), AnalysisSettings(1, 0.05, 1, 0), 0
     for _ in range(300):
@@ -73,6 +74,7 @@ def two_forecasts(seed, noise=(1, 1), rows=400):
     }
 
 
+@pytest.mark.slow
 def test_a_loss_of_ones_own_is_ranked_and_averaged_if_it_is_convex():
     table = two_forecasts(0, (1, 1.5))
     result = mixjax.analyze(table, target="y", loss=lambda y, p: 1000 * jnp.log(jnp.cosh(y - p)))

@@ -11,6 +11,7 @@ from mixjax._engine import tuning
 @pytest.mark.parametrize(
     "kind", ["spread", "a far rival binds", "tied", "copies", "infinite", "swamped"]
 )
+@pytest.mark.slow
 def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
     rng = np.random.default_rng(0)
     losses = rng.exponential(size=(300, 120)) + rng.uniform(0, 0.5, 120)

@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 import jax
 import matplotlib
 import numpy as np
+import pytest
 import threadpoolctl
 
 import mixjax
@@ -26,6 +27,7 @@ def settings():
     }
 
 
+@pytest.mark.slow
 def test_four_threads_that_read_analyse_and_save(tmp_path, monkeypatch):
     monkeypatch.setattr(tuning, "SMALL_IF_ONCE", 100)
     path = tmp_path / "t.csv"

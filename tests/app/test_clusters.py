@@ -45,6 +45,7 @@ def slurm(tmp_path, monkeypatch):
     monkeypatch.setattr("submitit.Job.results", interrupt)
 
 
+@pytest.mark.slow
 def test_jobs_outlive_an_interrupt_and_are_never_doubled(mixjax_cli, slurm, tmp_path):
     first = mixjax_cli(*SWEEP, "launcher=slurm_cpu")
     assert (first.code, "still run" in first.err, "scancel 71\n" in first.err) == (130, True, True)
@@ -92,6 +93,7 @@ def test_a_wrong_request_gets_a_short_message(mixjax_cli, slurm, monkeypatch, wo
         (["+hydra.launcher.additional_parameters.gres=gpu:2"], ["--gres=gpu:2"]),
     ],
 )
+@pytest.mark.slow
 def test_gpus_are_asked_for_in_one_way(mixjax_cli, slurm, tmp_path, words, flags):
     assert mixjax_cli(*SWEEP, "launcher=slurm_gpu", *words).code == 130
     script = (tmp_path / "script").read_text()
@@ -176,6 +178,7 @@ def test_without_flock_a_live_job_blocks_and_a_dead_one_does_not(tmp_path, monke
 @pytest.mark.parametrize(
     "content", ["{", "{}", '{"rates": [], "members": [], "info": [], "alarms": []}']
 )
+@pytest.mark.slow
 def test_damaged_files_are_computed_again(mixjax_cli, tmp_path, content):
     words = ("rates", *TINY, "hydra.run.dir=run")
     mixjax_cli(*words)
@@ -190,6 +193,7 @@ def test_damaged_files_are_computed_again(mixjax_cli, tmp_path, content):
     assert "Use a new folder" in mixjax_cli(*words).err
 
 
+@pytest.mark.slow
 def test_device_cpu_never_starts_a_gpu_and_a_failed_start_gives_its_reason(tmp_path):
     code = (
         "from jax.extend.backend import register_backend_factory\n"

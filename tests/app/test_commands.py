@@ -17,6 +17,7 @@ from tests.truth import ROOT
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 
 
+@pytest.mark.slow
 def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     done = mixjax_cli("rates", *TINY, "problem.kappa=[1,inf]", "hydra.run.dir=run", draw=True)
     assert done.code == 0
@@ -52,6 +53,7 @@ def test_float32_and_a_class_that_grows_at_one_n(mixjax_cli, tmp_path, stored):
 
 
 @pytest.mark.parametrize("preset", sorted(p.stem for p in (ROOT / "experiments").glob("*.yaml")))
+@pytest.mark.slow
 def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
     def stop_before_computing(path, identity):
         raise ValueError("all checks passed")
@@ -115,6 +117,7 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("frobnicate", "no command"),
     ],
 )
+@pytest.mark.slow
 def test_bad_input_exits_with_2_and_leaves_nothing(mixjax_cli, tmp_path, words, message):
     (tmp_path / "ok.csv").write_text("a,b\n1,2\n-1,3\n")
     (tmp_path / "bad.csv").write_text("a,b\n1,2\n1,nan\n")
@@ -134,6 +137,7 @@ def test_bad_input_exits_with_2_and_leaves_nothing(mixjax_cli, tmp_path, words, 
         ("def f(n): int('many')", "problem=custom problem._target_=buggy.f -m"),
     ],
 )
+@pytest.mark.slow
 def test_a_bug_shows_its_traceback(mixjax_cli, tmp_path, monkeypatch, body, words):
     (tmp_path / "buggy.py").write_text(body)
     monkeypatch.syspath_prepend(tmp_path)
@@ -192,6 +196,7 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
         ("1,0,1,1\n0,1,0,1", "table.count=k", ["Any predictor could be best"]),
     ],
 )
+@pytest.mark.slow
 def test_analyze_says_what_the_data_show(mixjax_cli, tmp_path, rows, options, phrases):
     (tmp_path / "t.csv").write_text(f"k,a,b,c\n{rows}\n")
     done = mixjax_cli("analyze", "t.csv", *options.split(), "hydra.run.dir=run")
@@ -211,6 +216,7 @@ def test_analyze_a_configured_problem_twice_in_one_second(
     assert etas == pytest.approx([math.log(3)] * 2)
 
 
+@pytest.mark.slow
 def test_the_paper_holds(mixjax_cli, tmp_path, stored):
     done = mixjax_cli("paper", "experiment=paper_small", "hydra.run.dir=run")
     assert (done.code, "not proofs" in done.out) == (0, True)

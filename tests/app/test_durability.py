@@ -42,6 +42,7 @@ def tables(folder):
     return [(folder / name).read_bytes() for name in TABLES]
 
 
+@pytest.mark.slow
 def test_kill_interrupt_and_resume(mixjax_cli, tmp_path, monkeypatch):
     (tmp_path / "gate.py").write_text(
         "import os, pathlib, signal, time\n"
@@ -121,6 +122,7 @@ def test_launchers_agree(mixjax_cli, tmp_path, launcher):
     assert "kappa=inf" in (tmp_path / "other/report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_sweep_finishes_around_its_failures(mixjax_cli, tmp_path):
     sweep = ("rates", "-m", "problem.m=0,2", *TINY[1:], "hydra.sweep.dir=sweep")
     done = mixjax_cli(*sweep, "seed=0,1")

@@ -71,6 +71,7 @@ def test_ctrl_c_during_a_large_analysis(start, tmp_path, delay):
         slow("try: time.sleep(999)\n    except BaseException: raise ImportError('half done')"),
     ],
 )
+@pytest.mark.slow
 def test_ctrl_c_ends_code_that_never_hears_it_or_hides_it(start, tmp_path, body):
     (tmp_path / "deaf.py").write_text(
         f"import contextlib, hashlib, time\ndef family(n):\n    open('waiting', 'w')\n    {body}\n"

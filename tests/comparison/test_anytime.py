@@ -46,11 +46,13 @@ def test_a_predictor_is_out_exactly_when_the_evidence_reaches_one_over_alpha():
 
 
 @pytest.mark.parametrize("case", MONITORED)
+@pytest.mark.slow
 def test_a_best_predictor_is_seldom_dropped_at_any_look(case):
     rng = np.random.default_rng(0)
     assert np.mean([first_drop(**MONITORED[case](rng)) < np.inf for _ in range(200)]) <= 0.05
 
 
+@pytest.mark.slow
 def test_a_worse_predictor_is_dropped_in_time():
     rng = np.random.default_rng(0)
     drops = [first_drop(forecast_losses(rng, 1, 2000, (1.2, 1, 1, 1))) for _ in range(400)]

@@ -26,6 +26,7 @@ def draw(kind, rng):
 
 
 @pytest.mark.parametrize("kind", ["zero_one", "continuous"])
+@pytest.mark.slow
 def test_coverage_and_power(kind):
     rng, kept, covered, dropped = np.random.default_rng(0), [], [], []
     for _ in range(SAMPLES):

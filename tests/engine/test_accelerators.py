@@ -47,6 +47,7 @@ def test_the_gap_fetches_only_the_columns_that_it_works_on(launches):
     assert 0 < fetched < y.size * points.nbytes / 20
 
 
+@pytest.mark.slow
 def test_an_experiment_launches_few_programs_and_overlaps_its_draws(launches, monkeypatch):
     def noted(*arguments):
         for counts in multinomial_batches(*arguments):
@@ -93,6 +94,7 @@ def test_a_shape_that_comes_again_is_not_compiled_again(compiled):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.slow
 def test_what_is_kept_for_many_shapes_is_bounded():
     def mappings():
         return len(Path("/proc/self/maps").read_text().splitlines())

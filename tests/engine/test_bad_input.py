@@ -67,6 +67,7 @@ QUICK = {
     ("call", "source"),
     [pair if pair in QUICK else slow(*pair) for pair in itertools.product(CALLS, SOURCES)],
 )
+@pytest.mark.slow
 def test_one_bad_cell_anywhere_in_a_large_table(call, source):
     shape = SHAPES[source]
     rng = np.random.default_rng(0)

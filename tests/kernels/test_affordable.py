@@ -33,6 +33,7 @@ def random_product(seed):
 
 
 @pytest.mark.parametrize("form", [np.asarray, as_grid])
+@pytest.mark.slow
 def test_eta_n_matches_mpmath(form, every_backend):
     for seed in range(3):
         losses, weights = random_problem(seed, (6, 5))
@@ -41,6 +42,7 @@ def test_eta_n_matches_mpmath(form, every_backend):
         assert found == pytest.approx([exact_eta_n(losses, weights, n) for n in sizes], rel=1e-12)
 
 
+@pytest.mark.slow
 def test_eta_n_at_the_edges(every_backend):
     assert mixjax.affordable_eta([[0, 1], [1, 0]], 100) == pytest.approx(math.acosh(2**0.01))
     assert mixjax.affordable_eta([[0, 1, np.inf], [1, 1, 1]], 5) == np.inf
@@ -86,6 +88,7 @@ def test_a_product_agrees_with_its_listed_class(seed):
             assert (rival == listed[:, wanted.binding])[weights > 0].all()
 
 
+@pytest.mark.slow
 def test_slack_on_tied_cells_has_its_closed_form():
     coins = mixjax.Product(np.tile(np.eye(2), (500, 1)), np.arange(1000) // 2)
     eta = mixjax.critical_eta(coins, slack=1e-3).eta
@@ -107,6 +110,7 @@ def test_slack_on_tied_cells_has_its_closed_form():
         lambda p, w, x: mixjax.critical_eta(p, weights=w, slack=x).eta,
     ],
 )
+@pytest.mark.slow
 def test_derivatives_match_differences(function):
     product, weights = random_product(1)
     rng = np.random.default_rng(0)

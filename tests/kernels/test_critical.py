@@ -46,6 +46,7 @@ def test_matches_mpmath(dtype, rtol, every_backend):
 
 
 @PRECISIONS
+@pytest.mark.slow
 def test_invariances(dtype, rtol, every_backend):
     for seed in range(20):
         losses, weights = random_problem(seed, dtype=dtype)
@@ -106,6 +107,7 @@ def test_a_tall_grid_is_summed_in_tiles(outcomes, compiled):
 
 
 @pytest.mark.parametrize("offsets", [[3], slow(range(8))])
+@pytest.mark.slow
 def test_numpy_memory_is_read_in_place_at_any_alignment(offsets):
     rng = np.random.default_rng(0)
     truth = rng.dirichlet(np.ones(1025) * 3, size=1031).T
@@ -121,6 +123,7 @@ def test_numpy_memory_is_read_in_place_at_any_alignment(offsets):
 
 
 @pytest.mark.parametrize("dtype", [np.float64, slow(np.float32)])
+@pytest.mark.slow
 def test_a_tie_over_many_sorted_rows(dtype, every_backend):
     first = np.repeat([0.1, 0.7], 50_001).astype(dtype)
     losses = np.stack([first, first[::-1]], axis=1)
@@ -256,6 +259,7 @@ def test_the_margin_and_psi_of_a_grid_in_parts(in_parts):
 
 
 @pytest.mark.parametrize("shape", [(701, 2000), slow((20_011, 10))])
+@pytest.mark.slow
 def test_an_accelerator_seldom_waits_for_the_host(shape, fused, monkeypatch):
     iterations, while_loop = [], jax.lax.while_loop
 

@@ -29,6 +29,7 @@ def column_of(actions):
 
 
 @pytest.mark.parametrize("cells", LAYOUTS, ids=["even", "uneven"])
+@pytest.mark.slow
 def test_every_kernel_matches_enumeration(cells, every_backend):
     for seed in range(5):
         product, listed, choices, w = random_product(seed, cells)
@@ -195,6 +196,7 @@ def test_padding_moves_idle_outcomes_where_it_has_room_and_changes_no_estimate(c
     np.testing.assert_allclose(rate(larger.product, seen, 2.0), rate(product, counts, 2.0), 1e-12)
 
 
+@pytest.mark.slow
 def test_a_product_of_numpy_losses_takes_traced_weights():
     coins = mixjax.Product([[0, 1], [1, 0], [0, 1], [1, 0]], cells=[0, 0, 1, 1])
     eta = jax.jit(lambda w: mixjax.critical_eta(coins, weights=w).eta)(np.array([9.0, 1, 1, 3]))

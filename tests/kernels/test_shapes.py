@@ -5,9 +5,12 @@ import re
 import subprocess
 import sys
 
+import pytest
+
 from tests.truth import ROOT
 
 
+@pytest.mark.slow
 def test_every_kernels_arrays_have_the_shapes_that_it_states():
     command = [sys.executable, "-B", "-m", "tests.kernels.with_shape_checks"]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)

@@ -24,6 +24,7 @@ def tied(seed, rows, dtype):
 @pytest.mark.parametrize(
     ("rows", "dtype"), [(300, np.float64), slow(20, np.float64), slow(100_000, np.float32)]
 )
+@pytest.mark.slow
 def test_the_first_of_tied_predictors_is_f_star(rows, dtype, every_backend):
     rtol, misled = 1e3 * float(np.finfo(dtype).eps), []
     for seed in range(6):
@@ -43,6 +44,7 @@ def test_the_first_of_tied_predictors_is_f_star(rows, dtype, every_backend):
     assert any(misled)
 
 
+@pytest.mark.slow
 def test_a_grid_and_a_product_keep_the_rule(every_backend):
     for seed in range(4):
         losses = tied(seed, 40, np.float64)

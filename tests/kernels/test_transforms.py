@@ -23,6 +23,7 @@ def coin_eta(q):
     return mixjax.critical_eta(COIN, weights=jnp.stack([q, 1 - q])).eta
 
 
+@pytest.mark.slow
 def test_derivatives_of_the_log_odds():
     assert jax.grad(coin_eta)(0.75) == pytest.approx(1 / 0.75 + 1 / 0.25, rel=1e-12)
     assert jax.hessian(coin_eta)(0.75) == pytest.approx(1 / 0.25**2 - 1 / 0.75**2, rel=1e-12)
@@ -53,6 +54,7 @@ def test_derivatives_at_a_zero_weight():
     assert found[2] == pytest.approx(math.e - psi, rel=1e-13)
 
 
+@pytest.mark.slow
 def test_every_derivative_at_a_zero_mass_is_the_limit_from_inside():
     losses, weights = random_problem(0)
     losses[1, 0] = losses[1, 1:].max() + 1
@@ -89,6 +91,7 @@ def test_a_weightless_row_spoils_no_other_derivative(masked):
     np.testing.assert_allclose(found[:2], expected[:2], rtol=1e-12)
 
 
+@pytest.mark.slow
 def test_one_bad_member_spoils_no_other():
     batch = np.array([COIN, [[0, 1], [3, 0]], [[0, 1], [1, 1]], [[0, np.nan], [1, 0]]])
     batch = np.concatenate([batch, [[[0, np.inf], [1, 0]]]])
@@ -165,6 +168,7 @@ def every_kernel(x, w, eta):
     ("platform", "plan"),
     [("cuda", tuning.ACCELERATOR), ("tpu", tuning.ACCELERATOR), ("cpu", tuning.CPU)],
 )
+@pytest.mark.slow
 def test_float32_programs_lower_without_float64(platform, plan, monkeypatch):
     monkeypatch.setattr(tuning, "current", lambda: plan)
     shapes = [jax.ShapeDtypeStruct(s, jnp.float32) for s in [(4096, 8192), (4096,), ()]]

@@ -65,12 +65,17 @@ def main():
     mixjax.analyze(losses)
     mixjax.measure_rates(mixjax.families.cube, "erm", n=4, replicates=2)
 
-    tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512, small=0)
+    tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512)
+    tuning.SMALL = 0
     for form in (lambda x: x, lambda x: as_grid(x, 8), lambda x: product):
         jax.eval_shape(lambda x, w, form=form: every_kernel(mixjax, form(x), w), losses, weights)
     jax.eval_shape(jax.grad(lambda w: mixjax.critical_eta(losses, weights=w).eta), weights)
     rate = mixjax._kernels.affordable.affordable_rate
     jax.eval_shape(jax.vmap(lambda w: rate(product, w)), np.tile(weights, (7, 1)))
+
+    tuning.current = lambda: dataclasses.replace(tuning.ACCELERATOR, chunk=512, part=10)
+    for form in (lambda x: x, lambda x: as_grid(x, 8)):
+        jax.eval_shape(lambda x, w, form=form: every_kernel(mixjax, form(x), w), losses, weights)
 
     with pytest.raises(jaxtyping.TypeCheckError):
         column_eta(losses[:, 0], weights[:1], tuning.CPU)  # it would broadcast in silence

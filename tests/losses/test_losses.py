@@ -75,6 +75,7 @@ def lopsided(y, p):
         (lambda y, p: losses.log(y, p) - (y == 0) * jnp.log(p[0]) + p[0], 2, 0.5),
     ],
 )
+@pytest.mark.slow
 def test_mixability_constant(loss, n_classes, expected, without_x64):
     assert mixjax.mixability_constant(loss, n_classes=n_classes) == pytest.approx(
         expected, abs=1e-5

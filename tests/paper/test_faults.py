@@ -90,6 +90,7 @@ FAULTS = {
     [slow(s) if s.name.startswith("Theorem 8,") else s for s in STATEMENTS],
     ids=lambda statement: statement.name,
 )
+@pytest.mark.slow
 def test_a_planted_fault_fails_a_check(statement, monkeypatch):
     FAULTS[statement.name](monkeypatch)
     checked = statement.verify(Brief(full=False, seed=0))

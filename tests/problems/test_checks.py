@@ -27,6 +27,7 @@ def measured(estimator=mean, n=(50, 400), **keys):
 
 
 @pytest.mark.parametrize("best", [3, 1.03])
+@pytest.mark.slow
 def test_a_best_that_is_beaten_in_the_class_is_refused(best):
     with pytest.raises(mixjax.InputError, match="best is not the best"):
         measured(best=best, prior=Normal(0.0, 2.0))
@@ -42,6 +43,7 @@ def test_a_best_that_is_beaten_in_the_class_is_refused(best):
         ({"loss": None, "best": 1, "excess_risk": lambda t: (t - 1) ** 2 * (t + 1)}, "is negative"),
     ],
 )
+@pytest.mark.slow
 def test_a_doubtful_problem_gets_no_verdict(keys, doubt):
     with pytest.warns(RuntimeWarning, match=doubt):
         text = " ".join(str(measured(**keys)).split())
@@ -59,6 +61,7 @@ def test_a_doubtful_problem_gets_no_verdict(keys, doubt):
         {"best": 1, "loss": lambda t, y: abs(y - t)},
     ],
 )
+@pytest.mark.slow
 def test_a_sound_problem_raises_no_doubt(keys):
     assert measured(n=[50], **keys).rates[0]["doubt"] is None
 
@@ -83,6 +86,7 @@ def test_a_broken_contract_names_the_argument(keys, message):
         measured(**keys)
 
 
+@pytest.mark.slow
 def test_gibbs_where_the_loss_is_mostly_infinite():
     """Uniform(0, theta) under a flat prior: the posterior is Pareto's, above the largest example."""
     problem = mixjax.SampledProblem(
@@ -102,6 +106,7 @@ def test_gibbs_where_the_loss_is_mostly_infinite():
     assert complexity * n == pytest.approx(-log_evidence, abs=0.3)
 
 
+@pytest.mark.slow
 def test_n_times_the_excess_stands_beside_its_limit():
     chosen = {"erm": "erm", "gibbs": {"learning_rate": 0.25}}
     result = mixjax.measure_rates(mixjax.families.heteroskedastic, chosen, n=128, replicates=8)
@@ -109,6 +114,7 @@ def test_n_times_the_excess_stands_beside_its_limit():
     assert "n x excess and its limit" in str(result)
 
 
+@pytest.mark.slow
 def test_a_listed_problem_has_the_populations_eta():
     problem = mixjax.SampledProblem(draw, loss=square, best=1)
     listed = problem.listed([0.5, 1, 1.5], n=400_000)

@@ -38,6 +38,7 @@ def least_squares(losses, sample, **options):
     return jnp.linalg.lstsq(*sample.data)[0]
 
 
+@pytest.mark.slow
 def test_erm_and_gibbs_match_their_closed_forms():
     chosen = {
         "erm": {},
@@ -136,6 +137,7 @@ def test_erm_says_when_there_is_no_minimum_and_stays_in_the_class():
     assert fit(separable, "smooth", 1.0) == (pytest.approx(1, rel=1e-6), True)
 
 
+@pytest.mark.slow
 def test_collapsed_particles_are_warned_of_and_a_numpyro_prior_keeps_its_support():
     prior = distributions.Uniform(0.0, 0.1, validate_args=False)
     problem = mixjax.SampledProblem(
@@ -157,6 +159,7 @@ def test_the_logistic_risk_matches_a_large_sample():
     assert problem.excess_risk(problem.best) == pytest.approx(0, abs=1e-14)
 
 
+@pytest.mark.slow
 def test_the_misspecified_regression_matches_the_reference_values():
     chosen = {
         "bayes": {"_target_": misspecified.tempered, "learning_rate": [1, 0.5]},
@@ -204,6 +207,7 @@ def rarely_nan(key, n):
         ({}, "erm", "needs a loss"),
     ],
 )
+@pytest.mark.slow
 def test_a_broken_function_is_named(changes, estimator, message):
     given = {"draw": normal_examples, "excess_risk": jnp.square, "best": 0, **changes}
     with pytest.raises(mixjax.InputError, match=message):

@@ -53,6 +53,7 @@ def test_a_wrapper_is_guarded_whatever_it_is_called(guarded):
     assert not guarded(coin, "erm")
 
 
+@pytest.mark.slow
 def test_a_built_in_is_guarded_only_if_the_problem_factorises_too(guarded):
     def draw(key, n):
         x = jax.random.normal(key, (n, 2))

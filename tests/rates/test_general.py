@@ -16,6 +16,7 @@ from tests.rates.test_rates import COIN, assert_near, coin
 from tests.truth import as_grid
 
 
+@pytest.mark.slow
 def test_a_cube_gives_the_same_risks_as_a_product_and_listed():
     names = ["erm", "gibbs", "adaptive_gibbs", "safe_bayes"]
     chosen = {name: {"prior": families.label_prior} for name in names}
@@ -52,6 +53,7 @@ def test_users_functions_still_get_the_listed_cube():
         mixjax.measure_rates(functools.partial(families.hypercube, m=21), [leader], n=40)
 
 
+@pytest.mark.slow
 def test_ten_thousand_points_match_the_binomial_formula():
     m, h, p, n = 10_000, 0.3, 5e-5, 100_000
     family = functools.partial(families.cube, m=m, h=h, p=p)
@@ -83,6 +85,7 @@ def test_the_adaptive_rate_is_the_same_on_an_array_and_a_grid():
     assert found[0][0]["q05"] == pytest.approx(math.acosh(2**0.01) / 2)  # at an even split
 
 
+@pytest.mark.slow
 def test_the_aggregators_match_sums_over_every_sample():
     n, s, heads = 10, 0.3, 0.6
     problem = mixjax.Problem.from_predictions(

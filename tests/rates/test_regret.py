@@ -38,6 +38,7 @@ def test_the_exact_regrets_and_the_simulation(h, regrets):
     np.testing.assert_allclose(drawn, (rows.n * rows.excess)[:2])
 
 
+@pytest.mark.slow
 def test_a_learner_of_ones_own_serves_wherever_a_built_in_does():
     choices = {
         "by name": {"_target_": "hedge", "learning_rate": 0.3},

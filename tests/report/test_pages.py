@@ -36,6 +36,7 @@ class Page(html.parser.HTMLParser):
         self.texts.append(data)
 
 
+@pytest.mark.slow
 def test_two_thousand_hostile_names_in_a_browser(tmp_path):
     browser = shutil.which("chromium") or pytest.skip("chromium is not on PATH")
     names = [*HOSTILE, *(f"model {k}" for k in range(2000 - len(HOSTILE)))]

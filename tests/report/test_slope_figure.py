@@ -10,6 +10,7 @@ import mixjax
 SMALL = ("n=[64,512]", "replicates=200", "problem.m=2")
 
 
+@pytest.mark.slow
 def test_one_job_with_two_parameters(mixjax_cli, tmp_path):
     sweep = ("problem.kappa=[1,2,inf]", "estimator.gibbs.learning_rate=[0.5,1]")
     assert mixjax_cli("rates", *SMALL, *sweep, "hydra.run.dir=run", draw=True).code == 0

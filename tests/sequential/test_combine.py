@@ -59,6 +59,7 @@ def test_against_a_plain_loop_in_any_order_of_rows(horizon):
 @pytest.mark.parametrize(
     "learner", ["mlpol", "boa", "adahedge", "squint", "follow_the_leader", "aggregating"]
 )
+@pytest.mark.slow
 def test_no_forecast_uses_an_outcome_that_was_not_yet_known(learner):
     table, options = forecasts(), {"learner": learner, "horizon": 3, **SQUARE}
     options |= {"outcome_range": (-9, 9)} if learner == "aggregating" else {}

@@ -66,6 +66,7 @@ def against(learner, rounds=200):
 
 
 @pytest.mark.parametrize("name", list(ALL)[1:])
+@pytest.mark.slow
 def test_the_stated_bounds(name):
     for table in (TABLE, TABLE.round(), worst_for_the_leader(200), against(ALL[name])):
         found, n, experts = play(ALL[name], table), np.arange(1, 201), table.shape[1]
@@ -91,6 +92,7 @@ def test_fixed_share_follows_a_switch():
 
 
 @each
+@pytest.mark.slow
 def test_weights_see_only_the_past_and_go_on_from_a_state(name):
     whole, changed = play(ALL[name], TABLE), np.vstack([TABLE[:100], TABLE[:100] ** 2])
     np.testing.assert_array_equal(play(ALL[name], changed).weights[:101], whole.weights[:101])
@@ -108,6 +110,7 @@ def test_shifts_and_units(name):
 
 
 @each
+@pytest.mark.slow
 def test_under_jit_vmap_and_grad(name):
     def total(table):
         return play(ALL[name], table).loss.sum()
@@ -121,6 +124,7 @@ def test_under_jit_vmap_and_grad(name):
     assert slope == pytest.approx((total(tables[0] + step) - total(tables[0] - step)) / 2, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_gradient_in_the_learning_rate():
     def final(rate):
         return play(learners.hedge(rate), TABLE).regret[-1]

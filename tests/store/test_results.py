@@ -40,6 +40,7 @@ def assert_holds(found, saved):
         (FORMAT_2 / "temper", "mu"),
     ],
 )
+@pytest.mark.slow
 def test_an_older_format_opens_whole(folder, words, tmp_path):
     result = mixjax.load(folder)
     saved = json.loads((folder / "result.json").read_text())

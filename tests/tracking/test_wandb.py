@@ -113,6 +113,7 @@ RUNS = {
 @pytest.mark.parametrize(
     "section", build_workspace("team", "project").sections, ids=lambda s: s.name
 )
+@pytest.mark.slow
 def test_every_panel_finds_its_metrics_in_a_real_run(mixjax_cli, tmp_path, section):
     rng = np.random.default_rng(0)
     pd.DataFrame(-rng.exponential(size=(60, 2)), columns=["a", "b"]).to_csv(tmp_path / "t.csv")
@@ -137,6 +138,7 @@ def test_the_workspace_serialises():
     assert "excess" in build_workspace("team", "project")._to_model().spec.model_dump_json()
 
 
+@pytest.mark.slow
 def test_wandbs_variables_apply_unless_a_key_is_set(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n0,1\n1,0\n0,1\n")
     given = {"MODE": "disabled", "PROJECT": "theirs", "RUN_GROUP": "week 3", "TAGS": "x,y"}
@@ -165,6 +167,7 @@ def test_wandbs_variables_apply_unless_a_key_is_set(tmp_path):
     assert found == [("p", "g", ["t"]), ("theirs", "week 3", ["x", "y"])]
 
 
+@pytest.mark.slow
 def test_a_run_is_closed_after_an_error_and_then_continued(mixjax_cli, tmp_path, monkeypatch):
     def broken(*args, **options):
         raise RuntimeError("out of luck")
