@@ -274,9 +274,8 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
         _require_exact_integers(losses)
         if not traced and _is_solved_in_numpy(losses):
             # A Product of many kinds of cell may still compile a program.
-            with (
-                precision(float64) if contents.losses is not losses else precision_on_host(float64)
-            ):
+            scope = precision if isinstance(contents.losses, Product) else precision_on_host
+            with scope(float64):
                 table = NumPyTable.of(np.asarray(losses), _compute_dtype(losses.dtype))
                 yield Call(table, contents, traced, on_host)
             return

@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -74,3 +75,19 @@ def accurate_sum(x: Array) -> Array:
     """The sum of finite numbers over axis 0, with an error far below ``eps * sum|x|`` in any order."""
     high, low = high_and_low_parts(x, abs(x).sum(axis=0, keepdims=True))
     return high.sum(axis=0) + low.sum(axis=0)
+
+
+class RunningSum(NamedTuple):
+    """Kahan's. A plain sum of a million float32 numbers can be a percent off."""
+
+    total: Array
+    error: Array
+
+    def add(self, values: Array) -> "RunningSum":
+        corrected = values - self.error
+        total = self.total + corrected
+        return RunningSum(total, (total - self.total) - corrected)
+
+    @classmethod
+    def like(cls, values: Array) -> "RunningSum":
+        return cls(jnp.zeros_like(values), jnp.zeros_like(values))

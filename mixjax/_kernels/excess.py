@@ -50,11 +50,9 @@ def find_best(
 ) -> tuple[Int[Array, ""], Bool[Array, ""]]:
     """The column of f*, or the reference; and whether excess losses over it are defined."""
     source, weights = stop_gradient((source, weights))
-    if needs_parts(source):
-        found = _leader_of_parts(source, weights, reference)
-        return found.best, found.is_usable & found.has_valid_entries
-    found = _leader(source, weights, reference)
-    return found.best, found.is_usable
+    leader_of = _leader_of_parts if needs_parts(source) else _leader
+    found = leader_of(source, weights, reference)
+    return found.best, found.is_usable & found.has_valid_entries
 
 
 class _Leader(NamedTuple):

@@ -17,6 +17,7 @@ from mixjax._engine.exponential import exp
 from mixjax._engine.inputs import Losses
 from mixjax._engine.numerics import (
     TIE_ULPS,
+    RunningSum,
     accurate_sum,
     argmin,
     eps,
@@ -92,20 +93,15 @@ def _compensated_totals(
         padding = [(0, -len(x) % _SAFE_TERMS)] + [(0, 0)] * (x.ndim - 1)
         return jnp.pad(x, padding).reshape(-1, _SAFE_TERMS, *x.shape[1:])
 
-    def add(
-        carry: tuple[Array, Array], run: tuple[Array, Array]
-    ) -> tuple[tuple[Array, Array], None]:
-        total, error = carry
-        term = matmul(*run) - error
-        updated = total + term
-        return (updated, (updated - total) - term), None
+    def add(so_far: RunningSum, run: tuple[Array, Array]) -> tuple[RunningSum, None]:
+        return so_far.add(matmul(*run)), None
 
     def totals(block: Float[Array, "outcome column"]) -> Float[Array, "column"]:
         above = where_or(block < np.inf, block - floor, 0)
         if source.xp is np:
             return accurate_sum(counts[:, None] * above)
         runs = in_runs(counts), in_runs(above)
-        return lax.scan(add, (jnp.zeros_like(block[0]),) * 2, runs)[0][0]
+        return lax.scan(add, RunningSum.like(block[0]), runs)[0].total
 
     return source.map_blocks(totals)
 

@@ -187,18 +187,29 @@ class Search:
                 otherwise=before,
             )
             undecided = fails & (columns != columns[chosen])
-            # If eta did not fall, epsilon excludes that rival, or its failure was the screen's rounding,
-            # as happens at tiny roots. One exact test of the others then costs less than solving each.
-            was_false_alarm = after.eta > before.eta * (1 - resolution(after.eta.dtype))
-            undecided = compute_if(
-                undecided.any() & was_false_alarm,
-                lambda: undecided & self._fails_exactly(chunk, after.eta),
-                otherwise=undecided,
-            )
-            return _ChunkProgress(after, undecided)
+            return _ChunkProgress(after, self._still_undecided(chunk, undecided, before, after))
 
         start = _ChunkProgress(smallest, in_queue & self.eligible[columns] & (columns != self.best))
         return while_loop(self.source.xp, is_unfinished, solve_one_failure, start).smallest
+
+    def _still_undecided(
+        self,
+        table: Source,
+        undecided: Bool[Array, "column"],
+        before: SmallestRoot,
+        after: SmallestRoot,
+    ) -> Bool[Array, "column"]:
+        """Which of the screen's other failures remain, once some have been solved.
+
+        If eta did not fall, epsilon excludes those that were solved, or their failure was the screen's
+        rounding, as happens at tiny roots. One exact test of the others then costs less than solving them.
+        """
+        was_false_alarm = after.eta > before.eta * (1 - resolution(after.eta.dtype))
+        return compute_if(
+            undecided.any() & was_false_alarm,
+            lambda: undecided & self._fails_exactly(table, after.eta),
+            otherwise=undecided,
+        )
 
     def _screen(self, table: Source, eta: Float[Array, ""]) -> Float[Array, "column"]:
         """About ``psi - 1`` just below ``eta``. It is positive for a lower root, and for a tie."""

@@ -15,10 +15,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from mixjax._engine.backend import compute_if
 from mixjax._engine.numerics import argmin, where_or
 from mixjax._engine.types import Array, Bool, Float, Int
-from mixjax._kernels.search import Search, SmallestRoot, resolution
+from mixjax._kernels.search import Search, SmallestRoot
 
 
 class _Round(NamedTuple):
@@ -47,14 +46,7 @@ class WideSearch(Search):
         psi_minus_one = self._screen(self.source, eta)
         failures = _Round(last.smallest, last.undecided & (psi_minus_one > 0))
         now = self._solve_some(failures, self._rank(self.excess_risk, psi_minus_one, eta))
-        # If eta did not fall, the failures may be the screen's rounding, as happens at tiny roots. One
-        # exact test of the others then costs less than solving them a chunk at a time.
-        was_false_alarm = now.smallest.eta > eta * (1 - resolution(eta.dtype))
-        undecided = compute_if(
-            now.undecided.any() & was_false_alarm,
-            lambda: now.undecided & self._fails_exactly(self.source, now.smallest.eta),
-            otherwise=now.undecided,
-        )
+        undecided = self._still_undecided(self.source, now.undecided, last.smallest, now.smallest)
         return _Round(now.smallest, undecided)
 
     def _solve_some(self, last: _Round, rank: Float[Array, "predictor"]) -> _Round:

@@ -14,12 +14,13 @@ from jax import Array, lax
 from mixjax import learners
 from mixjax._engine.call import prepare_call
 from mixjax._engine.inputs import LossMatrix
+from mixjax._engine.numerics import RunningSum
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.sample import Sample
 from mixjax._rates.targets import with_keywords
-from mixjax._sequential.rounds import MAKERS, RunningSum, announced, in_dtype
+from mixjax._sequential.rounds import MAKERS, announced, in_dtype
 from mixjax.estimators._estimator import Estimator, Traits, ordered_rows
 from mixjax.learners._learner import Learner
 

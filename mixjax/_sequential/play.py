@@ -12,12 +12,12 @@ from mixjax._engine.compiling import is_traced, is_tracing, jit_or_inline
 from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, unpack
-from mixjax._engine.numerics import matmul
+from mixjax._engine.numerics import RunningSum, matmul
 from mixjax._engine.precision import precision, wants_float64
 from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
-from mixjax._sequential.rounds import RunningSum, announced, as_learner, charged, in_dtype
+from mixjax._sequential.rounds import announced, as_learner, charged, in_dtype
 from mixjax.learners._learner import Learner, expected
 
 _RUN = 16

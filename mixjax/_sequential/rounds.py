@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -60,19 +59,3 @@ def charged(weights: Array, losses: Array, awake: Array | None) -> Array:
     if awake is None:
         return losses
     return jnp.where(awake, losses, expected(weights, jnp.where(awake, losses, 0)))
-
-
-class RunningSum(NamedTuple):
-    """Kahan's. A plain sum of a million float32 numbers can be a percent off."""
-
-    total: Array
-    error: Array
-
-    def add(self, values: Array) -> "RunningSum":
-        corrected = values - self.error
-        total = self.total + corrected
-        return RunningSum(total, (total - self.total) - corrected)
-
-    @classmethod
-    def like(cls, values: Array) -> "RunningSum":
-        return cls(jnp.zeros_like(values), jnp.zeros_like(values))
