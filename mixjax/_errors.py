@@ -1,4 +1,4 @@
-"""The one error that blames the input."""
+"""The one error that blames the input, and how its messages list things."""
 
 import difflib
 from collections.abc import Iterable
@@ -17,3 +17,14 @@ def unknown_key(key: str, known: Iterable[str], otherwise: str = "") -> InputErr
         return InputError(f"Unknown key {key!r}. Did you mean {close[0]!r}?")
     hint = otherwise or f"The keys are {', '.join(known)}."
     return InputError(f"Unknown key {key!r}. {hint}")
+
+
+def listing(items: Iterable[str], most: int = 8) -> str:
+    """The first few items, and how many more there are."""
+    items = list(items)
+    more = f" and {len(items) - most:,} more" if len(items) > most else ""
+    return ", ".join(items[:most]) + more
+
+
+def quoted(names: Iterable[str], most: int = 8) -> str:
+    return listing(map(repr, names), most)

@@ -17,7 +17,7 @@ from scipy.special import logsumexp, softmax
 from mixjax._comparison.serial import is_autocorrelated, lag_one_correlation
 from mixjax._engine import checks
 from mixjax._errors import InputError
-from mixjax._tables.table import LossTable, only_dates
+from mixjax._tables.table import LossTable
 
 FEWEST_BLOCKS = 30
 """Without a known range, B is the largest ``|Z|`` so far, and that needs some rows."""
@@ -40,6 +40,16 @@ class Arrival(NamedTuple):
     horizon: int
     width: float | None
     """Of the loss's range, if that is known."""
+
+
+def only_dates(dates: dict[str, np.ndarray]) -> str | None:
+    """The name of the one column of dates, for the methods that must know the order of arrival."""
+    if len(dates) > 1:
+        raise InputError(
+            f"The columns {', '.join(map(repr, dates))} all hold dates. Say which is the outcome's, with "
+            "table.time."
+        )
+    return next(iter(dates), None)
 
 
 def arrival_of(

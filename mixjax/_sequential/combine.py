@@ -46,8 +46,9 @@ def _outcome_range(stream: Stream, given: Sequence[float] | None) -> tuple[float
         ) from None
     if len(outside := np.flatnonzero((stream.y < low) | (stream.y > high))):
         raise InputError(
-            f"The outcome in row {stream.table.row_numbers[outside[0]]} is {stream.y[outside[0]]:g}, outside "
-            f"outcome_range=({low:g}, {high:g}). Give the outcomes' true range."
+            f"The outcome in row {stream.table.frame.row_numbers[outside[0]]} is "
+            f"{stream.y[outside[0]]:g}, outside outcome_range=({low:g}, {high:g}). Give the "
+            "outcomes' true range."
         )
     return low, high
 
@@ -93,7 +94,7 @@ def _issue(stream: Stream, rule: Rule) -> Issued:
         return issued._replace(weights=np.where(has_advice[:, None], issued.weights, 0))
     is_infinite = stream.losses_of(issued.forecast) == np.inf
     faulty = is_infinite if is_infinite.any() else has_advice & ~is_sound
-    row = stream.table.row_numbers[
+    row = stream.table.frame.row_numbers[
         np.where(faulty, stream.outcomes, np.inf).argmin() if faulty.any() else -1
     ]
     if is_infinite.any():
@@ -169,12 +170,12 @@ def run_combine(stream: Stream, rule: Rule, horizon: int, source: str) -> Combin
         best=best.name,
         experts=experts,
         next_weights={expert.name: expert.next_weight for expert in experts},
-        notes=list(table.notes),
+        notes=list(table.frame.notes),
         classes=table.classes,
-        labels={name: column.tolist() for name, column in table.labels.items()},
+        labels={column.name: column.text.tolist() for column in table.frame.labels},
         time=stream.time,
         step=stream.steps.astype(float),
-        level=table.extras.get("level"),
+        level=stream.levels if stream.scoring.name == "pinball" else None,
         outcome=stream.y.astype(float),
         forecast=issued.forecast if table.classes else issued.forecast[:, -1],
         row_loss=row_loss,

@@ -19,8 +19,9 @@ from mixjax._engine.precision import precision
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._sequential.aggregating import aggregate
 from mixjax._sequential.rounds import announced, charged, in_dtype
-from mixjax._sequential.stream import Scoring, Stream
+from mixjax._sequential.stream import Stream
 from mixjax.learners._learner import Learner
+from mixjax.losses._scoring import Scoring
 
 
 @jax.tree_util.register_dataclass

@@ -11,8 +11,9 @@ from mixjax._analysis.stacking import DensityStacker, PredictionStacker
 from mixjax._engine import tuning
 from mixjax._engine.compiling import jit_or_inline
 from mixjax._engine.precision import precision
-from mixjax._sequential.stream import Scoring, Stream
+from mixjax._sequential.stream import Stream
 from mixjax._tables.table import Forecasts
+from mixjax.losses._scoring import Scoring
 
 _FAINTEST = -30
 """The least log-weight, so that a mix is defined wherever any of its experts is present."""

@@ -1,98 +1,97 @@
-"""Predictions that give each of several classes a probability, in one column per model and class."""
+"""Predictions of classes: their names, or their probabilities in one column per model and class."""
 
 import re
 
 import numpy as np
 
-from mixjax import losses
-from mixjax._errors import InputError
-from mixjax._tables.convert import ON_PROBABILITIES, require
-from mixjax._tables.entries import Frame, listing, quoted, without_point_zero
-from mixjax._tables.examples import describe_rows
-from mixjax._tables.options import ReadOptions
+from mixjax._errors import InputError, listing, quoted
+from mixjax._tables.entries import MISSING, without_point_zero
+from mixjax._tables.frame import Column, Frame, Role, names_of
 from mixjax._tables.parsed import ParsedTable
-from mixjax._tables.roles import Role
-from mixjax._tables.selection import require_predictors
+from mixjax._tables.roles import assign_roles
 
-_SEPARATORS = "[ _.:/-]"
+_SEPARATOR = "[ _.:/-]"
 
 
-def class_columns(frame: Frame, options: ReadOptions) -> dict[str, dict[str, int]]:
-    """For each model, the position of its column for each class. Empty if the table has none."""
-    if options.loss not in ON_PROBABILITIES or options.target is None:
+def number_the_classes(frame: Frame) -> None:
+    """Under the 0/1 loss, give a target's named classes codes in every column, and other text -1.
+
+    A column that holds none of them is no prediction.
+    """
+    if frame.options.loss != "zero_one" or not (target := frame.keyed("target")).is_text.any():
+        return
+    classes = {name: k for k, name in enumerate(target.distinct) if name}
+    for column in frame:
+        codes = column.text.map(classes).to_numpy(float)
+        is_other = np.isnan(codes) & ~column.text.str.lower().isin(MISSING).to_numpy()
+        if not np.isnan(codes).all():
+            column.values, column.is_text = np.where(is_other, -1, codes), np.zeros_like(is_other)
+        elif column.name == frame.options.value:
+            found = f"Column {column.name!r} holds none of the classes {quoted(classes)}."
+            raise InputError(f"{found} Spell them as in {target.name!r}.")
+        elif is_other.any():
+            column.role = Role("id")
+
+
+def _models_with(label: str, columns: list[Column]) -> set[str]:
+    pattern = re.compile(rf"(.+){_SEPARATOR}{re.escape(label)}(\.0)?")
+    return {match[1] for column in columns if (match := pattern.fullmatch(column.name))}
+
+
+def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
+    """For each model, its column for each class. Empty if the table has none."""
+    if frame.options.scoring.outcomes != "classes" or frame.options.predictor is not None:
         return {}
-    target = frame.text(frame.position("target", options.target)).unique()
-    labels = {without_point_zero(label) for label in target if label not in ("", "NA", "NaN")}
-    free = {name: k for k, name in enumerate(frame.names) if name not in options.named}
-
-    def ending(label: str) -> set[str]:
-        pattern = re.compile(rf"(.+){_SEPARATORS}{re.escape(label)}(\.0)?")
-        return {match[1] for name in free if (match := pattern.fullmatch(name))}
-
-    found = (
-        {label: ending(label) for label in sorted(labels)} if len(labels) <= 2 * len(free) else {}
-    )
-    lacking = [label for label, owners in found.items() if not owners]
+    labels = set(map(without_point_zero, frame.keyed("target").distinct)) - {"", "NA", "NaN"}
+    free = frame.free
+    if not 2 <= len(labels) <= 2 * len(free):
+        return {}
+    found = {label: _models_with(label, free) for label in sorted(labels)}
+    lacking = [label for label in found if not found[label]]
     if lacking and len(found) - len(lacking) > 1:
         raise InputError(
             f"The target has the class {lacking[0]!r}, but no column is named MODEL_{lacking[0]}. "
             "Correct the label, or add its probabilities."
         )
-    owners = set.intersection(*found.values()) if len(found) > 1 else set()
-    models: dict[str, dict[str, int]] = {}
-    for name, position in free.items():
-        fitting = [m for m in owners if re.match(re.escape(m) + _SEPARATORS, name)]
+    complete = set.intersection(*found.values())
+    models: dict[str, dict[str, Column]] = {}
+    for column in free:
+        fitting = [name for name in complete if re.match(re.escape(name) + _SEPARATOR, column.name)]
         if model := max(fitting, key=len, default=None):
-            models.setdefault(model, {})[without_point_zero(name[len(model) + 1 :])] = position
+            models.setdefault(model, {})[without_point_zero(column.name[len(model) + 1 :])] = column
     if len(labels) == 2 and models:  # model_0 and model_1 may just as well be two models
-        totals = sum(
-            frame.parse(position).values for position in next(iter(models.values())).values()
-        )
+        totals = sum(column.values for column in next(iter(models.values())).values())
         return models if np.nanmax(np.abs(totals - 1)) < 0.02 else {}
     return models
 
 
-def read_classes(
-    frame: Frame, roles: dict[str, Role], options: ReadOptions, models: dict[str, dict[str, int]]
-) -> ParsedTable:
-    used = {position for columns in models.values() for position in columns.values()}
-    others = [n for k, n in enumerate(frame.names) if k not in used and n not in options.named]
-    require_predictors(options, models)
-    models = {name: models[name] for name in options.columns or models}
-    classes = list(next(iter(models.values())))
-    for name, columns in models.items():
-        if set(columns) != set(classes):
-            raise InputError(
-                f"{name!r} has the classes {listing(list(columns))}, not {listing(classes)}. "
-                "Give every model the same."
-            )
-    at, names = frame.position("target", str(options.target)), list(models)
-    codes = {label: float(k) for k, label in enumerate(classes)}
-    y = frame.text(at).map(without_point_zero).map(codes).to_numpy(float)
-    values = np.array(
-        [[frame.numbers(columns[c]) for c in classes] for columns in models.values()]
-    ).transpose(2, 0, 1)
+def read_classes(frame: Frame, models: dict[str, dict[str, Column]]) -> ParsedTable:
+    frame.options.require_predictors(models)
+    names = list(dict.fromkeys(frame.options.columns or models))
+    classes = list(models[names[0]])
+    for name in names:
+        if set(models[name]) != set(classes):
+            found = f"{name!r} has the classes {listing(models[name])}, not {listing(classes)}."
+            raise InputError(f"{found} Give every model the same.")
+    values = np.array([[models[name][c].numbers() for name in names] for c in classes]).T
     totals = values.sum(axis=2)
-
-    def where(row: int, model: int) -> str:
-        return f"In {frame.unit.lower()} {frame.row_numbers[row]}, the sum of {names[model]!r}"
-
     # Probabilities that were rounded for export miss 1 by a little.
-    bad = (np.abs(totals - 1) > 0.01 + 0.005 * len(classes) ** 0.5) | (values < 0).any(axis=2)
-    require(totals, bad, where, "Give each class a probability, at least 0, so that they sum to 1.")
-    values = values / totals[..., None]
-    loss, filled = getattr(losses, options.loss_name), np.nan_to_num(values, nan=1 / len(classes))
+    is_bad = (np.abs(totals - 1) > 0.01 + 0.005 * len(classes) ** 0.5) | (values < 0).any(axis=2)
+    if is_bad.any():
+        row, model = np.argwhere(is_bad)[0]
+        raise InputError(
+            f"In row {frame.row_numbers[row]}, the sum of {names[model]!r} is {totals[row, model]:g}. "
+            "Give each class a probability, at least 0, so that they sum to 1."
+        )
+    others = frame.without(column for columns in models.values() for column in columns.values())
+    for column in others:
+        column.role = Role("id")
+    assign_roles(others)
     frame.notes.append(f"Read as probabilities of the classes {listing(classes)}.")
-    if others:
-        frame.notes.append(f"Left out, having no column per class: {quoted(others)}.")
-    table = describe_rows(frame, roles, options)
-    table.values = np.where(
-        np.isnan(totals + y[:, None]), np.nan, loss(np.nan_to_num(y)[:, None], filled)
-    )
-    table.names, table.classes, table.predictions, table.extras["target"] = (
-        names,
-        classes,
-        values,
-        y,
-    )
-    return table
+    if unused := names_of(others.free):
+        frame.notes.append(f"Left out, having no column per class: {quoted(unused)}.")
+    codes = {label: k for k, label in enumerate(classes)}
+    y = frame.keyed("target").text.map(without_point_zero).map(codes).to_numpy(float)
+    values = np.ascontiguousarray(values / totals[..., None])
+    losses = frame.options.scoring.where_known(y, values, None)
+    return ParsedTable(losses, names, others, y, values, classes)

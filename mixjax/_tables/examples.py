@@ -1,100 +1,85 @@
-"""What a table says of its rows: their masses, dates and labels, and which of them belong together."""
+"""Which rows belong together: those of one example, of one outcome, of one event or of one group."""
 
 import numpy as np
 import pandas as pd
 
-from mixjax._errors import InputError
-from mixjax._tables.convert import require
-from mixjax._tables.entries import Frame, as_text
-from mixjax._tables.options import ReadOptions
+from mixjax._errors import InputError, quoted
+from mixjax._tables.convert import quantile_levels
+from mixjax._tables.frame import INDEX, Frame, codes_of, names_of
+from mixjax._tables.options import key_text
 from mixjax._tables.parsed import ParsedTable
-from mixjax._tables.roles import LABELS, Role, having
-from mixjax._tables.times import could_be_times, steps_in_time
 
-FEWEST_TIMES = 12
-_LONG_RUN = 5
+_LONG_RUN, _MOST_GROUPINGS = 5, 8
 
 
-def describe_rows(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> ParsedTable:
-    """Everything but the values, for each row of ``frame``."""
-    table = ParsedTable(np.empty((len(frame.row_numbers), 0)), [], frame.row_numbers, frame.notes)
-    for key in options.roles.keys() & {"weight", "count", "cluster"}:
-        at = frame.position(key, options.roles[key])
-        table.extras[key] = frame.labels(at) if key == "cluster" else _masses(frame, key, at)
-    labels = {name: frame.text(name) for name in having(roles, *LABELS)}
-    dates = having(roles, "time")
-    if frame.index is not None and not frame.index.equals(pd.Series(range(len(frame.index)))):
-        labels.setdefault(str(frame.index.name or "the index"), as_text(frame.index))
-    if options.cluster:
-        labels[options.cluster] = frame.text(options.cluster.strip())
-    dates += [
-        n
-        for n in labels
-        if roles.get(n, Role("keyed")).kind == "keyed" and could_be_times(n, labels[n].unique())
-    ]
-    if options.time:
-        labels[options.time] = pd.Series(frame.labels(frame.position("time", options.time)))
-    for name in [options.time] if options.time else dates:
-        table.times[name], is_read = steps_in_time(labels[name])
-        if not is_read:
-            frame.notes.append(
-                f"The dates in {name!r} cannot be read, so they are taken to rise as they first appear."
+def first_row_of_each(frame: Frame, examples: np.ndarray) -> Frame:
+    """One row per example. A label that varies within one is left out, and a key's column must not."""
+    firsts = np.unique(examples, return_index=True)[1]
+    own_first, numbers = firsts[examples], frame.row_numbers
+    for key in sorted(frame.options.keyed.keys() & {"target", "weight", "count", "cluster"}):
+        column = frame.keyed(key)
+        values = column.labels() if key == "cluster" else column.numbers()
+        differs = (values != values[own_first]) & ~pd.isna(values) & ~pd.isna(values[own_first])
+        if differs.any():
+            row = differs.argmax()
+            raise InputError(
+                f"Rows {numbers[own_first[row]]} and {numbers[row]} are one example but differ in "
+                f"{column.name!r}. Correct it, or add the column that tells them apart to table.id."
             )
-    table.labels = {name: column.to_numpy(object) for name, column in labels.items()}
-    return table
-
-
-def _masses(frame: Frame, key: str, at: int) -> np.ndarray:
-    values = frame.numbers(at)[:, None]
-    good = (values >= 0) & (values < np.inf) & ((values == np.round(values)) | (key == "weight"))
-    remedy = f"A {key} must be a {'whole number' if key == 'count' else 'number'}, at least 0."
-    require(values, ~good, lambda row, _: frame.where(row, at), remedy)
-    if not values.any():
-        raise InputError(f"Column {frame.names[at]!r} is all zero. Correct it.")
-    return values[:, 0]
-
-
-def codes_of(*columns: np.ndarray) -> np.ndarray:
-    """A number for each distinct row of ``columns``, in order of first appearance."""
-    rows = pd.DataFrame(dict(enumerate(columns)))
-    return rows.groupby(list(rows), sort=False, dropna=False).ngroup().to_numpy()
+    needed = {*frame.options.id, *frame.options.keyed.values()}
+    others = [column for column in frame.labels if column.name not in needed]
+    varying = [c for c in others if np.any(c.text.array != c.text.array[own_first])]
+    return frame.without(varying).take(firsts)
 
 
 def outcome_of_rows(table: ParsedTable) -> np.ndarray:
     """Numbers the outcomes. Rows that give different quantile levels of one outcome share its number."""
-    levels = table.extras.get("level")
-    if levels is None or np.ptp(levels) == 0:
+    frame, levels = table.frame, quantile_levels(table.frame)
+    if levels is None or table.targets is None or np.ptp(levels) == 0:
         return np.arange(len(table.values))
-    repeated = [
-        table.labels[n]
-        for n in table.ids or table.labels
-        if pd.Series(table.labels[n]).duplicated().any()
-    ]
-    outcomes = codes_of(table.extras["target"], *repeated)
+    ids = [frame[name] for name in frame.options.id] if frame.options.predictor else frame.labels
+    ids = [c for c in ids if c.name != frame.options.level and c.role.kind != "level"]
+    repeated = [column.text for column in ids if column.has_repeats]
+    outcomes = codes_of(table.targets, *repeated)
     if codes_of(outcomes, levels).max() + 1 < len(levels):
-        raise InputError(
-            "It is unclear which rows are levels of one outcome. Identify those with table.id."
-        )
+        raise InputError("It is unclear which rows are levels of one outcome. Give table.id.")
     return outcomes
 
 
-def finest_time(table: ParsedTable) -> str | None:
-    return max(table.times, key=lambda name: len(np.unique(table.times[name])), default=None)
+def _fill_long_runs(events: np.ndarray, times: np.ndarray) -> bool:
+    runs = pd.Series(np.unique(times, return_inverse=True)[1]).groupby(events)
+    lengths = runs.nunique()
+    return lengths.median() >= _LONG_RUN and (runs.max() - runs.min() + 1 == lengths).all()
 
 
-def repeated_events(table: ParsedTable) -> list[str] | None:
-    """Labels of which each group has one outcome, and fills one long unbroken run of some dates."""
-    others = [name for name in table.labels if name not in table.times]
-    others = [name for name in others if pd.Series(table.labels[name]).duplicated().any()]
-    if "target" not in table.extras or not others:
+def clusters_of(table: ParsedTable) -> np.ndarray | None:
+    """``table.cluster``, or else groups that each have one outcome, and fill one long run of dates."""
+    frame, options = table.frame, table.frame.options
+    if options.cluster:
+        return frame[options.cluster].labels()
+    if table.targets is None or options.weight or not options.may_cluster or not table.times:
         return None
-    for names in [*([name] for name in others), others]:
-        events = codes_of(*(table.labels[name] for name in names))
-        if events.max() == 0 or codes_of(events, table.extras["target"]).max() > events.max():
-            continue
-        for steps in table.times.values():
-            runs = pd.Series(np.unique(steps, return_inverse=True)[1]).groupby(events)
-            lengths = runs.nunique()
-            if lengths.median() >= _LONG_RUN and (runs.max() - runs.min() + 1 == lengths).all():
-                return names
+    labels = [c for c in frame.labels if c.name not in table.times and c.has_repeats]
+    for columns in [*([column] for column in labels), labels] if labels else []:
+        events = codes_of(*(column.text for column in columns))
+        has_one_outcome = 0 < events.max() == codes_of(events, table.targets).max()
+        if has_one_outcome and any(_fill_long_runs(events, t) for t in table.times.values()):
+            frame.notes.append(
+                f"Each value of {quoted(names_of(columns))} has one outcome, which was forecast on date "
+                "after date. So its rows count as one cluster. table.cluster=false turns that off."
+            )
+            return events
     return None
+
+
+def unused_groups(frame: Frame, time: str | None) -> dict[str, np.ndarray]:
+    """The labels that rows share, by their names as a key would give them."""
+    ids, rows = frame.options.id, len(frame.row_numbers)
+    labels = [column for column in frame.labels if column.name not in (INDEX, time)]
+    groups = {c.name: codes_of(c.text) for c in labels if 2 <= len(c.distinct) <= rows / 2}
+    if frame.options.predictor and len(ids) > 1 and ids[0] in groups:
+        frame.notes.append(
+            f"The {rows:,} examples share {groups[ids[0]].max() + 1:,} values of {ids[0]!r}. If those "
+            f"with one value depend on each other, set table.cluster={key_text(ids[0])}."
+        )
+    return {key_text(name): groups[name] for name in list(groups)[:_MOST_GROUPINGS]}

@@ -1,12 +1,14 @@
 """Finding the header in a sheet of text entries."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError
-from mixjax._tables.entries import MISSING, Frame, decimal_mark, is_decorated, is_number
+from mixjax._tables.entries import MISSING, has_decimal_commas, is_decorated, is_number
+from mixjax._tables.frame import Frame, frame_of
 from mixjax._tables.options import ReadOptions
 from mixjax._tables.vocabulary import ID, MODEL
 
@@ -19,11 +21,9 @@ def _filled(row: list[str]) -> int:
 
 def _fullness(row: list[str]) -> float:
     """A header that leaves only its index unnamed beats a full row with repeats, such as units."""
-    return (
-        _filled(row)
-        + 0.5 * (row[0] == "" and all(row[1:]))
-        - 0.75 * (len(set(row)) < len(row) and all(row))
-    )
+    lacks_only_index = row[0] == "" and all(row[1:])
+    has_repeats = all(row) and len(set(row)) < len(row)
+    return _filled(row) + 0.5 * lacks_only_index - 0.75 * has_repeats
 
 
 def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
@@ -40,7 +40,7 @@ def _is_header(row: list[str], below: list[list[str]], named: set[str]) -> bool:
     return counted or (row[0] == "" and all(row[1:]) and all(r[0] for r in below))
 
 
-def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) -> int:
+def _find_header(rows: list[list[str]], numbers: pd.Index, named: set[str]) -> int:
     widest = max(map(_filled, rows))
     dense = [2 * _filled(row) > widest and any(map(is_number, row)) for row in rows]
     # Under a header, a row of errors or of entries like 71(1.2) is data too, to be refused as such.
@@ -66,51 +66,45 @@ def _find_header(rows: list[list[str]], numbers: np.ndarray, named: set[str]) ->
     )
 
 
-def _lacks_first_name(first_column: pd.Series, lengths: np.ndarray) -> bool:
-    """R writes row names with no header above them, so the header is one field short."""
-    below = set(np.unique(lengths[1:])) - {0}
-    labels = not any(is_number(entry) and not entry.isdigit() for entry in first_column[:PEEK])
-    return bool(below) and below == {lengths[0] + 1} and labels
+def _names(sheet: pd.DataFrame, header: int, lengths: np.ndarray | None) -> list[str]:
+    """R writes row names with no header above them, which leaves the header one field short."""
+    names = [entry.strip() for entry in sheet.iloc[header - 1]]
+    if lengths is None or set(np.unique(lengths[header:])) - {0} != {lengths[header - 1] + 1}:
+        return names
+    first_column = sheet.iloc[header : header + PEEK, 0]
+    has_measurements = any(is_number(entry) and not entry.isdigit() for entry in first_column)
+    return names if has_measurements else ["", *names[:-1]]
+
+
+def _without_blank_rows(sheet: pd.DataFrame) -> pd.DataFrame:
+    blank = np.arange(len(sheet))
+    for _, column in sheet.items():
+        if len(blank):
+            blank = blank[(column.iloc[blank].str.strip() == "").to_numpy()]
+    return sheet.drop(sheet.index[blank]) if len(blank) else sheet
 
 
 def frame_from_sheet(
     sheet: pd.DataFrame, options: ReadOptions, lengths: np.ndarray | None = None
 ) -> Frame:
     """Split a sheet of text into header and body. ``lengths`` are those of a text file's rows."""
-    blank = np.arange(len(sheet))
-    for _, column in sheet.items():
-        if len(blank):
-            blank = blank[(column.iloc[blank].str.strip() == "").to_numpy()]
-    numbers = np.setdiff1d(np.arange(len(sheet)), blank, assume_unique=True) + 1
-    if not len(numbers):
-        raise InputError(
-            "The table is empty. Give one row per example and one column per predictor."
-        )
-    header = options.header_row
+    filled = _without_blank_rows(sheet.set_axis(pd.RangeIndex(1, len(sheet) + 1, name="Row")))
+    if filled.empty:
+        raise InputError("The table is empty. Give a row per example and a column per predictor.")
+    header, notes = options.header_row, []
     if header is None:
-        head = np.strings.strip(sheet.iloc[numbers[:PEEK] - 1].to_numpy(np.dtypes.StringDType()))
+        head = np.strings.strip(filled.iloc[:PEEK].to_numpy(np.dtypes.StringDType()))
         rows = head[:, (head != "").any(axis=0)].tolist()
-        header = int(numbers[_find_header(rows, numbers, options.named)])
+        header = int(filled.index[_find_header(rows, filled.index, set(options.named))])
     if header > len(sheet):
         raise InputError(f"table.header_row is {header}, but the table has {len(sheet)} rows.")
-    names = [entry.strip() for entry in sheet.iloc[header - 1]] if header else [""] * sheet.shape[1]
-    if (
-        header
-        and lengths is not None
-        and _lacks_first_name(sheet.iloc[header:, 0], lengths[header - 1 :])
-    ):
-        names = ["", *names[:-1]]
-    notes = [f"Skipped what stands above the header, which is row {header}."] * bool(
-        numbers[0] < header
-    )
-    numbers = numbers[numbers > header]
-    body = sheet.iloc[numbers - 1] if len(blank) else sheet.iloc[header:]
-    decimal = options.decimal or decimal_mark(body.iloc[:PEEK].to_numpy(object))
-    if decimal == "," and not options.decimal:
+    if filled.index[0] < header:
+        notes.append(f"Skipped what stands above the header, which is row {header}.")
+    names = _names(sheet, header, lengths) if header else [""] * sheet.shape[1]
+    body = filled.loc[header + 1 :]
+    if not options.decimal and has_decimal_commas(body.iloc[:PEEK].to_numpy(object)):
+        options = replace(options, decimal=",")
         notes.append("Read commas as decimal marks.")
     # A title can reach into a column that the table does not use.
-    columns = [column for _, column in body.reset_index(drop=True).items()]
-    real = [k for k, name in enumerate(names) if name or (columns[k].str.strip() != "").any()]
-    return Frame(
-        [names[k] for k in real], [columns[k] for k in real], numbers, decimal, notes=notes
-    )
+    is_used = [bool(name or (body[k].str.strip() != "").any()) for k, name in enumerate(names)]
+    return frame_of(body.set_axis(names, axis=1).loc[:, is_used], options, notes)

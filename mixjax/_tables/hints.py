@@ -1,23 +1,23 @@
 """Refusals of a table that its keys do not describe. Each remedy is built from the columns' roles."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 
 import numpy as np
-import pandas as pd
 
-from mixjax._errors import InputError
+from mixjax._errors import InputError, listing, quoted
 from mixjax._tables import vocabulary as names
-from mixjax._tables.entries import Frame, as_text, is_whole, key_text, listing, quoted
-from mixjax._tables.options import ReadOptions
-from mixjax._tables.roles import LABELS, Role, are_metrics, assign_roles, having
+from mixjax._tables.entries import is_whole
+from mixjax._tables.frame import LABELS, Column, Frame, codes_of, names_of
+from mixjax._tables.options import key_text
+from mixjax._tables.roles import are_metrics
 
 _MOST_KEYS = 12
 _OTHER_SCALE = 4
 _PER_EXAMPLE = "Give per-example rows, with one column of values per model."
 
 
-def refuse_other_tools(columns: Collection[str]) -> None:
-    lowered = {name.strip().lower() for name in columns}
+def refuse_other_tools(headers: Iterable[str]) -> None:
+    lowered = {name.strip().lower() for name in headers}
     if any(marks <= lowered for marks in names.OF_DRAWS):
         raise InputError(
             "These rows are posterior draws, not examples. To check the likelihood's power, use `mixjax "
@@ -34,168 +34,171 @@ def refuse_other_tools(columns: Collection[str]) -> None:
         )
 
 
-def _loss_keys(frame: Frame, roles: dict[str, Role], outcome: str) -> str:
+def _loss_keys(frame: Frame, outcome: Column) -> str:
     """The loss that suits an outcome."""
-    values, is_text = frame.parse(frame.position("target", outcome))
-    if levels := having(roles, "level"):
-        return f"table.loss=pinball table.level={key_text(levels[0])}"
-    is_binary = len(np.unique(values[~np.isnan(values)])) == 2 and np.nanmax(values) == 1
-    return f"table.loss={'zero_one' if is_text.any() else 'brier' if is_binary else 'square'}"
+    if levels := frame.having("level"):
+        return f"table.loss=pinball table.level={key_text(levels[0].name)}"
+    if outcome.is_text.any():
+        return "table.loss=zero_one"
+    known = np.unique(outcome.values[~np.isnan(outcome.values)])
+    return "table.loss=brier" if len(known) == 2 and known[1] == 1 else "table.loss=square"
 
 
-def _one_metric(frame: Frame, column: str) -> tuple[str, str]:
+def _one_metric(column: Column) -> tuple[str, str]:
     """The first of a column's metrics that is no cost, and the key that keeps it."""
-    metric = min(frame.text(column).unique(), key=lambda m: bool(names.COST.suggestive.search(m)))
-    return metric, f"table.where={{{key_text(column)}:{key_text(metric)}}}"
+    metric = min(column.distinct, key=lambda name: bool(names.COST.suggestive.search(name)))
+    return metric, f"table.where={{{key_text(column.name)}:{key_text(metric)}}}"
 
 
-def identifying(frame: Frame, columns: list[str]) -> list[str]:
-    """The fewest of ``columns`` that tell apart as many rows as all of them do."""
-    codes = pd.DataFrame({name: pd.factorize(frame.text(name))[0] for name in columns})
-    for name in reversed(columns[1:]):
-        if codes.drop(columns=name).duplicated().sum() == codes.duplicated().sum():
-            codes = codes.drop(columns=name)
-    return list(codes)
-
-
-def _recurring_ids(frame: Frame, candidate: str, others: list[str]) -> list[str] | None:
-    """Columns whose every value is met once with (nearly) every value of ``candidate``."""
-    levels, rows = frame.text(candidate).nunique(), len(frame.row_numbers)
-    for ids in [*([name] for name in others), *([others] if len(others) > 1 else [])]:
-        keys = pd.DataFrame({name: frame.text(name) for name in [*ids, candidate]})
-        if rows >= 0.75 * levels * len(keys[ids].drop_duplicates()) and not keys.duplicated().any():
-            return identifying(frame, ids)
-    return None
-
-
-def _value_keys(
-    frame: Frame, roles: dict[str, Role], options: ReadOptions, columns: list[str]
-) -> str:
+def value_keys(frame: Frame, columns: list[Column]) -> str:
     """The keys that say which of ``columns`` holds the values, and what those are."""
-    measure = min(columns, key=lambda name: not names.MEASURE.match(name), default="COLUMN")
-    keys = [f"table.value={key_text(measure)}"]
-    for column in having(roles, "metric")[:1]:
-        measure, where = _one_metric(frame, column)
+    measure = min(names_of(columns), key=lambda n: not names.MEASURE.match(n), default="COLUMN")
+    keys, options = [f"table.value={key_text(measure)}"], frame.options
+    if metrics := frame.having("metric"):
+        measure, where = _one_metric(metrics[0])
         keys.append(where)
-    if outcome := options.target or next(iter(having(roles, "outcome")), None):
-        keys.append(f"table.target={key_text(outcome)}")
-        keys += [] if options.loss else [_loss_keys(frame, roles, outcome)]
+    if outcomes := [frame[options.target]] if options.target else frame.having("outcome"):
+        keys.append(f"table.target={key_text(outcomes[0].name)}")
+        keys += [] if options.loss else [_loss_keys(frame, outcomes[0])]
     elif not options.kind:
         keys.append("table.kind=loss" + ("" if names.LOSS.search(measure) else " (or score)"))
     return " ".join(keys)
 
 
-def keys_for_one_file(frame: Frame, options: ReadOptions) -> str:
-    roles = assign_roles(frame, options)
-    return _value_keys(frame, roles, options, having(roles, "predictor"))
+def _count_distinct(columns: list[Column]) -> int:
+    return codes_of(*(column.text for column in columns)).max() + 1
 
 
-def _refuse_rows_of_predictors(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> None:
+def identifying(columns: list[Column]) -> list[Column]:
+    """The fewest of ``columns`` that tell apart as many rows as all of them do."""
+    for spare in reversed(columns[1:]):
+        fewer = [column for column in columns if column is not spare]
+        if _count_distinct(fewer) == _count_distinct(columns):
+            columns = fewer
+    return columns
+
+
+def _recurring_ids(model: Column, others: list[Column]) -> list[Column] | None:
+    """Columns whose every value is met once with (nearly) every value of ``model``."""
+    rows = len(model.entries)
+    for ids in [*([column] for column in others), *([others] if len(others) > 1 else [])]:
+        if (
+            _count_distinct([*ids, model])
+            == rows
+            >= 0.75 * len(model.distinct) * _count_distinct(ids)
+        ):
+            return identifying(ids)
+    return identifying(others) if model.role.kind == "model" else None
+
+
+def _long_shape(
+    frame: Frame, models: list[Column]
+) -> tuple[Column, list[Column], list[Column]] | None:
+    """If each example recurs with some column's labels: that column, the ids, and the columns left."""
+    values, labels = frame.having("predictor"), frame.having(*LABELS, "level")
+    # Whole numbers that no name explains may be ids, or may number the predictors.
+    numbered = [c for c in values[:_MOST_KEYS] if is_whole(c.values)]
+    numbered = [c for c in numbered if not names.MEASURE.match(c.name)]
+    keys = [*labels, *(c for c in numbered if len(c.distinct) > 2)] if labels else []
+    keys = [c for c in keys[:_MOST_KEYS] if len(c.distinct) > 1 and c.has_repeats]
+    groups = [c for c in frame.free if c.role.kind in ("group", "id")] or numbered
+    for model in models or sorted((c for c in keys if c in groups), key=lambda c: len(c.distinct)):
+        ids = _recurring_ids(model, [c for c in keys if c is not model])
+        left = [c for c in values if c not in (model, *(ids or []))]
+        if ids is not None and left:
+            return model, ids, left
+    return None
+
+
+def _refuse_rows_of_predictors(frame: Frame) -> None:
     """A table with one row per predictor, or one per predictor and example."""
-    values, labels = having(roles, "predictor"), having(roles, *LABELS, "level")
-    free = [name for name in labels if name not in options.named]
-    models = [name for name in free if roles[name].kind == "model"]
-    if models and frame.text(models[0]).is_unique:
-        listed = key_text(list(dict.fromkeys([models[0], *labels])))
+    models = [column for column in frame.free if column.role.kind == "model"]
+    if models and not models[0].has_repeats:
+        listed = key_text(names_of(dict.fromkeys([models[0], *frame.having(*LABELS, "level")])))
         raise InputError(
-            f"Column {models[0]!r} seems to name the predictors, with one row each. Set "
+            f"Column {models[0].name!r} seems to name the predictors, with one row each. Set "
             f"table.transpose=true table.id={listed}. If it names examples, set table.id={listed} alone."
         )
-    # Whole numbers that no name explains may be ids, or may number the predictors.
-    numbered = [
-        n
-        for n in values[:_MOST_KEYS]
-        if not names.MEASURE.match(n) and is_whole(frame.parse(n).values)
-    ]
-    keys = (
-        [*labels, *(name for name in numbered if frame.text(name).nunique() > 2)] if labels else []
-    )
-    sizes = {name: frame.text(name).nunique() for name in keys[:_MOST_KEYS]}
-    keys = [name for name, size in sizes.items() if 1 < size < len(frame.row_numbers)]
-    groups = [name for name in free if roles[name].kind in ("group", "id")] or numbered
-    for model in models or sorted(set(groups) & set(keys), key=sizes.__getitem__):
-        others = [name for name in keys if name != model]
-        ids = _recurring_ids(frame, model, others) or (
-            identifying(frame, others) if models else None
+    if (found := _long_shape(frame, models)) is None:
+        return
+    model, ids, values = found
+    listed = key_text([c.name for c in ids if c.role.kind not in ("metric", "level")])
+    remedy = f"table.predictor={key_text(model.name)} table.id={listed} {value_keys(frame, values)}"
+    shape = f"Each example recurs with the values of {model.name!r}"
+    # `ridge_loss` names a model, and a bare `loss` none.
+    has_bare_measure = any((m := names.MEASURE.match(c.name)) and not m[1] for c in values)
+    if models or len(values) == 1 or has_bare_measure:
+        raise InputError(
+            f"{shape}, so this looks like a long table. Set {remedy}. If instead the columns are the "
+            f"predictors, list {model.name!r} among the ids."
         )
-        left = [name for name in values if name not in (model, *(ids or []))]
-        if ids is None or not left:
-            continue
-        measures = [match for name in left if (match := names.MEASURE.match(name))]
-        ids = [name for name in ids if roles[name].kind not in ("metric", "level")]
-        remedy = f"table.predictor={key_text(model)} table.id={key_text(ids)} "
-        remedy += _value_keys(frame, roles, options, left)
-        shape = f"Each example recurs with the values of {model!r}"
-        # `ridge_loss` names a model, and a bare `loss` none.
-        if models or len(left) == 1 or any(not match[1] for match in measures):
-            raise InputError(
-                f"{shape}, so this looks like a long table. Set {remedy}. If instead the columns are the "
-                f"predictors, list {model!r} among the ids."
-            )
-        if len(left) <= 3 and options.target is None:
-            frame.notes.append(f"{shape}. If that names the predictors, set {remedy}.")
-        return
+    if len(values) <= 3 and frame.options.target is None:
+        frame.notes.append(f"{shape}. If that names the predictors, set {remedy}.")
 
 
-def _refuse_columns_of_metrics(frame: Frame, predictors: list[str]) -> None:
-    by_metric: dict[str, list[str]] = {}
-    for name in predictors:
-        if match := names.METRIC.search(name):
-            by_metric.setdefault(match[0].lower(), []).append(name)
-    if len(by_metric) < 2:
+def _refuse_columns_of_metrics(frame: Frame) -> None:
+    predictors = frame.having("predictor")
+    by_metric: dict[str, list[Column]] = {}
+    for column in predictors:
+        if match := names.METRIC.search(column.name):
+            by_metric.setdefault(match[0].lower(), []).append(column)
+    if len(by_metric) < 2 or frame.options.target:  # predictions, named after how they were fitted
         return
-    sizes = [
-        np.ma.masked_invalid(abs(frame.parse(own[0]).values)).mean() for own in by_metric.values()
-    ]
-    if (
-        max(sizes) > _OTHER_SCALE * min(sizes)
-        or sum(bool(names.SCORE.match(m)) for m in by_metric) > 1
-    ):
-        problem = f"The columns hold different metrics ({listing(list(by_metric))}), which cannot be ranked."
-        if len(most := max(by_metric.values(), key=len)) > 1:
+    sizes = [np.ma.masked_invalid(abs(own[0].values)).mean() for own in by_metric.values()]
+    scores = [metric for metric in by_metric if names.SCORE.match(metric)]
+    if max(sizes) > _OTHER_SCALE * min(sizes) or len(scores) > 1:
+        problem = f"The columns hold different metrics ({listing(by_metric)}), and cannot compete."
+        if len(most := max(map(names_of, by_metric.values()), key=len)) > 1:
             raise InputError(f"{problem} Keep one metric, as with table.columns={key_text(most)}.")
-        raise InputError(
-            f"{problem} This looks like a summary. {_PER_EXAMPLE} If the columns are models, name them "
-            "in table.columns."
-        )
+        otherwise = "If the columns are models, name them in table.columns."
+        raise InputError(f"{problem} This looks like a summary. {_PER_EXAMPLE} {otherwise}")
     if sum(map(len, by_metric.values())) == len(predictors):
-        frame.notes.append(f"Taken as models, though named like metrics: {quoted(predictors)}.")
+        shown = quoted(names_of(predictors))
+        frame.notes.append(f"Taken as models, though named like metrics: {shown}.")
 
 
-def refuse_misreadings(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> None:
-    if options.finds_predictors:
-        _refuse_columns_of_metrics(frame, having(roles, "predictor"))
-        _refuse_rows_of_predictors(frame, roles, options)
-    for column in set(having(roles, "metric")) - set(map(str, options.where)):
-        if len(metrics := frame.text(column).unique()) > 1:
+def _refuse_rows_of_metrics(frame: Frame) -> None:
+    for column in frame.having("metric"):
+        if len(column.distinct) > 1 and column.name not in frame.options.where:
             raise InputError(
-                f"Column {column!r} holds the metrics {listing(list(metrics))}, which must not be averaged "
-                f"together. Keep one, as with {_one_metric(frame, column)[1]}."
+                f"Column {column.name!r} holds the metrics {listing(column.distinct)}, which must not be "
+                f"averaged together. Keep one, as with {_one_metric(column)[1]}."
             )
-    rows = (
-        [] if frame.index is None or not options.guess else as_text(frame.index.iloc[:50]).unique()
+    if frame.options.guess and frame.index and are_metrics(frame.index.distinct[:50]):
+        found = listing(frame.index.distinct)
+        raise InputError(f"The rows are the metrics {found}, so this is a summary. {_PER_EXAMPLE}")
+
+
+def _require_a_suitable_loss(frame: Frame, outcome: Column) -> None:
+    options, suited = frame.options, _loss_keys(frame, outcome)
+    if options.loss is None:
+        raise InputError(f"Predictions need both table.target and table.loss. These suit {suited}.")
+    for column in frame.having("level"):
+        if options.level is None and (options.loss == "pinball" or len(column.distinct) > 1):
+            raise InputError(f"Column {column.name!r} holds quantile levels, so set {suited}.")
+
+
+def _refuse_doubtful(frame: Frame, column: Column) -> None:
+    kind, doubt, key = column.role
+    if not doubt or (kind == "level" and frame.having("outcome")):  # the outcome's hint has both
+        return
+    leave = f"it out with table.id={key_text([*frame.options.id, column.name])}."
+    remedy = f"Leave {leave}"
+    if key not in ("id", "level", *frame.options.keyed):
+        loss = f" {_loss_keys(frame, column)}" if kind == "outcome" else ""
+        remedy = f"Set table.{key}={key_text(column.name)}{loss}. Or leave {leave}"
+    raise InputError(
+        f"Column {column.name!r} looks like {doubt}, not a predictor. {remedy} If it is a "
+        "predictor, name it in table.columns, or set table.id=[] to keep every column."
     )
-    if are_metrics(rows):
-        raise InputError(
-            f"The rows are the metrics {listing(list(rows))}, so this is a summary. {_PER_EXAMPLE}"
-        )
-    if options.target is not None:
-        suited = _loss_keys(frame, roles, options.target)
-        if options.loss is None:
-            raise InputError(
-                f"Predictions need both table.target and table.loss. These suit {suited}."
-            )
-        for column in having(roles, "level") if options.level is None else []:
-            if options.loss == "pinball" or frame.text(column).nunique() > 1:
-                raise InputError(f"Column {column!r} holds quantile levels, so set {suited}.")
-    for name, role in roles.items() if options.finds_predictors else []:
-        if role.doubt:
-            remedy = f"Leave it out with table.id={key_text([*(options.id or []), name])}."
-            if role.key != "id" and getattr(options, role.key) is None and role.kind != "level":
-                loss = f" {_loss_keys(frame, roles, name)}" if role.kind == "outcome" else ""
-                remedy = f"Set table.{role.key}={key_text(name)}{loss}. Or {remedy[0].lower()}{remedy[1:]}"
-            if role.kind != "level" or not having(roles, "outcome"):
-                raise InputError(
-                    f"Column {name!r} looks like {role.doubt}, not a predictor. {remedy} If it is a "
-                    "predictor, name it in table.columns, or set table.id=[] to keep every column."
-                )
+
+
+def refuse_misreadings(frame: Frame) -> None:
+    if frame.options.finds_predictors:
+        _refuse_columns_of_metrics(frame)
+        _refuse_rows_of_predictors(frame)
+    _refuse_rows_of_metrics(frame)
+    if frame.options.target is not None:
+        _require_a_suitable_loss(frame, frame[frame.options.target])
+    for column in frame if frame.options.finds_predictors else []:
+        _refuse_doubtful(frame, column)

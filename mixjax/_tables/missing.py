@@ -2,70 +2,63 @@
 
 import numpy as np
 
-from mixjax._errors import InputError
-from mixjax._tables.entries import listing
-from mixjax._tables.examples import finest_time
-from mixjax._tables.options import ReadOptions
+from mixjax._errors import InputError, listing, quoted
 from mixjax._tables.parsed import ParsedTable
 
 
-def _with_outcomes(table: ParsedTable, options: ReadOptions) -> ParsedTable:
+def _with_outcomes(table: ParsedTable) -> ParsedTable:
     """Outcomes after the last known one, in time or in the file, are still pending."""
-    unknown = np.isnan(table.extras.get("target", np.zeros(1)))
-    if not unknown.any():
+    if table.targets is None or not (unknown := np.isnan(table.targets)).any():
         return table
+    frame, outcome = table.frame, f"outcome {table.frame.options.target!r}"
     if unknown.all():
-        raise InputError(f"The outcome {options.target!r} is missing on every row. Fill it in.")
-    time = finest_time(table)
-    order = np.arange(len(unknown)) if time is None else table.times[time]
-    is_last = np.arange(len(unknown)) > np.flatnonzero(~unknown)[-1]
-    gaps = unknown & ~is_last & (order <= order[~unknown].max())
-    if gaps.any() and options.missing != "drop_rows":
+        raise InputError(f"The {outcome} is missing on every row. Fill it in.")
+    place = np.arange(len(unknown))
+    time = table.times[table.finest_time] if table.finest_time else place
+    gaps = unknown & (place < place[~unknown].max()) & (time <= time[~unknown].max())
+    if gaps.any() and frame.options.missing != "drop_rows":
         raise InputError(
-            f"The outcome {options.target!r} is missing on {gaps.sum():,} of {len(gaps):,} rows, first on "
-            f"row {table.row_numbers[gaps.argmax()]}. Fill it in, or set table.missing=drop_rows."
+            f"The {outcome} is missing on {gaps.sum():,} of {len(gaps):,} rows, first on "
+            f"row {frame.row_numbers[gaps.argmax()]}. Fill it in, or set table.missing=drop_rows."
         )
     why = "is missing" if gaps.any() else "is still pending"
-    table.notes.append(
-        f"Left out {unknown.sum():,} of {len(gaps):,} rows, whose outcome {options.target!r} {why}."
-    )
+    frame.notes.append(f"Left out {unknown.sum():,} of {len(gaps):,} rows, whose {outcome} {why}.")
     return table.rows(~unknown)
 
 
-def settle_missing(matrix: ParsedTable, options: ReadOptions) -> ParsedTable:
-    """Apply ``table.missing``, and note what it removed."""
-    matrix, policy = _with_outcomes(matrix, options), options.missing
-    absent = np.isnan(matrix.values)
-    if not absent.any() and not matrix.unplaced:
-        return matrix
-    counts, rows = absent.sum(axis=0), absent.any(axis=1)
-    ranked = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    found = []
-    if len(ranked):
-        each = listing([f"{matrix.names[k]!r}: {counts[k]:,}" for k in ranked], 12)
+def _describe(table: ParsedTable, absent: np.ndarray) -> str:
+    frame, counts, found = table.frame, absent.sum(axis=0), []
+    worst = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    if len(worst):
+        each = listing([f"{table.names[k]!r}: {counts[k]:,}" for k in worst], 12)
         row, column = np.unravel_index(np.argmax(absent), absent.shape)
-        first = f"row {matrix.row_numbers[row]}, predictor {matrix.names[column]!r}"
-        found.append(
-            f"Missing (empty or NaN) cells per predictor: {each}. The first is at {first}."
-        )
-    for k in ranked[:3] if matrix.ids else []:
-        lacking = zip(*(matrix.labels[name][absent[:, k]] for name in matrix.ids), strict=True)
-        found.append(
-            f"{matrix.names[k]!r} lacks {listing([repr(', '.join(x)) for x in lacking], 4)}."
-        )
-    if matrix.unplaced:
-        found.append(f"Rows with no predictor and no value: {matrix.unplaced:,}.")
+        found.append(f"Missing (empty or NaN) cells per predictor: {each}.")
+        first = f"row {frame.row_numbers[row]}, predictor {table.names[column]!r}"
+        found.append(f"The first is at {first}.")
+    for k in worst[:3] if frame.options.predictor else []:
+        lacking = zip(*(frame[name].text[absent[:, k]] for name in frame.options.id), strict=True)
+        found.append(f"{table.names[k]!r} lacks {quoted(map(', '.join, lacking), 4)}.")
+    if table.unplaced:
+        found.append(f"Rows with no predictor and no value: {table.unplaced:,}.")
+    return " ".join(found)
+
+
+def settle_missing(table: ParsedTable) -> ParsedTable:
+    """Apply ``table.missing``, and note what it removed."""
+    table, policy = _with_outcomes(table), table.frame.options.missing
+    absent = np.isnan(table.values)
+    if not absent.any() and not table.unplaced:
+        return table
+    found, rows, predictors = _describe(table, absent), absent.any(axis=1), absent.any(axis=0)
     by_rows = f"{rows.sum():,} of {len(rows):,} examples"
-    by_columns = f"{len(ranked):,} of {len(counts):,} predictors"
+    by_predictors = f"{predictors.sum():,} of {len(predictors):,} predictors"
     if policy == "error":
         raise InputError(
-            f"{' '.join(found)} Fill them in, or set table.missing=drop_rows (drops {by_rows}) "
-            f"or table.missing=drop_predictors (drops {by_columns})."
+            f"{found} Fill them in, or set table.missing=drop_rows (drops {by_rows}) "
+            f"or table.missing=drop_predictors (drops {by_predictors})."
         )
-    dropping_rows = policy == "drop_rows"
-    if rows.all() if dropping_rows else counts.all():
-        raise InputError(
-            f"{' '.join(found)} table.missing={policy} would leave nothing. Fill them in."
-        )
-    matrix.notes.append(f"{' '.join(found)} Dropped {by_rows if dropping_rows else by_columns}.")
-    return matrix.rows(~rows) if dropping_rows else matrix.predictors(counts == 0)
+    drops_rows = policy == "drop_rows"
+    if np.all(rows if drops_rows else predictors):
+        raise InputError(f"{found} table.missing={policy} would leave nothing. Fill them in.")
+    table.frame.notes.append(f"{found} Dropped {by_rows if drops_rows else by_predictors}.")
+    return table.rows(~rows) if drops_rows else table.predictors(~predictors)

@@ -4,6 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from mixjax._tables.frame import Frame
+
 
 @dataclass
 class ParsedTable:
@@ -11,33 +13,30 @@ class ParsedTable:
 
     values: np.ndarray
     names: list[str]
-    row_numbers: np.ndarray
-    """For each row, the first row of the source that holds it."""
-    notes: list[str]
-    extras: dict[str, np.ndarray] = field(default_factory=dict)
-    """By key: each row's ``weight``, ``count``, ``cluster``, ``target`` and ``level``, if it has any."""
+    frame: Frame
+    """The other columns, which describe the rows. A long table has each example's first row here."""
+    targets: np.ndarray | None = None
     predictions: np.ndarray | None = None
     """What the loss was applied to, ``[row, predictor]`` or ``[row, predictor, class]``."""
-    labels: dict[str, np.ndarray] = field(default_factory=dict)
-    """By column: each row's id, group or date, as text."""
-    times: dict[str, np.ndarray] = field(default_factory=dict)
-    """For those labels that are dates: each row's rank in time."""
-    ids: list[str] = field(default_factory=list)
-    """In a long table, the labels by which rows were matched."""
     classes: list[str] = field(default_factory=list)
     """The names of the predictions' last axis, if each class has a column."""
+    times: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each column of dates: each row's rank in time."""
     unplaced: int = 0
     """Rows of a long table that have neither a predictor nor a value."""
+
+    @property
+    def finest_time(self) -> str | None:
+        return max(self.times, key=lambda name: len(np.unique(self.times[name])), default=None)
 
     def rows(self, keep: np.ndarray) -> "ParsedTable":
         return replace(
             self,
             values=self.values[keep],
-            row_numbers=self.row_numbers[keep],
+            frame=self.frame.take(keep),
+            targets=None if self.targets is None else self.targets[keep],
             predictions=None if self.predictions is None else self.predictions[keep],
-            extras={key: column[keep] for key, column in self.extras.items()},
-            labels={name: column[keep] for name, column in self.labels.items()},
-            times={name: column[keep] for name, column in self.times.items()},
+            times={name: ranks[keep] for name, ranks in self.times.items()},
         )
 
     def predictors(self, keep: np.ndarray) -> "ParsedTable":

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from mixjax._engine.types import Numbers
-from mixjax._tables.options import Column, ReadOptions
+from mixjax._tables.options import Name, options_of
 from mixjax._tables.table import LossTable
 from mixjax.losses._own import OwnLoss
 
@@ -25,26 +25,26 @@ def read_table(
     source: TableSource,
     *,
     kind: str | None = None,
-    weight: Column | None = None,
-    count: Column | None = None,
-    id: Column | Sequence[Column] | None = None,
-    cluster: Column | None = None,
+    weight: Name | None = None,
+    count: Name | None = None,
+    id: Name | Sequence[Name] | None = None,
+    cluster: Name | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
-    sheet: Column | None = None,
-    predictor: Column | None = None,
-    value: Column | None = None,
+    sheet: Name | None = None,
+    predictor: Name | None = None,
+    value: Name | None = None,
     repeats: str = "error",
     transpose: bool = False,
-    target: Column | None = None,
+    target: Name | None = None,
     loss: str | OwnLoss | None = None,
     missing: str = "error",
-    where: Mapping[Column, Column | Sequence[Column]] | None = None,
-    columns: Column | Sequence[Column] | None = None,
-    time: Column | None = None,
-    level: Column | None = None,
+    where: Mapping[Name, Name | Sequence[Name]] | None = None,
+    columns: Name | Sequence[Name] | None = None,
+    time: Name | None = None,
+    level: Name | None = None,
 ) -> LossTable:
     """Read a table of per-example results as a named loss matrix.
 
@@ -83,4 +83,4 @@ def read_table(
     from mixjax._tables.finish import finish
     from mixjax._tables.layout import parse_table
 
-    return finish(*parse_table(source, ReadOptions.of(keys)), title_of(source))
+    return finish(parse_table(source, options_of(keys)), title_of(source))

@@ -1,31 +1,18 @@
 """Each column's role. Its name is one witness and its values are another, and both must agree."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
+from mixjax._errors import quoted
 from mixjax._tables import vocabulary as names
-from mixjax._tables.entries import Frame, is_decorated, is_whole, quoted
-from mixjax._tables.options import ReadOptions
+from mixjax._tables.entries import is_decorated, is_whole
+from mixjax._tables.frame import LABELS, PREDICTOR, Column, Frame, Role, names_of
 from mixjax._tables.times import could_be_times, keeps_time
-from mixjax._tables.totals import statistic_of
+from mixjax._tables.totals import COMPARED, statistic_of
 
-Kind: TypeAlias = Literal[
-    "predictor", "outcome", "id", "time", "group", "model", "metric", "level", "statistic", "keyed"
-]
-"""``model`` and ``metric`` hold each row's predictor and metric. ``keyed`` is one that a key names."""
-LABELS: tuple[Kind, ...] = ("id", "time", "group", "model", "metric")
-
-_FEWEST_ROWS, _MOST_ROWS = 8, 2000
-
-
-class Role(NamedTuple):
-    kind: Kind
-    doubt: str = ""
-    """What the column looks like, if only the user can say for sure that it is no predictor."""
-    key: str = "id"
-    """The key that would confirm that."""
+_FEWEST_ROWS, _MOST_ROWS, _MOST_AGGREGATES = 8, 2000, 8
 
 
 def _counts_up(values: np.ndarray) -> bool:
@@ -52,8 +39,10 @@ def _is_running(values: np.ndarray) -> bool:
     return bool(rises_evenly or np.all(np.diff(np.sort(values)) == 1))
 
 
-def _could_be_index(values: np.ndarray) -> bool:
-    return is_whole(values) and (values.max() > 1 or values.tolist() in ([0], [0, 1]))
+def _is_unnamed_index(column: Column) -> bool:
+    if column.has_header or not is_whole(column.values):
+        return False
+    return column.values.max() > 1 or column.values.tolist() in ([0], [0, 1])
 
 
 class _Clue(NamedTuple):
@@ -65,15 +54,22 @@ class _Clue(NamedTuple):
     """Whether they bear out a suggestive one. So does being unlike the other columns."""
 
 
-_CLUES = [
+_RUNNING_ID = Role("id", "a running id")
+_OUTCOME = Role("outcome", "the true outcome", "target")
+_MAYBE_THE_OUTCOME = _Clue(names.Names(suggestive=names.OUTCOME.suggestive), _OUTCOME)
+_CLUES_TO_LABELS = [
     _Clue(names.LEVEL, Role("level", "quantile levels", "level"), _are_levels),
     _Clue(names.DATE, Role("time"), lambda values: is_whole(values) and values.min() >= 10_000),
     _Clue(names.TIME, Role("time"), keeps_time),
     _Clue(names.ID, Role("id"), lambda v: _are_distinct_and_whole(v) or bool(np.isnan(v).all())),
-    _Clue(names.ID, Role("id", "a running id"), is_whole),
+    _Clue(names.ID, _RUNNING_ID, is_whole),
     _Clue(names.Names(names.COUNTER.plain), Role("id"), _counts_up),
     _Clue(names.COUNTER, Role("id", "a counter"), is_whole, _counts_up),
-    _Clue(names.OUTCOME, Role("outcome", "the true outcome", "target")),
+]
+_CLUES = [
+    *_CLUES_TO_LABELS,
+    _Clue(names.Names(names.OUTCOME.plain), _OUTCOME),
+    _MAYBE_THE_OUTCOME,
     _Clue(names.WEIGHT, Role("statistic", "the rows' weights", "weight")),
     _Clue(names.COUNT, Role("statistic", "the rows' counts", "count"), is_whole),
     _Clue(names.GROUP, Role("group", "groups of rows", "cluster"), is_whole),
@@ -83,149 +79,158 @@ _CLUES = [
 ]
 
 
-def _holds_labels(frame: Frame, position: int) -> bool:
-    """Whether a column holds words or codes, and not measurements of which some are faulty."""
-    name, (values, is_text) = frame.names[position], frame.parse(position)
-    if not is_text.any():
+def _holds_labels(column: Column, is_first: bool) -> bool:
+    """Whether a column with text holds words or codes, and not measurements of which some are faulty."""
+    words, numbers = column.text[column.is_text], column.values[~np.isnan(column.values)]
+    if is_decorated(words.iloc[0]) and not names.TIME.plain.match(column.name):
         return False
-    words, numbers = frame.text(position)[is_text], values[~np.isnan(values)]
-    if is_decorated(words.iloc[0]) and not names.TIME.plain.match(name):
-        return False
-    if not len(numbers) or names.ID.plain.match(name) or names.MODEL.match(name):
+    if not len(numbers) or names.ID.plain.match(column.name) or names.MODEL.match(column.name):
         return True
-    is_mostly_words = len(words) >= len(numbers)
-    if position > 0 or np.any(numbers != numbers.round(1)):
+    if not is_first or np.any(numbers != numbers.round(1)):
         return False
     are_codes = words.str.contains(r"\d").all() and is_whole(numbers) and numbers.max() > 1
-    return bool(
-        (is_mostly_words and (words.is_unique or are_codes)) or (are_codes and numbers.min() > 99)
-    )
+    if len(words) >= len(numbers):
+        return words.is_unique or are_codes
+    return are_codes and numbers.min() > 99
 
 
 def are_metrics(labels: Sequence[str]) -> bool:
     return sum(bool(names.METRIC.fullmatch(label)) for label in labels) >= max(2, len(labels) / 2)
 
 
-def _role_of_labels(frame: Frame, position: int) -> Role:
-    name, distinct = frame.names[position], frame.text(position).unique()
-    if names.MODEL.match(name):
+def _role_of_label(column: Column) -> Role:
+    """For a column that is known to be no predictor."""
+    if not column.is_text.any():
+        if names.LEVEL.plain.match(column.name) and _are_levels(column.values):
+            return Role("level")
+        is_time = names.TIME.plain.match(column.name) and is_whole(column.values)
+        return Role("time" if is_time else "id")
+    if names.MODEL.match(column.name):
         return Role("model")
-    if names.METRIC_COLUMN.match(name) or are_metrics(distinct[:50]):
+    if names.METRIC_COLUMN.match(column.name) or are_metrics(column.distinct[:50]):
         return Role("metric")
-    if could_be_times(name, distinct):
+    if could_be_times(column):
         return Role("time")
-    return Role("id" if len(distinct) == len(frame.row_numbers) else "group")
+    return Role("group" if column.has_repeats else "id")
 
 
-def _edges(columns: dict[str, np.ndarray], notes: list[str]) -> Iterator[str]:
-    """Pairs that are named as the edges of an interval, and enclose their column on every row."""
-    pairs: dict[tuple[str, str], dict[bool, str]] = {}
-    for name in columns:
-        if match := names.EDGE.match(name):
-            pairs.setdefault((match["of"], match["width"]), {})[bool(match["low"])] = name
+def _mark_edges(columns: list[Column], notes: list[str]) -> bool:
+    """Finds pairs that are named as the edges of an interval, and enclose their column on every row."""
+    pairs: dict[tuple[str, str], dict[str, Column]] = {}
+    for column in columns:
+        if match := names.EDGE.match(column.name):
+            side = "low" if match["low"] else "high"
+            pairs.setdefault((match["of"], match["width"]), {})[side] = column
+    by_name, edges = {column.name: column for column in columns}, []
     for (parent, _), pair in pairs.items():
-        if len(pair) == 2:
-            low, high = columns[pair[True]], columns[pair[False]]
-            middle = columns.get(parent, low)
-            if np.any((low > middle) | (middle > high)):
-                continue
-            # Models of low and high effort, scored 0 or 1, may be in this order by chance.
-            if parent in columns and len(low) >= _FEWEST_ROWS and len(np.unique(middle)) > 2:
-                yield from pair.values()
-            else:
-                notes.append(
-                    f"{quoted(pair.values())} may be an interval's edges. If so, list them in table.id."
-                )
+        if len(pair) < 2:
+            continue
+        middle = by_name.get(parent, pair["low"]).values
+        if np.any((pair["low"].values > middle) | (middle > pair["high"].values)):
+            continue
+        # Models of low and high effort, scored 0 or 1, may be in this order by chance.
+        if parent in by_name and len(middle) >= _FEWEST_ROWS and len(np.unique(middle)) > 2:
+            pair["low"].role = pair["high"].role = Role("statistic")
+            edges += names_of(pair.values())
+        else:
+            shown = quoted(names_of(pair.values()))
+            notes.append(f"{shown} may be an interval's edges. If so, list them in table.id.")
+    if edges:
+        notes.append(f"Left out, as the edges of intervals: {quoted(edges)}.")
+    return bool(edges)
 
 
-def _unlike_the_rest(columns: dict[str, np.ndarray]) -> set[str]:
+def _unlike_the_rest(columns: list[Column]) -> list[Column]:
     """Those on another scale than all the rest, or alone in being whole numbers."""
     if len(columns) < 2:
-        return set()
-    sample = np.column_stack([v[:: -(-len(v) // _MOST_ROWS)] for v in columns.values()])
-    sample = np.nan_to_num(sample, posinf=0, neginf=0)
-    whole = np.all(sample == np.round(sample), axis=0)
-    order = np.argsort(size := np.abs(sample).mean(axis=0))
+        return []
+    stride = -(-len(columns[0].values) // _MOST_ROWS)
+    sample = np.nan_to_num([column.values[::stride] for column in columns], posinf=0, neginf=0)
+    whole = np.all(sample == np.round(sample), axis=1)
+    order = np.argsort(size := np.abs(sample).mean(axis=1))
     apart = whole & (whole.sum() == 1)
     apart[order[0]] |= 10 * size[order[0]] < size[order[1]]
     apart[order[-1]] |= 10 * size[order[-2]] < size[order[-1]]
-    return {name for name, is_apart in zip(columns, apart, strict=True) if is_apart}
+    return [columns[k] for k in np.flatnonzero(apart)]
 
 
-def _roles_of_numbers(
-    columns: dict[str, np.ndarray], has_target: bool, notes: list[str]
-) -> dict[str, Role]:
-    """The columns that are no predictors. One that only a single witness speaks against gets a note."""
-    found = dict.fromkeys(_edges(columns, notes), Role("statistic"))
-    if has_edges := bool(found):
-        notes.append(f"Left out, as the edges of intervals: {quoted(found)}.")
-    rest = {name: values for name, values in columns.items() if name not in found}
-    unlike = _unlike_the_rest(rest)
-    for clue in _CLUES:
-        plain = [name for name in rest if clue.called.plain.match(name)]
-        hinted = [name for name in rest if clue.called.suggestive.search(name)]
-        is_outcome = clue.role.kind == "outcome"
-        if clue.role.kind == "statistic" and len({*plain, *hinted}) == len(rest):
-            continue  # then that is what the predictors are compared by
-        found |= {
-            name: clue.role for name in plain if name not in found and clue.allows(rest[name])
-        }
-        for name in (
-            name for name in hinted if name not in found and not (is_outcome and has_target)
-        ):
-            if name in unlike or clue.confirms(rest[name]) or (is_outcome and has_edges):
-                found[name] = clue.role
-    rest = {name: values for name, values in rest.items() if name not in found}
-    found |= {name: Role("id", "a running id") for name in rest if _is_running(rest[name])}
-    aggregates = [] if has_target else [name for name in rest if names.AGGREGATE.search(name)]
-    parts = (
-        [values for name, values in rest.items() if name not in {*aggregates, *found}]
-        if aggregates
-        else []
-    )
-    for name in aggregates[:_FEWEST_ROWS] if parts else []:
-        if statistic := statistic_of(rest[name], np.array(parts)):
-            found[name] = Role("statistic", f"the {statistic} of the others")
-    kept = {name: values for name, values in rest.items() if name not in found}
-    for clue in _CLUES:
-        hinted = [name for name in kept if clue.called.suggestive.search(name)]
-        if 0 < len(hinted) < len(kept) and not (clue.role.kind == "outcome" and has_target):
-            notes.append(f"Kept, though named like {clue.role.doubt}: {quoted(hinted, 4)}.")
-    if len(kept) > 2 and len(next(iter(kept.values()))) >= _FEWEST_ROWS:
-        odd = sorted(_unlike_the_rest(kept))
-        notes += [
-            f"{name!r} is unlike the other columns. If it is no predictor, set table.target or table.id."
-            for name in odd
-        ]
-    return found
+def _role_of_numbers(column: Column, clues: list[_Clue], stands_out: bool) -> Role:
+    """That of the first clue which both its name and its values fit."""
+    for called, role, allows, confirms in clues:
+        if called.plain.match(column.name) and allows(column.values):
+            return role
+        if called.suggestive.search(column.name) and (stands_out or confirms(column.values)):
+            return role
+    return PREDICTOR
 
 
-def assign_roles(frame: Frame, options: ReadOptions) -> dict[str, Role]:
-    """By name. A key overrides any evidence, and leaves no doubt."""
-    keyed = {frame.names[frame.position(key, name)] for key, name in options.roles.items()}
-    listed = {frame.names[frame.position("id", name)] for name in options.id or []}
-    listed |= {frame.names[frame.position("where", str(name))] for name in options.where}
-    chosen = set() if options.predictor else set(options.columns or [])
-    roles, numbers = {}, {}
-    for k, name in enumerate(frame.names):
-        values, is_text = frame.parse(k)
-        if name in keyed:
-            roles[name] = Role("keyed")
-        elif _holds_labels(frame, k) or (name in listed and is_text.any()):
-            roles[name] = _role_of_labels(frame, k)
-        elif name in listed:
-            is_level = names.LEVEL.plain.match(name) and _are_levels(values)
-            is_time = names.TIME.plain.match(name) and is_whole(values)
-            roles[name] = Role("level" if is_level else "time" if is_time else "id")
-        elif options.guess and k == 0 and name in frame.unnamed and _could_be_index(values):
-            roles[name] = Role("id", "" if _are_distinct_and_whole(values) else "a running id")
-        elif options.guess and not is_text.any():
-            numbers[name] = values
-    notes = frame.notes if options.finds_predictors else []
-    roles |= _roles_of_numbers(numbers, options.target is not None, notes)
-    roles |= dict.fromkeys(chosen - keyed - listed, Role("predictor"))
-    return {name: roles.get(name, Role("predictor")) for name in frame.names}
+def _mark_aggregates(columns: list[Column]) -> None:
+    """Finds those that are named as a mean, a sum or a spread, and are that of the others."""
+    suspects = [column for column in columns if names.AGGREGATE.search(column.name)]
+    for suspect in suspects[:_MOST_AGGREGATES]:
+        others = [column.values[:COMPARED] for column in columns if column not in suspects]
+        if others and (statistic := statistic_of(suspect.values, np.array(others))):
+            suspect.role = Role("statistic", f"the {statistic} of the others")
 
 
-def having(roles: dict[str, Role], *kinds: Kind) -> list[str]:
-    return [name for name, role in roles.items() if role.kind in kinds]
+def _predictors(columns: list[Column]) -> list[Column]:
+    return [column for column in columns if column.role.kind == "predictor"]
+
+
+def _notes_on_suspects(predictors: list[Column], clues: list[_Clue]) -> Iterator[str]:
+    """For those that only their name, or only their values, speak against."""
+    for clue in clues:
+        hinted = [name for name in names_of(predictors) if clue.called.suggestive.search(name)]
+        if 0 < len(hinted) < len(predictors):
+            yield f"Kept, though named like {clue.role.doubt}: {quoted(hinted, 4)}."
+    if len(predictors) > 2 and len(predictors[0].values) >= _FEWEST_ROWS:
+        remedy = "If it is no predictor, set table.target or table.id."
+        for column in _unlike_the_rest(predictors):
+            yield f"{column.name!r} is unlike the other columns. {remedy}"
+
+
+def _assign_to_numbers(columns: list[Column], has_target: bool) -> list[str]:
+    notes: list[str] = []
+    has_edges = _mark_edges(columns, notes)
+    for column in _predictors(columns):
+        column.role = _role_of_numbers(column, _CLUES_TO_LABELS, stands_out=False)
+    columns = _predictors(columns)  # an id is no yardstick for the others
+    # A statistic that every column is named for is what the predictors are compared by.
+    ignored = [c for c in _CLUES if c.role.kind == "statistic" and c.called.fit(names_of(columns))]
+    ignored += [_MAYBE_THE_OUTCOME] if has_target else []
+    clues = [clue for clue in _CLUES if clue not in ignored]
+    unlike = _unlike_the_rest(columns)
+    for column in columns:
+        is_outcome = has_edges and bool(names.OUTCOME.suggestive.search(column.name))
+        column.role = _role_of_numbers(column, clues, stands_out=column in unlike or is_outcome)
+        if column.role == PREDICTOR and _is_running(column.values):
+            column.role = _RUNNING_ID
+    if not has_target:
+        _mark_aggregates(_predictors(columns))
+    return [*notes, *_notes_on_suspects(_predictors(columns), clues)]
+
+
+def assign_roles(frame: Frame) -> list[str]:
+    """Sets each column's role, and returns notes.
+
+    A key overrides any evidence, and leaves no doubt. A column that is a label already stays one.
+    """
+    options, numeric = frame.options, []
+    keyed, named = options.keyed.values(), options.named
+    for position, column in enumerate(frame):
+        has_text = column.is_text.any()
+        is_label = column.name in named or column.role.kind in LABELS
+        if column.name in keyed:
+            column.role = Role("keyed")
+        elif is_label or (has_text and _holds_labels(column, position == 0)):
+            column.role = _role_of_label(column)
+        elif options.guess and position == 0 and _is_unnamed_index(column):
+            column.role = Role("id") if _are_distinct_and_whole(column.values) else _RUNNING_ID
+        elif options.guess and not has_text:
+            numeric.append(column)
+    notes = _assign_to_numbers(numeric, options.target is not None)
+    chosen = set() if options.predictor else set(options.columns)
+    for column in frame.free:
+        if column.name in chosen:
+            column.role = PREDICTOR
+    return notes if options.finds_predictors else []

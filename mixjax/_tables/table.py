@@ -7,7 +7,6 @@ import numpy as np
 
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import HoldsLosses, LossInput
-from mixjax._errors import InputError
 from mixjax.losses._own import OwnLoss
 
 
@@ -53,13 +52,3 @@ class LossTable(Readable, HoldsLosses):
         return LossInput(
             self.losses, self.weights, self.counts, self.clusters, self.names, times=self.times
         )
-
-
-def only_dates(dates: dict[str, np.ndarray]) -> str | None:
-    """The name of the one column of dates, for the methods that must know the order of arrival."""
-    if len(dates) > 1:
-        raise InputError(
-            f"The columns {', '.join(map(repr, dates))} all hold dates. Say which is the outcome's, with "
-            "table.time."
-        )
-    return next(iter(dates), None)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from mixjax._tables import vocabulary as names
 from mixjax._tables.entries import is_whole
+from mixjax._tables.frame import Column, Frame
 
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _LIKE_A_DATE = re.compile(
@@ -29,32 +30,37 @@ def keeps_time(values: np.ndarray) -> bool:
 
 def _instants(labels: Sequence[str]) -> np.ndarray | None:
     """As numbers, if pandas can read them all. 01/02/24 gets the reading that leaves the smallest gaps."""
-    for form in ("ISO8601", "mixed"):
-        readings = []
-        for day_first in (False, True) if form == "mixed" else (False,):
-            with warnings.catch_warnings(action="ignore"):
-                found = pd.to_datetime(
-                    labels, format=form, dayfirst=day_first, errors="coerce", utc=True
-                )
-            if not found.isna().any():
-                readings.append(found.as_unit("us").asi8)
-        if readings:
-            return min(readings, key=lambda instants: np.sum(np.diff(np.sort(instants)) ** 2.0))
-    return None
+    readings = []
+    for form, day_first in (("ISO8601", False), ("mixed", False), ("mixed", True)):
+        with warnings.catch_warnings(action="ignore"):
+            found = pd.to_datetime(labels, "coerce", dayfirst=day_first, utc=True, format=form)
+        if not found.isna().any():
+            readings.append(found.as_unit("us").asi8)
+            if form == "ISO8601":
+                break
+    return min(readings, key=lambda times: np.sum(np.diff(np.sort(times)) ** 2.0), default=None)
 
 
-def could_be_times(name: str, labels: Sequence[str]) -> bool:
-    """For distinct labels: whether they read as dates, or the name says so and they hold digits."""
-    if names.TIME.plain.match(name):
-        return 2 * sum(bool(re.search(r"\d", label)) for label in labels[:50]) > len(labels[:50])
-    return bool(_LIKE_A_DATE.match(labels[0])) and _instants(labels[:50]) is not None
+def could_be_times(column: Column) -> bool:
+    """Whether its labels read as dates, or its name says so and most of them hold digits."""
+    labels = column.distinct[:50]
+    if names.TIME.plain.match(column.name):
+        return 2 * sum(bool(re.search(r"\d", label)) for label in labels) > len(labels)
+    return bool(_LIKE_A_DATE.match(labels[0])) and _instants(labels) is not None
 
 
-def steps_in_time(labels: pd.Series) -> tuple[np.ndarray, bool]:
-    """Each row's rank in time, and whether that was read. If not, it is the order of first appearance."""
-    codes, distinct = pd.factorize(labels)
-    instants = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
-    read = _instants(distinct) if np.isnan(instants).any() else instants
-    if read is None:
-        return codes, False
-    return np.unique(read, return_inverse=True)[1][codes], True
+def read_times(frame: Frame) -> dict[str, np.ndarray]:
+    """For ``table.time``, or else each column of dates: each row's rank in time."""
+    options, ranks = frame.options, {}
+    unsure = [c for c in frame.labels if c is frame.index or c.name == options.cluster]
+    dates = frame.having("time") + list(filter(could_be_times, unsure))
+    for column in [frame[options.time]] if options.time else dates:
+        codes, distinct = pd.factorize(column.labels() if options.time else column.text)
+        numbers = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
+        instants = _instants(distinct) if np.isnan(numbers).any() else numbers
+        if instants is None:
+            assumed = "so they are taken to rise as they first appear"
+            frame.notes.append(f"The dates in {column.name!r} cannot be read, {assumed}.")
+            instants = np.arange(len(distinct))
+        ranks[column.name] = np.unique(instants, return_inverse=True)[1][codes]
+    return ranks

@@ -1,11 +1,11 @@
 """Rows and columns that only summarise the others."""
 
 import numpy as np
-import pandas as pd
 
 from mixjax._errors import InputError
 from mixjax._tables import vocabulary as names
 from mixjax._tables.entries import is_whole
+from mixjax._tables.frame import Frame
 
 COMPARED = 16
 
@@ -29,25 +29,20 @@ def statistic_of(line: np.ndarray, others: np.ndarray, extremes: bool = False) -
             candidates += [("spread", x) for x in (spread, spread**2, spread / len(others) ** 0.5)]
     if extremes:
         candidates += [("extreme", others.min(axis=0)), ("extreme", others.max(axis=0))]
-    return next(
-        (name for name, value in candidates if np.all(abs(value - line) <= tolerance)), None
-    )
+    matches = [name for name, value in candidates if np.all(abs(value - line) <= tolerance)]
+    return matches[0] if matches else None
 
 
-def refuse_totals(
-    values: np.ndarray, labels: dict[str, np.ndarray], row_numbers: np.ndarray
-) -> None:
+def refuse_totals(values: np.ndarray, frame: Frame) -> None:
     """Raise for a row that is labelled as a summary, or a last row that adds up like one."""
-    last, columns = len(values) - 1, [pd.Series(c, dtype="str") for c in labels.values()]
+    last, columns, row_numbers = len(values) - 1, [c.text for c in frame.labels], frame.row_numbers
     for column in columns:
         for row in np.flatnonzero(column.str.match(names.SUMMARY.pattern, case=False))[:20]:
-            at_edge, is_unique = (
-                row >= last - 2 or row == 0,
-                (column == column.iloc[row]).sum() == 1,
-            )
+            label, at_edge = column.iloc[row], row >= last - 2 or row == 0
+            is_unique = (column == label).sum() == 1
             if is_unique and (at_edge or statistic_of(values[row], np.delete(values, row, axis=0))):
                 raise InputError(
-                    f"Row {row_numbers[row]} is labelled {column.iloc[row]!r}, so it looks like a totals "
+                    f"Row {row_numbers[row]} is labelled {label!r}, so it looks like a totals "
                     "or summary row. Delete it or, if it is an example, rename it."
                 )
     named = values.shape[1] > 2 and any(names.SUMMARY_OR_NAME.match(c.iloc[last]) for c in columns)

@@ -18,6 +18,9 @@ class Names(NamedTuple):
     suggestive: re.Pattern[str] = _whole("(?!)")
     """Names that a predictor might have too."""
 
+    def fit(self, names: list[str]) -> bool:
+        return all(self.plain.match(name) or self.suggestive.search(name) for name in names)
+
 
 OUTCOME = Names(
     _whole(

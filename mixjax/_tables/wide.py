@@ -1,76 +1,66 @@
 """One row per example and one column per predictor, or the other way round."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
-from mixjax._errors import InputError
+from mixjax._errors import InputError, listing, quoted
 from mixjax._tables import vocabulary
 from mixjax._tables.convert import score
-from mixjax._tables.entries import Frame, as_text, listing, quoted
-from mixjax._tables.examples import describe_rows
+from mixjax._tables.frame import INDEX, LABELS, Frame, column_of, frame_of, names_of
 from mixjax._tables.options import ReadOptions
 from mixjax._tables.parsed import ParsedTable
-from mixjax._tables.roles import LABELS, Role, having
-from mixjax._tables.selection import require_predictors
+from mixjax._tables.roles import assign_roles
 from mixjax._tables.totals import COMPARED, refuse_totals
+
+_UNITS = "That row looks like units or a second header. Delete it, or set table.header_row."
 
 
 def by_position(names: list[str]) -> str:
     return f"Predictors with blank headers are named by position, from 0: {listing(names, 3)}."
 
 
-def read_wide(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> ParsedTable:
-    require_predictors(options, [name for name in frame.names if name not in options.named])
-    wanted = set(options.columns or frame.names)
-    positions = [
-        k
-        for k, (name, role) in enumerate(roles.items())
-        if role.kind == "predictor" and name in wanted
-    ]
-    if not positions:
-        raise InputError(
-            f"No column holds numbers; the columns are {quoted(frame.names)}. Check table.sep and "
-            "table.header_row."
-        )
-    guessed = [name for name in having(roles, *LABELS) if name not in options.named]
-    if guessed and not options.columns:
+def read_wide(frame: Frame) -> ParsedTable:
+    frame.options.require_predictors(names_of(frame.free))
+    wanted = set(frame.options.columns or frame.columns)
+    predictors = [column for column in frame.having("predictor") if column.name in wanted]
+    if not predictors:
+        remedy = "Check table.sep and table.header_row."
+        raise InputError(f"No column holds numbers; they are {quoted(frame.columns)}. {remedy}")
+    guessed = [column.name for column in frame.free if column.role.kind in LABELS]
+    if guessed and not frame.options.columns:
         frame.notes.append(f"Read as labels, not as predictors: {quoted(guessed)}.")
-    table = describe_rows(frame, roles, options)
-    table.names = [frame.names[k] for k in positions]
-    if unnamed := sorted(set(table.names) & set(frame.unnamed), key=lambda name: (len(name), name)):
+    if unnamed := [column.name for column in predictors if not column.has_header]:
         frame.notes.append(by_position(unnamed))
-    sample = np.array([frame.numbers(k) for k in positions[:COMPARED]]).T
-    if frame.may_have_totals:
-        refuse_totals(sample, table.labels, frame.row_numbers)
-    score(frame, positions, options, table)
-    return table
+    has_units = sum(column.is_text[0] and not column.is_text[1:].any() for column in frame) > 1
+    sample = np.array([c.numbers(_UNITS if has_units else "") for c in predictors[:COMPARED]]).T
+    if frame.options.may_have_totals:
+        refuse_totals(sample, frame)
+    return score(frame, predictors)
 
 
-def transposed(frame: Frame, roles: dict[str, Role], options: ReadOptions) -> Frame:
+def transposed(frame: Frame) -> Frame:
     """Turn a frame with one row per predictor. The first id, or else the first column, names them."""
-    first = frame.names[0]
-    is_named = (
-        vocabulary.ID.plain.match(first) or vocabulary.MODEL.match(first) or first in frame.unnamed
-    )
-    ids = [
-        name.strip()
-        for name in options.id or ([first] if is_named or frame.parse(0).text.any() else [])
-    ]
-    ids.sort(key=lambda name: not frame.text(name).is_unique)
-    labels = frame.text(ids[0]) if ids else frame.index
+    options, first = frame.options, next(iter(frame))
+    unturned = ReadOptions(id=options.id, where=options.where, guess=options.guess)
+    frame.require(unturned.named)  # the other keys name what are still rows
+    assign_roles(replace(frame, options=unturned))
+    is_named = vocabulary.ID.plain.match(first.name) or vocabulary.MODEL.match(first.name)
+    is_label = is_named or not first.has_header or first.is_text.any()
+    ids = [frame[name] for name in options.id] or ([first] if is_label else [])
+    labels = min(ids, key=lambda column: column.has_repeats, default=frame.index)
     # With so few rows, only a statistic's values are evidence enough against a column.
-    left_out = [name for name in having(roles, "statistic") if name not in ids]
-    skipped = {*ids, *left_out, *map(str, options.where)}
-    examples = [k for k, name in enumerate(frame.names) if name not in skipped]
-    entries = np.array([frame.columns[k].to_numpy(object) for k in examples], object)
-    entries = entries.reshape(len(examples), len(frame.row_numbers))
-    notes = [*frame.notes, "Transposed: row numbers below count the file's columns."]
-    return Frame(
-        names=[""] * entries.shape[1] if labels is None else as_text(labels).tolist(),
-        columns=[pd.Series(column).infer_objects() for column in entries.T],
-        row_numbers=np.array(examples) + 1,
-        decimal=frame.decimal,
-        index=pd.Series([frame.names[k] for k in examples]),
-        notes=notes + ([f"Left out, as no examples: {quoted(left_out)}."] if left_out else []),
-        unit="Transposed row",
-    )
+    left_out = [name for name in names_of(frame.having("statistic")) if name not in options.where]
+    if left_out:
+        frame.notes.append(f"Left out, as no examples: {quoted(left_out)}.")
+    frame.notes.append("Transposed: row numbers below count the file's columns.")
+    skipped = {*names_of(ids), *left_out, *options.where}
+    examples = {k: c for k, c in enumerate(frame, 1) if c.name not in skipped}
+    rows = pd.Index(examples, name="Transposed row")
+    entries = np.array([c.entries.to_numpy(object) for c in examples.values()], object)
+    names = labels.text.tolist() if labels else [""] * len(frame.row_numbers)
+    data = pd.DataFrame(entries.reshape(len(rows), len(names)), rows, names)
+    turned = frame_of(data, replace(options, transpose=False, where={}, id=()), frame.notes)
+    turned.index = column_of(INDEX, pd.Series(names_of(examples.values()), rows))
+    return turned

@@ -1,68 +1,60 @@
-"""A workbook's entries as text, with its errors kept in sight."""
+"""A workbook's entries as text. pandas would turn errors and uncomputed formulas into empty ones."""
 
 import contextlib
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
 from mixjax._tables.entries import UNCOMPUTED
+from mixjax._tables.frame import Frame
+from mixjax._tables.header import frame_from_sheet
+from mixjax._tables.options import ReadOptions
 
-if TYPE_CHECKING:
-    from openpyxl import Workbook
-    from openpyxl.cell.read_only import ReadOnlyCell
-    from openpyxl.worksheet._read_only import ReadOnlyWorksheet
+_Sheet: TypeAlias = dict[tuple[int, int], object]
+"""The entries that the file lists, by row and column. One with no stored value is None."""
 
 
-def _opened(path: Path, values: bool) -> "contextlib.closing[Workbook]":
+def _sheets(path: Path, wanted: str | None, show_formulas: bool) -> dict[str, _Sheet]:
     import openpyxl
 
-    return contextlib.closing(openpyxl.load_workbook(path, read_only=True, data_only=values))
+    book = openpyxl.load_workbook(path, read_only=True, data_only=not show_formulas)
+    sheets: dict[str, _Sheet] = {sheet.title: {} for sheet in book.worksheets}
+    with contextlib.closing(book):
+        for title in [title for title in sheets if wanted in (None, title)]:
+            book[title].reset_dimensions()  # some programs state them wrongly
+            for entry in (e for row in book[title].rows for e in row if hasattr(e, "row")):
+                if entry.data_type == "f":
+                    sheets[title][entry.row, entry.column] = UNCOMPUTED
+                elif entry.value is not None or entry.data_type == "n":  # not a computed ""
+                    sheets[title][entry.row, entry.column] = entry.value
+    return sheets
 
 
-def _entries(sheet: "ReadOnlyWorksheet") -> "Iterator[tuple[tuple[int, int], ReadOnlyCell]]":
-    """Those that the file lists, by their place from 0."""
-    sheet.reset_dimensions()  # some programs state them wrongly
-    return (((c.row - 1, c.column - 1), c) for row in sheet.rows for c in row if hasattr(c, "row"))
+def _shape(sheet: _Sheet) -> np.ndarray:
+    return np.max([(0, 0), *(place for place in sheet if sheet[place] is not None)], axis=0)
 
 
-def _text(value: object) -> str:
-    return str(int(value) if isinstance(value, float) and value.is_integer() else value)
-
-
-def read_sheet(path: Path, wanted: str | None) -> np.ndarray:
-    """pandas would turn an error, or a formula that was never computed, into an empty entry."""
-    sheets: dict[str, dict[tuple[int, int], str]] = {}
-    blanks: dict[str, set[tuple[int, int]]] = {}
-    with _opened(path, values=True) as book:
-        titles = [sheet.title for sheet in book.worksheets]
-        for sheet in (s for s in book.worksheets if wanted in (None, s.title)):
-            texts, unknown = (
-                sheets.setdefault(sheet.title, {}),
-                blanks.setdefault(sheet.title, set()),
-            )
-            for place, entry in _entries(sheet):
-                if entry.value is not None:
-                    texts[place] = _text(entry.value)
-                elif entry.data_type == "n":  # a formula that gave empty text has another type
-                    unknown.add(place)
-    if any(blanks.values()):
-        with _opened(path, values=False) as book:
-            for title, unknown in blanks.items():
-                formulas = {place for place, c in _entries(book[title]) if c.data_type == "f"}
-                sheets[title].update(dict.fromkeys(formulas & unknown, UNCOMPUTED))
-    shapes = {title: np.max([*texts, (-1, -1)], axis=0) + 1 for title, texts in sheets.items()}
+def read_workbook(path: Path, options: ReadOptions) -> Frame:
+    try:
+        sheets = _sheets(path, options.sheet, show_formulas=False)
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(f"{path.name} is no workbook, or is damaged. Save it again.") from error
+    if any(None in sheet.values() for sheet in sheets.values()):
+        for title, formulas in _sheets(path, options.sheet, show_formulas=True).items():
+            sheets[title] |= {at: formulas.get(at) for at, v in sheets[title].items() if v is None}
+    titles = [title for title in sheets if options.sheet in (None, title)]
     # An empty sheet, or one column of remarks, is no rival to a table.
-    filled = [title for title in sheets if min(shapes[title]) > 1] or list(sheets)
-    if len(filled) != 1:
-        raise InputError(
-            f"The workbook has the sheets {filled or titles}. Name one with table.sheet."
-        )
-    require_size(*shapes[filled[0]])
-    entries = np.full(shapes[filled[0]], "", object)
-    for place, text in sheets[filled[0]].items():
-        entries[place] = text
-    return entries
+    titles = [title for title in titles if min(_shape(sheets[title])) > 1] or titles
+    if len(titles) != 1:
+        raise InputError(f"The workbook has the sheets {list(sheets)}. Name one with table.sheet.")
+    require_size(*(shape := _shape(sheets[titles[0]])))
+    text = np.full(shape, "", object)
+    for (row, column), value in sheets[titles[0]].items():
+        if value is not None:
+            is_whole = isinstance(value, float) and value.is_integer()
+            text[row - 1, column - 1] = f"{value:.0f}" if is_whole else str(value)
+    return frame_from_sheet(pd.DataFrame(text, dtype="str"), options)

@@ -119,3 +119,60 @@ def test_a_damaged_workbook_gets_a_plain_message(tmp_path):
     (tmp_path / "t.xlsx").write_bytes(whole.getvalue()[:2000])
     with pytest.raises(mixjax.InputError, match="is damaged"):
         mixjax.read_table(tmp_path / "t.xlsx")
+
+
+@pytest.mark.parametrize("other", [[True, False, True, True], [0.9, 0.4, 0.7, 0.8], [1, 0, 0, 1]])
+def test_numbers_beside_named_classes_are_no_predictions(other):
+    frame = pd.DataFrame({"y": ["cat", "dog"] * 2, "net": ["cat", "dog", "dog", "dog"], "x": other})
+    table = mixjax.read_table(frame, target="y", loss="zero_one")
+    assert (table.names, table.losses[:, 0].tolist()) == (("net",), [0, 0, 1, 0])
+    long = frame.assign(model="net", item=list("abcd"))
+    with pytest.raises(mixjax.InputError, match="none of the classes 'cat', 'dog'"):
+        mixjax.read_table(
+            long, target="y", loss="zero_one", predictor="model", value="x", id="item"
+        )
+
+
+def test_class_probabilities_keep_their_numbered_weeks():
+    weeks, p = np.sort(RNG(0).integers(20, size=60)), RNG(1).random(60)
+    frame = pd.DataFrame({"week": weeks, "y": ["a", "b"] * 30, "m_a": p, "m_b": 1 - p})
+    table = mixjax.read_table(frame, target="y", loss="brier", id=[])
+    np.testing.assert_array_equal(table.times, np.unique(weeks, return_inverse=True)[1])
+
+
+def test_an_index_named_as_time_counts_even_from_zero():
+    frame = pd.DataFrame(RNG(0).random((20, 2)), columns=["a", "b"])
+    assert mixjax.read_table(frame).times is None
+    np.testing.assert_array_equal(mixjax.read_table(frame.rename_axis("week")).times, range(20))
+
+
+def test_an_id_is_no_yardstick_for_the_other_columns():
+    frame = pd.DataFrame({"doc_id": np.arange(30) + 400, "resnet_se": RNG(0).random(30)})
+    assert mixjax.read_table(frame).names == ("resnet_se",)
+    with pytest.raises(mixjax.InputError, match="'decode_ms' looks like a duration"):
+        mixjax.read_table(frame.assign(vit=RNG(1).random(30), decode_ms=500 * RNG(2).random(30)))
+
+
+def test_predictions_may_be_named_after_their_training_loss():
+    y = RNG(0).normal(size=30)
+    frame = pd.DataFrame({"y": y, "mse": y / 10, "huber": y})
+    assert mixjax.read_table(frame, target="y", loss="square").names == ("mse", "huber")
+
+
+QUANTILES = pd.DataFrame(
+    {"case": list("aabbcc"), "q": [0.25, 0.75] * 3, "y": [1, 1, 2, 2, 4, 4], "m": [0, 3] * 3}
+)
+PINBALL = {"target": "y", "loss": "pinball", "level": "q"}
+
+
+def test_the_levels_of_one_outcome_count_once_even_if_listed_as_an_id():
+    long = QUANTILES.assign(model="m")
+    table = mixjax.read_table(long, predictor="model", value="m", id=["case", "q"], **PINBALL)
+    assert table.losses[:, 0].tolist() == [(0.25 + 0.5) / 2, (0.5 + 0.25) / 2, (1 + 0.75) / 2]
+
+
+def test_the_levels_of_one_outcome_must_share_its_weight():
+    shared = mixjax.read_table(QUANTILES.assign(w=[1, 1, 2, 2, 3, 3]), weight="w", **PINBALL)
+    assert shared.weights.tolist() == [1, 2, 3]
+    with pytest.raises(mixjax.InputError, match="Rows 1 and 2 are one example but differ in 'w'"):
+        mixjax.read_table(QUANTILES.assign(w=[1, 3] * 3), weight="w", **PINBALL)

@@ -123,3 +123,48 @@ def test_arviz_results_keep_their_warnings():
     )
     with pytest.raises(InputError, match="pointwise=True"):
         read_table({"whole": arviz.loo(data, pointwise=False)})
+
+
+def write_files(folder, **texts):
+    for name, text in texts.items():
+        (folder / f"{name}.csv").write_text(text)
+    return folder
+
+
+def test_files_are_matched_by_their_one_other_column_whatever_it_is_called(tmp_path):
+    write_files(tmp_path, a="dose,loss\n0.5,1\n1.5,2\n", b="dose,loss\n1.5,4\n0.5,3\n")
+    assert read_table(tmp_path, value="loss").losses.tolist() == [[1, 3], [2, 4]]
+    write_files(tmp_path, a="q,y,p\nu,1,0\nv,1,1\n", b="q,y,p\nv,1,3\nu,1,4\n")
+    table = read_table(tmp_path, value="p", target="y", loss="absolute")
+    assert table.losses.tolist() == [[1, 3], [0, 2]]
+
+
+def test_a_second_measurement_is_no_id(tmp_path):
+    write_files(tmp_path, a="y,p,sd\n1,0,0.3\n2,1,0.4\n", b="y,p,sd\n1,3,0.5\n2,5,0.6\n")
+    table = read_table(tmp_path, value="p", target="y", loss="absolute")
+    assert table.losses.tolist() == [[1, 2], [1, 3]]
+    assert "row by row" in " ".join(table.notes)
+
+
+def test_files_with_nothing_to_match_by_are_offered_no_column(tmp_path):
+    write_files(tmp_path, a="loss\n0.5\n1.5\n", b="loss\n2.5\n3.5\n")
+    with pytest.raises(InputError, match=r"an example\. Add one to each file\.$"):
+        read_table(tmp_path)
+
+
+def test_files_need_not_agree_on_the_decimal_mark_in_any_column(tmp_path):
+    write_files(tmp_path, a="id;w;loss\nu;0,25;1\nv;0,75;2\n", b="id,w,loss\nu,0.25,3\nv,0.75,4\n")
+    table = read_table(tmp_path, weight="w")
+    assert (table.weights.tolist(), table.losses.tolist()) == ([0.25, 0.75], [[1, 3], [2, 4]])
+
+
+def test_a_data_frame_of_decimal_commas_takes_the_advised_key():
+    frame = pd.DataFrame({"a": ["0,5", "1,5"], "b": [0.25, 2]})
+    with pytest.raises(InputError, match=r"table\.decimal=comma"):
+        read_table(frame)
+    assert read_table(frame, decimal="comma").losses.tolist() == [[0.5, 0.25], [1.5, 2]]
+
+
+def test_a_masked_entry_in_a_dict_is_missing():
+    with pytest.raises(InputError, match="'a': 1"):
+        read_table({"a": np.ma.array([0.5, 9, 1], mask=[0, 1, 0]), "b": [1.5, 2, 0.25]})
