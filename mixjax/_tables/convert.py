@@ -71,7 +71,7 @@ def score(frame: Frame, columns: list[Column]) -> ParsedTable:
         refuse(is_present & (values != np.round(values)), remedy)
     if scoring.outcomes == "classes":
         remedy = f"table.loss={scoring.name} needs the probability that the target is 1."
-        refuse((values < 0) | (values > 1), remedy)
+        refuse((values < 0) | (values > 1), f"{remedy} List any other column in table.id.")
         predictions = np.stack([1 - values, values], axis=-1)
     found = scoring.where_known(y, np.atleast_3d(predictions), quantile_levels(frame))
     refuse(is_present & ~(found > -np.inf), "Its loss is NaN or -inf. Make it a number or +inf.")

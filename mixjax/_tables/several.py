@@ -52,15 +52,17 @@ def _one_file(path: Path, options: ReadOptions) -> Frame:
     frame.require(options.named)
     if options.value:
         return frame
-    candidates = names_of([c for c in frame.free if not c.is_text.any()] or frame.free)
+    classes = set(frame[options.target].distinct if options.target else [])
+    predicted = [column for column in frame.free if classes & set(column.text[column.is_text])]
+    candidates = predicted or [c for c in frame.free if not c.is_text.any()] or frame.free
     if len(candidates) != 1:
         assign_roles(frame)
         raise InputError(
             "With one file per predictor, say which column holds the values, as with "
-            f"{value_keys(frame, frame.having('predictor'))}. The other columns are: "
-            f"{listing(candidates) or 'none'}."
+            f"{value_keys(frame, predicted or frame.having('predictor'))}. The other columns are: "
+            f"{listing(names_of(candidates)) or 'none'}."
         )
-    return replace(frame, options=replace(options, value=candidates[0]))
+    return replace(frame, options=replace(options, value=candidates[0].name))
 
 
 def _agree(a: Column, b: Column) -> bool:

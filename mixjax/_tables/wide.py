@@ -41,14 +41,16 @@ def read_wide(frame: Frame) -> ParsedTable:
 
 
 def transposed(frame: Frame) -> Frame:
-    """Turn a frame with one row per predictor. The first id, or else the first column, names them."""
+    """Turn a frame with one row per predictor. The first id whose labels all differ names them."""
     options, first = frame.options, next(iter(frame))
     unturned = ReadOptions(id=options.id, where=options.where, guess=options.guess)
     frame.require(unturned.named)  # the other keys name what are still rows
     assign_roles(replace(frame, options=unturned))
-    is_named = vocabulary.ID.plain.match(first.name) or vocabulary.MODEL.match(first.name)
-    is_label = is_named or not first.has_header or first.is_text.any()
-    ids = [frame[name] for name in options.id] or ([first] if is_label else [])
+    ids = [frame[name] for name in options.id]
+    if not ids:
+        ids = [column for column in frame.free if vocabulary.MODEL.match(column.name)]
+        if vocabulary.ID.plain.match(first.name) or not first.has_header or first.is_text.any():
+            ids.append(first)
     labels = min(ids, key=lambda column: column.has_repeats, default=frame.index)
     # With so few rows, only a statistic's values are evidence enough against a column.
     left_out = [name for name in names_of(frame.having("statistic")) if name not in options.where]

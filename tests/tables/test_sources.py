@@ -168,3 +168,16 @@ def test_a_data_frame_of_decimal_commas_takes_the_advised_key():
 def test_a_masked_entry_in_a_dict_is_missing():
     with pytest.raises(InputError, match="'a': 1"):
         read_table({"a": np.ma.array([0.5, 9, 1], mask=[0, 1, 0]), "b": [1.5, 2, 0.25]})
+
+
+def test_files_of_named_classes_find_the_column_that_holds_them(tmp_path):
+    write_files(
+        tmp_path, a="idx,y,said\n0,cat,cat\n1,dog,cat\n", b="idx,y,said\n1,dog,dog\n0,cat,owl\n"
+    )
+    assert read_table(tmp_path, target="y", loss="zero_one").losses.tolist() == [[0, 1], [1, 0]]
+
+
+def test_a_transposed_table_is_named_by_its_models_and_not_by_its_index(tmp_path):
+    write_files(tmp_path, t=",model,e0,e1,e2\n0,ridge,0.5,1.5,0.25\n1,lasso,2.5,0.75,1\n")
+    table = read_table(tmp_path / "t.csv", transpose=True)
+    assert (table.names, table.losses[0].tolist()) == (("ridge", "lasso"), [0.5, 2.5])
