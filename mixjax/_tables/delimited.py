@@ -56,10 +56,11 @@ def _rows(file: TextIO, sep: str) -> Iterator[list[str]]:
 def _even_rows(data: bytes, sep: str, width: int) -> pd.DataFrame:
     """``data`` by pyarrow. Empty unless each of its lines is plainly one row of this width."""
     types = {str(k): pyarrow.large_string() for k in range(width)}
+    block_size = 2**22 + len(data) // 4  # few blocks, since each has a cost for every column
     with contextlib.suppress(ValueError):
         table = pyarrow.csv.read_csv(
             pyarrow.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=list(types), block_size=2**22),
+            pyarrow.csv.ReadOptions(column_names=list(types), block_size=block_size),
             pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
         )

@@ -50,18 +50,22 @@ def _one_metric(column: Column) -> tuple[str, str]:
     return metric, f"table.where={{{key_text(column.name)}:{key_text(metric)}}}"
 
 
+def kind_named(name: str) -> str | None:
+    return next((kind for kind, words in names.KINDS.items() if words.search(name)), None)
+
+
 def value_keys(frame: Frame, columns: list[Column]) -> str:
     """The keys that say which of ``columns`` holds the values, and what those are."""
     measure = min(names_of(columns), key=lambda n: not names.MEASURE.match(n), default="COLUMN")
     keys, options = [f"table.value={key_text(measure)}"], frame.options
     if metrics := frame.having("metric"):
         measure, where = _one_metric(metrics[0])
-        keys.append(where)
+        keys += [where] if len(metrics[0].distinct) > 1 else []
     if outcomes := [frame[options.target]] if options.target else frame.having("outcome"):
         keys.append(f"table.target={key_text(outcomes[0].name)}")
         keys += [] if options.loss else [_loss_keys(frame, outcomes[0])]
     elif not options.kind:
-        keys.append("table.kind=loss" + ("" if names.LOSS.search(measure) else " (or score)"))
+        keys.append(f"table.kind={kind_named(measure) or 'loss (or score)'}")
     return " ".join(keys)
 
 
@@ -122,6 +126,9 @@ def _refuse_rows_of_predictors(frame: Frame) -> None:
     if (found := _long_shape(frame, models)) is None:
         return
     model, ids, values = found
+    # Rows that share a named id may be one example. A repeat's refusal leaves that to the user.
+    if named := [c for c in ids if names.ID.plain.match(c.name)]:
+        ids = [c for c in ids if c in named or c.role.kind == "time"]
     listed = key_text([c.name for c in ids if c.role.kind not in ("metric", "level")])
     remedy = f"table.predictor={key_text(model.name)} table.id={listed} {value_keys(frame, values)}"
     shape = f"Each example recurs with the values of {model.name!r}"

@@ -11,10 +11,10 @@ import pandas as pd
 from mixjax._errors import InputError, listing
 from mixjax._tables.files import FORMATS, is_one_table, open_file
 from mixjax._tables.frame import Column, Frame, column_of, names_of
-from mixjax._tables.hints import value_keys
+from mixjax._tables.hints import kind_named, value_keys
 from mixjax._tables.options import ReadOptions
 from mixjax._tables.roles import assign_roles
-from mixjax._tables.vocabulary import ID, LOSS
+from mixjax._tables.vocabulary import ID
 
 _FILE, _ROW = "(file)", "(row)"
 
@@ -119,6 +119,6 @@ def stack(paths: list[Path], options: ReadOptions) -> Frame:
     if ids == (_ROW,):
         columns[_ROW] = column_of(_ROW, source.groupby(source).cumcount())
         notes.append("Matched the files row by row, since their targets agree on every row.")
-    kind = options.kind or ("loss" if LOSS.search(str(options.value)) else None)
+    kind = options.kind or ("loss" if kind_named(str(options.value)) == "loss" else None)
     options = replace(options, predictor=_FILE, id=ids, kind=kind, where={})
     return Frame(columns, rows, options, notes)

@@ -58,7 +58,13 @@ MODEL = _whole("(model|predictor|method|system|algorithm|estimator)s?(~?(name|id
 METRIC_COLUMN = _whole("(metric|measure)s?(~?name)?")
 _LOSSES = "r?mse|rmsle|rmsse|mae|[sw]?mape|wape|mase|crps|wis|nll|log~?loss|brier|huber|pinball"
 _SCORES = "accuracy|precision|recall|specificity|auc|auroc|r2|bleu|rouge"
-LOSS = _word(f"loss(es)?|errors?|err|{_LOSSES}")
+KINDS = {
+    None: _word("neg|negative|minus"),
+    "loss": _word(f"loss(es)?|errors?|err|{_LOSSES}"),
+    "score": _word(rf"{_SCORES}|acc|f1|exact_match|correct|reward|pass@\d+"),
+    "log_likelihood": _word("elpd|log~?lik(elihood)?"),
+}
+"""What a column of values holds, by the first of these that its name has. None is "cannot say"."""
 SCORE = _word(_SCORES)
 """No model is named after one of these, as it may be after the loss that it was trained on."""
 METRIC = _word(f"{_LOSSES}|{_SCORES}|acc|f1|exact_match")

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
@@ -59,6 +60,30 @@ def test_bands_lead_to_the_two_forecasts():
     result = follow(shared("inputs/forecast_bands.csv"))
     assert sorted(risks(result).index) == ["A", "B"]
     assert result.eta_star == pytest.approx(0.560083, abs=1e-6)
+
+
+def test_a_question_under_two_filters_counts_once():
+    result = follow(shared("inputs/two_filters.jsonl"), serial=False)  # its answers are sorted
+    assert (result.best, result.reading.examples) == ("A", 40)
+    assert result.to_frame().stderr["B"] == pytest.approx(0.113, abs=1e-3)
+    assert result.to_frame().plausible.all()
+
+
+@pytest.mark.parametrize(
+    ("measure", "leader"), [("mae", "low"), ("accuracy", "high"), ("log_lik", "high")]
+)
+def test_the_hint_knows_which_way_is_better(measure, leader):
+    values = np.random.default_rng(0).random(40) + np.repeat([0, 1], 20)
+    long = {"model": np.repeat(["low", "high"], 20), "item": np.arange(40) % 20, measure: values}
+    assert follow(pd.DataFrame(long)).best == leader
+
+
+def test_files_of_a_negated_loss_must_say_their_kind(tmp_path):
+    for name, values in {"good": [-1.5, -0.5], "bad": [-4.5, -2.5]}.items():
+        pd.DataFrame({"id": ["u", "v"], "neg_log_loss": values}).to_csv(tmp_path / f"{name}.csv")
+    with pytest.raises(mixjax.InputError, match="Say what the values are"):
+        mixjax.read_table(tmp_path)
+    assert mixjax.analyze(tmp_path, kind="score").best == "good"
 
 
 def test_a_table_of_metrics_is_a_summary():
