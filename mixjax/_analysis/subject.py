@@ -53,6 +53,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Timing:
+    """What the user says of the rows' order in time. ``subject_of`` checks it against the table."""
+
+    serial: object
+    anytime: bool = False
+    horizon: int = 1
+
+
+@dataclass(frozen=True)
 class AnalysisSettings:
     gap_eta: float
     alpha: float
@@ -108,11 +117,9 @@ def _dependence(contents: LossInput, reading: Reading, serial: object) -> Depend
 def subject_of(
     source: LossTable | Problem,
     loss_range: object,
-    serial: object,
+    timing: Timing,
     dtype: np.dtype | None,
     label: str = "problem",
-    anytime: bool = False,
-    horizon: int = 1,
 ) -> Subject:
     """A table's rows are a sample unless it has weights. A problem's are its population."""
     listed = source._for_matrix_users(required=True) if isinstance(source, Problem) else source
@@ -153,17 +160,17 @@ def subject_of(
     if extent and reading.examples is not None:
         extent = _range_of_losses(extent, np.asarray(losses), reading.kind)
     masses = contents.counts if contents.weights is None else contents.weights
-    if checks.flag("anytime", anytime):
+    if checks.flag("anytime", timing.anytime):
         if reading.examples is None:
             raise InputError(
                 "anytime describes rows that arrive, but these are an exact population."
             )
         clusters_in_order = dependence_of(contents, rows, None, serial=False).codes
-        arrival = arrival_of(source, clusters_in_order, horizon, extent)
+        arrival = arrival_of(source, clusters_in_order, timing.horizon, extent)
         dependence = dependence_of(contents._replace(times=arrival.codes), rows, None, serial=True)
         return Subject(
             losses, names, masses, dependence, forecasts, extent, reading, groups, arrival
         )
-    require_a_single_look(horizon)
-    dependence = _dependence(contents._replace(losses=losses), reading, serial)
+    require_a_single_look(timing.horizon)
+    dependence = _dependence(contents._replace(losses=losses), reading, timing.serial)
     return Subject(losses, names, masses, dependence, forecasts, extent, reading, groups)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Unpack
 import numpy as np
 
 from mixjax._analysis.analysis import run_analysis
-from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
+from mixjax._analysis.subject import AnalysisSettings, Subject, Timing, subject_of
 from mixjax._api.result import Reportable
 from mixjax._engine.call import prepare_call
 from mixjax._engine.grid import Grid
@@ -60,10 +60,8 @@ def read_subject(
     source: TableSource | LossTable | Problem | Grid,
     table_keys: TableKeys,
     loss_range: Sequence[float] | None,
-    serial: object,
+    timing: Timing,
     dtype: np.dtype | None = None,
-    anytime: bool = False,
-    horizon: int = 1,
 ) -> Subject:
     """Whatever ``analyze`` takes, read and checked."""
     for key in table_keys.keys() - TableKeys.__annotations__:
@@ -74,7 +72,7 @@ def read_subject(
                 f"{next(iter(table_keys))}= says how to read a table, but a {type(source).__name__} "
                 "needs no reading. Remove it, or pass the file or data frame."
             )
-        return subject_of(source, loss_range, serial, dtype, anytime=anytime, horizon=horizon)
+        return subject_of(source, loss_range, timing, dtype)
     if isinstance(source, Grid | Product | HoldsLosses):
         with prepare_call(source) as call:
             source = np.asarray(call.matrix())
@@ -82,7 +80,7 @@ def read_subject(
     if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:
         note = "Every cell is negative. If they are log-likelihoods, set table.kind=log_likelihood."
         table = dataclasses.replace(table, notes=(*table.notes, note))
-    return subject_of(table, loss_range, serial, dtype, anytime=anytime, horizon=horizon)
+    return subject_of(table, loss_range, timing, dtype)
 
 
 def analyze(
@@ -122,7 +120,7 @@ def analyze(
         Analysis(best='heads', eta_star=1.09861, binding='tails', n_outcomes=2, n_predictors=2)
     """
     settings = AnalysisSettings.checked(gap_eta, alpha, kappa, seed)
-    subject = read_subject(source, table_keys, loss_range, serial, None, anytime, horizon)
+    subject = read_subject(source, table_keys, loss_range, Timing(serial, anytime, horizon))
     result = run_analysis(subject, settings)
     config = {
         **result.config,

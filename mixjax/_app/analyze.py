@@ -7,7 +7,7 @@ from typing import Literal
 import jax
 
 from mixjax._analysis.analysis import STEPS, run_analysis
-from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
+from mixjax._analysis.subject import AnalysisSettings, Subject, Timing, subject_of
 from mixjax._api.analysis import read_subject
 from mixjax._app.config import ProblemConfig
 from mixjax._app.runtime import Runtime
@@ -36,6 +36,10 @@ class AnalyzeConfig(ProblemConfig):
     anytime: bool = False
     horizon: int = 1
 
+    @property
+    def timing(self) -> Timing:
+        return Timing(self.serial, self.anytime, self.horizon)
+
 
 def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolver) -> Subject:
     config.refuse_table_keys("Give a FILE.")
@@ -49,15 +53,7 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     if not isinstance(problem, Problem):
         raise InputError(f"analyze needs a loss matrix, which {label} has not. Use mixjax rates.")
     source = f"{label}, member {config.member} at n={n}"
-    return subject_of(
-        problem,
-        config.loss_range,
-        config.serial,
-        runtime.dtype,
-        source,
-        config.anytime,
-        config.horizon,
-    )
+    return subject_of(problem, config.loss_range, config.timing, runtime.dtype, source)
 
 
 def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
@@ -68,13 +64,7 @@ def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
     else:
         resolver.families(config.problem)  # unused, but a typo in it is still a typo
         subject = read_subject(
-            path,
-            config.table_keys,
-            config.loss_range,
-            config.serial,
-            runtime.dtype,
-            config.anytime,
-            config.horizon,
+            path, config.table_keys, config.loss_range, config.timing, runtime.dtype
         )
 
     def compute(folder: Path, progress: Progress) -> AnalysisRecord:

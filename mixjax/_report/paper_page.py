@@ -1,6 +1,7 @@
 """The report on the paper's statements."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,20 +13,28 @@ _CITATION = (
     "van Erven, Grünwald, Reid and Williamson, Mixability in Statistical Learning (NIPS 2012)"
 )
 
-# For each statement that is not drawn as plain lines: its logarithmic axes, and its curves' style.
+
+class _Look(NamedTuple):
+    """How a statement's figure is drawn."""
+
+    log_axes: str = ""
+    style: str = "line"
+    share_y: bool = False
+
+
 _LOOKS = {
-    "Aggregating algorithm": ("x", "line"),
-    "Example 1": ("y", "line"),
-    "Theorem 5": ("xy", "joined"),
-    "Remark 1": ("xy", "cloud"),
-    "Theorem 8": ("xy", "cloud"),
-    "Theorem 8, estimating kappa": ("xy", "joined"),
-    "Corollary 9": ("xy", "cloud"),
-    "Equation 9": ("xy", "points"),
-    "Example 3": ("xy", "joined"),
-    "Lemma 10": ("xy", "line"),
-    "The bridge": ("xy", "points"),
-    "Lemma 6": ("", "dashed"),
+    "Aggregating algorithm": _Look("x"),
+    "Example 1": _Look("y"),
+    "Theorem 5": _Look("xy", "joined"),
+    "Remark 1": _Look("xy", "cloud"),
+    "Theorem 8": _Look("xy", "cloud"),
+    "Theorem 8, estimating kappa": _Look("xy", "joined"),
+    "Corollary 9": _Look("xy", "cloud"),
+    "Equation 9": _Look("xy", "points"),
+    "Example 3": _Look("xy", "joined"),
+    "Lemma 10": _Look("xy"),
+    "The bridge": _Look("xy", "points", share_y=True),
+    "Lemma 6": _Look(style="dashed"),
 }
 _OWN_STYLES = {"predictors": "star", "log loss": "points", "φ(ηB)": "dashed", "φ(−ηB)": "dashed"}
 _IN_GREY = {"equality": "thin", "exact": "thin", "bound": "dotted"}
@@ -57,15 +66,14 @@ def _section(statement: CheckedStatement) -> Section:
         [c.what, show(c.value, 6), f"{c.relation} {show(c.limit, 6)}", _word(c.passed)]
         for c in statement.checks
     ]
-    panels = [_panel(data, *_LOOKS.get(statement.name, ("", "line"))) for data in statement.data]
+    look = _LOOKS.get(statement.name, _Look())
+    panels = [_panel(data, look.log_axes, look.style) for data in statement.data]
     name = statement.name.lower().replace(",", "").replace(" ", "_")
     return Section(
         statement.name,
         [f"Claim. {statement.claim}", f"Computation. {statement.computation}"],
         [["check", "measured", "required", "result"], *rows] if rows else [],
-        [Figure(name, statement.caption, panels, share_y=statement.name == "The bridge")]
-        if panels
-        else [],
+        [Figure(name, statement.caption, panels, share_y=look.share_y)] if panels else [],
         passed=statement.passed,
     )
 

@@ -1,6 +1,5 @@
 """The report of a rate experiment."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import pandas as pd
@@ -19,7 +18,7 @@ from mixjax._report import rates_figures as figures
 from mixjax._report.document import Document, Figure, Panel, Section, named, show
 from mixjax._report.rates_info import info_sections, points_table
 from mixjax._report.rates_words import AXES, sampled_words, verdict
-from mixjax._report.regret import regret_figure, regret_sections
+from mixjax._report.regret import on_one_panel, regret_figure, regret_sections
 from mixjax._report.slope_figures import slope_figure
 
 
@@ -115,16 +114,7 @@ def single_panels(
             slopes = slopes if slopes.empty else slopes[slopes[key] == wanted]
     by_family = [figures.eta_figure(rates, "eta_n")] if rates.eta_n.notna().any() else []
     if regret := regret_figure(result, rates):
-        series = [
-            dataclasses.replace(s, label=s.label and f"{panel.title}: {s.label}", colour=k // 2)
-            for k, (panel, s) in enumerate(
-                (panel, s) for panel in regret.panels for s in panel.series
-            )
-        ]
-        joined = dataclasses.replace(regret.panels[0], series=series, title="")
-        by_family.append(
-            dataclasses.replace(regret, panels=[joined]) if regret.panels[1:] else regret
-        )
+        by_family.append(on_one_panel(regret))
     if rates.family.nunique() > 1:
         rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
         drawn = [figures.overlay_figure(rates)]

@@ -1,5 +1,7 @@
 """The part of a rate experiment's report that is about learners: regret itself, and its exponent."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from mixjax._records.rates import RatesRecord, SlopeRow
@@ -41,6 +43,18 @@ def regret_figure(result: RatesRecord, rates: pd.DataFrame) -> Figure | None:
         "Dotted lines are exact values, where they exist."
     )
     return Figure("regret", caption, panels, share_y=True) if panels else None
+
+
+def on_one_panel(regret: Figure) -> Figure:
+    """With every family on the same axes. A learner's curve and its exact values share a colour."""
+    if len(regret.panels) == 1:
+        return regret
+    curves = [(panel.title, series) for panel in regret.panels for series in panel.series]
+    joined = [
+        replace(series, label=series.label and f"{family}: {series.label}", colour=k // 2)
+        for k, (family, series) in enumerate(curves)
+    ]
+    return replace(regret, panels=[replace(regret.panels[0], series=joined, title="")])
 
 
 def regret_sections(result: RatesRecord, rates: pd.DataFrame) -> list[Section]:

@@ -9,6 +9,7 @@ from scipy import optimize, special, stats
 
 import mixjax
 from mixjax._analysis.ensemble import _folds, ensemble_of
+from mixjax._analysis.subject import Timing
 from mixjax._api.analysis import read_subject
 from mixjax._comparison.differences import Dependence
 
@@ -20,7 +21,7 @@ def noisy_pair(rng, n=500):
 
 def ensemble(source, **keys):
     """``analyze(...).ensemble``, without the rest of the analysis."""
-    subject = read_subject(source, keys, None, False)
+    subject = read_subject(source, keys, None, Timing(serial=False))
     risks = np.average(subject.losses, axis=0, weights=subject.masses)
     return ensemble_of(subject, int(risks.argmin()), risks.min(), 0.05, 0)
 

@@ -10,7 +10,7 @@ from scipy.optimize import linprog, minimize_scalar
 
 import mixjax
 from mixjax._analysis.grouping import grouping_of
-from mixjax._analysis.subject import AnalysisSettings, subject_of
+from mixjax._analysis.subject import AnalysisSettings, Timing, subject_of
 
 
 def patients(rng):
@@ -42,7 +42,7 @@ def test_shuffled_labels_are_seldom_named():
         frame = patients(rng)
         frame["the patient"] = rng.permutation(frame["the patient"].to_numpy())
         table = mixjax.read_table(frame)
-        subject = subject_of(table, None, False, None)
+        subject = subject_of(table, None, Timing(serial=False), None)
         named += grouping_of(subject, mixjax.compare(table.losses), settings) is not None
     assert named <= 3
 

@@ -8,7 +8,7 @@ from scipy import signal
 
 import mixjax
 from mixjax._analysis.over_time import drift_of
-from mixjax._analysis.subject import subject_of
+from mixjax._analysis.subject import Timing, subject_of
 from tests.simulations import MONITORED, first_drop, forecast_losses
 
 
@@ -117,6 +117,6 @@ def test_a_stationary_leader_is_seldom_said_to_have_faded(horizon):
     rng, said = np.random.default_rng(0), 0
     for _ in range(200):
         table = forecast_losses(rng, horizon)
-        subject = subject_of(mixjax.read_table(table), None, True, None)
+        subject = subject_of(mixjax.read_table(table), None, Timing(serial=True), None)
         said += drift_of(subject, int(table.mean(axis=0).argmin()), 0) is not None
     assert said <= 10

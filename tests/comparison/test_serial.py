@@ -8,6 +8,7 @@ import pytest
 from scipy import fft, stats
 
 import mixjax
+from mixjax._analysis.subject import Timing
 from mixjax._api.analysis import read_subject
 from mixjax._comparison.serial import is_autocorrelated
 from tests.simulations import forecast_losses
@@ -68,7 +69,7 @@ def test_dates_order_the_rows_and_tie_series_together():
         ({"weight": "k"}, "auto"),
         ({"id": "k"}, False),
     ]:
-        assert not read_subject(dated, keys, None, serial).dependence.serial
+        assert not read_subject(dated, keys, None, Timing(serial)).dependence.serial
 
 
 def test_hourly_losses():
