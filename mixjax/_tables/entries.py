@@ -17,13 +17,15 @@ _TRUTH = {"true": "1", "false": "0"}
 _NUMERIC_TYPES = ("floating", "integer", "mixed-integer-float", "boolean")
 # A number with a unit, separators or an error bar, or a spreadsheet's error value.
 _DECORATED = (
-    r"[-+(<>$€£]*[\d ,']*\.?[\d ,']*\d\s*([%$€£)*]+|(±|\+/?-|\\pm).*)?|[\d.]+,\d+|#.*[!?]"
+    r"[-+(<>$]*[\d ,']*\.?[\d ,']*\d\s*([%$)*]+|(±|\+/?-|\\pm).*)?|[\d.]+,\d+|#.*[!?]"
     r"|[-+]?\d*[.,]\d+%?\s*[(\[][^a-zA-Z]*[)\]]\**"
 )
+_PLAIN_MARKS = str.maketrans("\u00a0\u202f\u2009\u2019\u2212€£¥₹", "   '-$$$$")
+"""Spaces between thousands, the Swiss apostrophe, the long minus sign and currencies."""
 _REMEDIES = {
     re.escape(UNCOMPUTED): "That formula has no stored value. Save the file in a spreadsheet.",
     r"#[A-Z/0_]+[!?]": "That is a spreadsheet's error. Correct its formula, or delete the row.",
-    r"[-+]?[0-9.,]*[0-9]": "Set table.decimal=comma or point, and remove any thousands separators.",
+    r"[-+]?[\d., ']*\d": "Set table.decimal=comma or point, and remove any thousands separators.",
     _DECORATED: "Keep the number alone, with no unit or error bar.",
     f"(?i){SUMMARY.pattern}": "That row looks like a summary of the others. Delete it.",
 }
@@ -31,6 +33,7 @@ _REMEDIES = {
 
 def remedy_for(entry: str) -> str | None:
     """For text that stands where a number must, if its form shows the cause."""
+    entry = entry.translate(_PLAIN_MARKS)
     return next((text for form, text in _REMEDIES.items() if re.fullmatch(form, entry)), None)
 
 
@@ -46,7 +49,7 @@ def is_number(entry: str) -> bool:
 
 def is_decorated(entry: str) -> bool:
     """Whether an entry that is no number was meant as one."""
-    return len(entry) < 100 and bool(re.fullmatch(_DECORATED, entry))
+    return len(entry) < 100 and bool(re.fullmatch(_DECORATED, entry.translate(_PLAIN_MARKS)))
 
 
 def without_point_zero(label: str) -> str:

@@ -92,7 +92,7 @@ class Column:
     def labels(self) -> np.ndarray:
         """The text, which no row may lack. "NA" is a label like any other."""
         labels = self.text.str.normalize("NFC").to_numpy(object)
-        self.refuse(labels == "", "Every row needs a label there. Fill it in.")
+        self.refuse(labels == "", "Fill in its label, or delete the row if it is no example.")
         return labels
 
 

@@ -123,6 +123,22 @@ def test_what_never_passes_as_data(tmp_path, text, message):
         read_text(tmp_path, text)
 
 
+@pytest.mark.parametrize(
+    ("entry", "remedy"),
+    [
+        ("1 234,5", "thousands"),
+        ("1\u00a0234,5", "thousands"),
+        ("\u22121\u202f234", "thousands"),
+        ("1\u2019234.5", "thousands"),
+        ("1\u00a0234,5\u00a0€", "no unit"),
+        ("¥1200", "no unit"),
+    ],
+)
+def test_a_model_with_formatted_numbers_is_not_taken_for_labels(tmp_path, entry, remedy):
+    with pytest.raises(InputError, match=f"Row 2, column 'b'.*{remedy}"):
+        read_text(tmp_path, f"a;b;c\n1;{entry};2\n3;{entry};4\n7;{entry};9\n")
+
+
 def test_headers_that_are_blank_or_numbers(tmp_path):
     blank = read_text(tmp_path, "a,,c\n0.5,1,2\n3,4,5\n")
     assert blank.names == ("a", "column_1", "c")
