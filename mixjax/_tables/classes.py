@@ -44,7 +44,7 @@ def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
         return {}
     labels = set(map(without_point_zero, frame.keyed("target").distinct)) - {"", "NA", "NaN"}
     free = frame.free
-    if not 2 <= len(labels) <= 2 * len(free):
+    if not 1 <= len(labels) <= 2 * len(free):
         return {}
     found = {label: _models_with(label, free) for label in sorted(labels)}
     lacking = [label for label in found if not found[label]]
@@ -59,9 +59,9 @@ def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
         fitting = [name for name in complete if re.match(re.escape(name) + _SEPARATOR, column.name)]
         if model := max(fitting, key=len, default=None):
             models.setdefault(model, {})[without_point_zero(column.name[len(model) + 1 :])] = column
-    if len(labels) == 2 and models:  # model_0 and model_1 may just as well be two models
-        totals = sum(column.values for column in next(iter(models.values())).values())
-        return models if np.nanmax(np.abs(totals - 1)) < 0.02 else {}
+    if len(labels) <= 2 and models:  # model_0 and model_1 may just as well be two models
+        first = [column.values for column in next(iter(models.values())).values()]
+        return models if len(first) > 1 and np.nanmax(np.abs(sum(first) - 1)) < 0.02 else {}
     return models
 
 

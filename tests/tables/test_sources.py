@@ -59,6 +59,20 @@ def test_a_class_with_no_column_is_named():
         read_table(table, target="y", loss="log")
 
 
+@pytest.mark.parametrize("classes", [("cat", "dog", "eel"), (0, 1, 2)])
+def test_class_probabilities_on_the_rows_of_one_class(classes):
+    rows = np.array([[0.1, 0.7, 0.2], [0.3, 0.5, 0.2]])
+    table = {f"m_{label}": rows[:, k] for k, label in enumerate(classes)}
+    found = read_table(table | {"y": [classes[1]] * 2}, target="y", loss="log")
+    assert found.names == ("m",)
+    np.testing.assert_allclose(found.losses[:, 0], -np.log([0.7, 0.5]))
+
+
+def test_numbered_models_on_the_rows_of_one_class():
+    table = {"y": [1, 1], "model_1": [0.9, 0.8], "model_2": [0.6, 0.7]}
+    assert read_table(table, target="y", loss="log").names == ("model_1", "model_2")
+
+
 def test_a_parquet_folder_is_one_table(tmp_path):
     pd.DataFrame(SCORES).assign(part=list("aabbb")).to_parquet(
         tmp_path / "t.parquet", partition_cols=["part"]
