@@ -38,12 +38,23 @@ def _models_with(label: str, columns: list[Column]) -> set[str]:
     return {match[1] for column in columns if (match := pattern.fullmatch(column.name))}
 
 
+def _classes(outcome: Column) -> set[str]:
+    return set(map(without_point_zero, outcome.distinct)) - {"", "NA", "NaN"}
+
+
+def has_class_columns(frame: Frame, outcome: Column) -> bool:
+    """Whether some model has a column for each class of ``outcome``."""
+    labels, free = _classes(outcome), frame.free
+    if not 2 <= len(labels) <= len(free):
+        return False
+    return bool(set.intersection(*(_models_with(label, free) for label in labels)))
+
+
 def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
     """For each model, its column for each class. Empty if the table has none."""
     if frame.options.scoring.outcomes != "classes" or frame.options.predictor is not None:
         return {}
-    labels = set(map(without_point_zero, frame.keyed("target").distinct)) - {"", "NA", "NaN"}
-    free = frame.free
+    labels, free = _classes(frame.keyed("target")), frame.free
     if not 1 <= len(labels) <= 2 * len(free):
         return {}
     found = {label: _models_with(label, free) for label in sorted(labels)}
@@ -61,7 +72,8 @@ def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
             models.setdefault(model, {})[without_point_zero(column.name[len(model) + 1 :])] = column
     if len(labels) <= 2 and models:  # model_0 and model_1 may just as well be two models
         first = [column.values for column in next(iter(models.values())).values()]
-        return models if len(first) > 1 and np.nanmax(np.abs(sum(first) - 1)) < 0.02 else {}
+        largest_miss = np.fmax.reduce(np.abs(np.sum(first, axis=0) - 1))  # skips missing rows
+        return models if len(first) > 1 and largest_miss < 0.02 else {}
     return models
 
 

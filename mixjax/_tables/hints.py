@@ -6,7 +6,8 @@ import numpy as np
 
 from mixjax._errors import InputError, listing, quoted
 from mixjax._tables import vocabulary as names
-from mixjax._tables.entries import is_whole
+from mixjax._tables.classes import has_class_columns
+from mixjax._tables.entries import is_number, is_whole
 from mixjax._tables.frame import LABELS, Column, Frame, codes_of, names_of
 from mixjax._tables.options import key_text
 from mixjax._tables.roles import are_metrics
@@ -38,6 +39,8 @@ def _loss_keys(frame: Frame, outcome: Column) -> str:
     """The loss that suits an outcome."""
     if levels := frame.having("level"):
         return f"table.loss=pinball table.level={key_text(levels[0].name)}"
+    if has_class_columns(frame, outcome):
+        return "table.loss=brier"
     if outcome.is_text.any():
         return "table.loss=zero_one"
     known = np.unique(outcome.values[~np.isnan(outcome.values)])
@@ -56,12 +59,15 @@ def kind_named(name: str) -> str | None:
 
 def value_keys(frame: Frame, columns: list[Column]) -> str:
     """The keys that say which of ``columns`` holds the values, and what those are."""
-    measure = min(names_of(columns), key=lambda n: not names.MEASURE.match(n), default="COLUMN")
+    ranked = sorted(names_of(columns), key=lambda n: (not names.MEASURE.match(n), is_number(n)))
+    measure = ranked[0] if ranked else "COLUMN"
     keys, options = [f"table.value={key_text(measure)}"], frame.options
     if metrics := frame.having("metric"):
         measure, where = _one_metric(metrics[0])
         keys += [where] if len(metrics[0].distinct) > 1 else []
-    if outcomes := [frame[options.target]] if options.target else frame.having("outcome"):
+    # Values that are named as a loss or a score have been compared with the outcome already.
+    outcomes = [] if kind_named(measure) else frame.having("outcome")
+    if outcomes := [frame[options.target]] if options.target else outcomes:
         keys.append(f"table.target={key_text(outcomes[0].name)}")
         keys += [] if options.loss else [_loss_keys(frame, outcomes[0])]
     elif not options.kind:
@@ -127,9 +133,9 @@ def _refuse_rows_of_predictors(frame: Frame) -> None:
         return
     model, ids, values = found
     # Rows that share a named id may be one example. A repeat's refusal leaves that to the user.
-    if named := [c for c in ids if names.ID.plain.match(c.name)]:
+    if named := [c for c in ids if names.ID.plain.match(c.name) and c.role.kind != "level"]:
         ids = [c for c in ids if c in named or c.role.kind == "time"]
-    listed = key_text([c.name for c in ids if c.role.kind not in ("metric", "level")])
+    listed = key_text([c.name for c in ids if c.role.kind not in ("metric", "level")] or ["COLUMN"])
     remedy = f"table.predictor={key_text(model.name)} table.id={listed} {value_keys(frame, values)}"
     shape = f"Each example recurs with the values of {model.name!r}"
     # `ridge_loss` names a model, and a bare `loss` none.
@@ -153,10 +159,13 @@ def _refuse_columns_of_metrics(frame: Frame) -> None:
         return
     sizes = [np.ma.masked_invalid(abs(own[0].values)).mean() for own in by_metric.values()]
     scores = [metric for metric in by_metric if names.SCORE.match(metric)]
-    if max(sizes) > _OTHER_SCALE * min(sizes) or len(scores) > 1:
+    is_grid = min(map(len, by_metric.values())) > 1
+    if max(sizes) > _OTHER_SCALE * min(sizes) or len(scores) > 1 or (scores and is_grid):
         problem = f"The columns hold different metrics ({listing(by_metric)}), and cannot compete."
         if len(most := max(map(names_of, by_metric.values()), key=len)) > 1:
-            raise InputError(f"{problem} Keep one metric, as with table.columns={key_text(most)}.")
+            kind = " table.kind=score" if kind_named(most[0]) == "score" else ""
+            keys = f"table.columns={key_text(most)}{kind}"
+            raise InputError(f"{problem} Keep one metric, as with {keys}.")
         otherwise = "If the columns are models, name them in table.columns."
         raise InputError(f"{problem} This looks like a summary. {_PER_EXAMPLE} {otherwise}")
     if sum(map(len, by_metric.values())) == len(predictors):
@@ -182,14 +191,35 @@ def _require_a_suitable_loss(frame: Frame, outcome: Column) -> None:
         raise InputError(f"Predictions need both table.target and table.loss. These suit {suited}.")
     for column in frame.having("level"):
         if options.level is None and (options.loss == "pinball" or len(column.distinct) > 1):
-            raise InputError(f"Column {column.name!r} holds quantile levels, so set {suited}.")
+            otherwise = "If it is a predictor, name the predictors in table.columns."
+            raise InputError(
+                f"Column {column.name!r} holds quantile levels. Set {suited}. {otherwise}"
+            )
+
+
+def _refuse_predicted_classes(frame: Frame, outcome: Column) -> None:
+    """A column of named classes may be the outcome, or may just label the rows of losses."""
+    predictors, found = (
+        frame.having("predictor"),
+        f"Column {outcome.name!r} looks like the outcome.",
+    )
+    keys = f"table.target={key_text(outcome.name)}"
+    if not predictors or has_class_columns(frame, outcome):
+        otherwise = f"If it only labels the rows, set table.id={key_text([*frame.options.id, outcome.name])}."
+        raise InputError(f"{found} Set {keys} {_loss_keys(frame, outcome)}. {otherwise}")
+    if len(outcome.distinct) == 2 and not any(
+        np.any(abs(c.values - 0.5) > 0.5) for c in predictors
+    ):
+        remedy = f"write it as 1 and 0, and set {keys} table.loss=brier"
+        frame.notes.append(f"{found} If the others are its probabilities, {remedy}.")
 
 
 def _refuse_doubtful(frame: Frame, column: Column) -> None:
     kind, doubt, key = column.role
     if not doubt or (kind == "level" and frame.having("outcome")):  # the outcome's hint has both
         return
-    leave = f"it out with table.id={key_text([*frame.options.id, column.name])}."
+    alike = [c.name for c in frame if c.role == column.role] if key == "id" else [column.name]
+    leave = f"it out with table.id={key_text([*frame.options.id, *alike])}."
     remedy = f"Leave {leave}"
     if key not in ("id", "level", *frame.options.keyed):
         loss = f" {_loss_keys(frame, column)}" if kind == "outcome" else ""
@@ -209,3 +239,7 @@ def refuse_misreadings(frame: Frame) -> None:
         _require_a_suitable_loss(frame, frame[frame.options.target])
     for column in frame if frame.options.finds_predictors else []:
         _refuse_doubtful(frame, column)
+    if frame.options.finds_predictors and frame.options.target is None:
+        for column in frame.free:
+            if column.is_text.any() and names.OUTCOME.fit([column.name]):
+                _refuse_predicted_classes(frame, column)

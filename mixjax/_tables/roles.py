@@ -9,7 +9,7 @@ from mixjax._errors import quoted
 from mixjax._tables import vocabulary as names
 from mixjax._tables.entries import is_decorated, is_whole
 from mixjax._tables.frame import LABELS, PREDICTOR, Column, Frame, Role, names_of
-from mixjax._tables.times import could_be_times, keeps_time
+from mixjax._tables.times import could_be_times, mark_numbered_times
 from mixjax._tables.totals import COMPARED, statistic_of
 
 _FEWEST_ROWS, _MOST_ROWS, _MOST_AGGREGATES = 8, 2000, 8
@@ -59,10 +59,8 @@ _OUTCOME = Role("outcome", "the true outcome", "target")
 _MAYBE_THE_OUTCOME = _Clue(names.Names(suggestive=names.OUTCOME.suggestive), _OUTCOME)
 _CLUES_TO_LABELS = [
     _Clue(names.LEVEL, Role("level", "quantile levels", "level"), _are_levels),
-    _Clue(names.DATE, Role("time"), lambda values: is_whole(values) and values.min() >= 10_000),
-    _Clue(names.TIME, Role("time"), keeps_time),
     _Clue(names.ID, Role("id"), lambda v: _are_distinct_and_whole(v) or bool(np.isnan(v).all())),
-    _Clue(names.ID, _RUNNING_ID, is_whole),
+    _Clue(names.ID, _RUNNING_ID, lambda values: is_whole(values[~np.isnan(values)])),
     _Clue(names.Names(names.COUNTER.plain), Role("id"), _counts_up),
     _Clue(names.COUNTER, Role("id", "a counter"), is_whole, _counts_up),
 ]
@@ -82,9 +80,11 @@ _CLUES = [
 def _holds_labels(column: Column, is_first: bool) -> bool:
     """Whether a column with text holds words or codes, and not measurements of which some are faulty."""
     words, numbers = column.text[column.is_text], column.values[~np.isnan(column.values)]
-    if is_decorated(words.iloc[0]) and not names.TIME.plain.match(column.name):
+    if is_decorated(words.iloc[0]) and not names.TIME.suggestive.match(column.name):
         return False
     if not len(numbers) or names.ID.plain.match(column.name) or names.MODEL.match(column.name):
+        return True
+    if is_whole(numbers) and column.text[~column.is_text].str.match(r"0\d").any():  # codes, as 06
         return True
     if not is_first or np.any(numbers != numbers.round(1)):
         return False
@@ -98,16 +98,23 @@ def are_metrics(labels: Sequence[str]) -> bool:
     return sum(bool(names.METRIC.fullmatch(label)) for label in labels) >= max(2, len(labels) / 2)
 
 
+def _holds_metrics(column: Column) -> bool:
+    labels = column.distinct[:50]
+    if names.METRIC_COLUMN.suggestive.match(column.name):
+        return any(map(names.METRIC.search, labels))
+    return bool(names.METRIC_COLUMN.plain.match(column.name)) or are_metrics(labels)
+
+
 def _role_of_label(column: Column) -> Role:
     """For a column that is known to be no predictor."""
     if not column.is_text.any():
         if names.LEVEL.plain.match(column.name) and _are_levels(column.values):
             return Role("level")
-        is_time = names.TIME.plain.match(column.name) and is_whole(column.values)
+        is_time = names.TIME.suggestive.match(column.name) and is_whole(column.values)
         return Role("time" if is_time else "id")
     if names.MODEL.match(column.name):
         return Role("model")
-    if names.METRIC_COLUMN.match(column.name) or are_metrics(column.distinct[:50]):
+    if _holds_metrics(column):
         return Role("metric")
     if could_be_times(column):
         return Role("time")
@@ -189,9 +196,10 @@ def _notes_on_suspects(predictors: list[Column], clues: list[_Clue]) -> Iterator
             yield f"{column.name!r} is unlike the other columns. {remedy}"
 
 
-def _assign_to_numbers(columns: list[Column], has_target: bool) -> list[str]:
+def _assign_to_numbers(columns: list[Column], frame: Frame) -> list[str]:
     notes: list[str] = []
-    has_edges = _mark_edges(columns, notes)
+    has_target, has_edges = frame.options.target is not None, _mark_edges(columns, notes)
+    mark_numbered_times(_predictors(columns), [frame.keyed("target")] if has_target else [])
     for column in _predictors(columns):
         column.role = _role_of_numbers(column, _CLUES_TO_LABELS, stands_out=False)
     columns = _predictors(columns)  # an id is no yardstick for the others
@@ -200,8 +208,11 @@ def _assign_to_numbers(columns: list[Column], has_target: bool) -> list[str]:
     ignored += [_MAYBE_THE_OUTCOME] if has_target else []
     clues = [clue for clue in _CLUES if clue not in ignored]
     unlike = _unlike_the_rest(columns)
+    # Forecasting libraries call the outcome y, beside the dates in ds or beside a column of models.
+    has_y = len(columns) > 1 and ("ds" in frame.columns or bool(frame.having("model")))
     for column in columns:
         is_outcome = has_edges and bool(names.OUTCOME.suggestive.search(column.name))
+        is_outcome = is_outcome or (has_y and column.name == "y")
         column.role = _role_of_numbers(column, clues, stands_out=column in unlike or is_outcome)
         if column.role == PREDICTOR and _is_running(column.values):
             column.role = _RUNNING_ID
@@ -228,7 +239,7 @@ def assign_roles(frame: Frame) -> list[str]:
             column.role = Role("id") if _are_distinct_and_whole(column.values) else _RUNNING_ID
         elif options.guess and not has_text:
             numeric.append(column)
-    notes = _assign_to_numbers(numeric, options.target is not None)
+    notes = _assign_to_numbers(numeric, frame)
     chosen = set() if options.predictor else set(options.columns)
     for column in frame.free:
         if column.name in chosen:

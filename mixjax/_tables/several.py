@@ -48,13 +48,14 @@ def _one_file(path: Path, options: ReadOptions) -> Frame:
     frame = open_file(path, options)
     if not isinstance(frame, Frame):
         raise InputError("An array has no ids to match examples by. Save it as CSV or Parquet.")
-    frame = frame.without(column for column in frame if not column.has_header).wanted_rows()
+    frame = frame.wanted_rows()
     frame.require(options.named)
     if options.value:
         return frame
     classes = set(frame[options.target].distinct if options.target else [])
-    predicted = [column for column in frame.free if classes & set(column.text[column.is_text])]
-    candidates = predicted or [c for c in frame.free if not c.is_text.any()] or frame.free
+    headed = [column for column in frame.free if column.has_header]
+    predicted = [column for column in headed if classes & set(column.text[column.is_text])]
+    candidates = predicted or [column for column in headed if not column.is_text.any()] or headed
     if len(candidates) != 1:
         assign_roles(frame)
         raise InputError(
@@ -74,6 +75,7 @@ def _agree(a: Column, b: Column) -> bool:
 def _shared_id(files: list[Frame], shared: list[str], options: ReadOptions) -> str:
     """What to match rows by: a column that tells them apart, or else their order if the targets agree."""
     others = [name for name in shared if name not in options.named]
+    others = [name for name in others if files[0][name].has_header] or others  # or else the index
     ids = [name for name in others if ID.plain.match(name)]
     if len(others) == 1:  # it is a second measurement if the files have few values in common
         a, b = (set(file[others[0]].distinct) for file in (files[0], files[-1]))

@@ -25,19 +25,19 @@ class Names(NamedTuple):
 OUTCOME = Names(
     _whole(
         "(true|actual|gold|ground|observed|class)~?(label|class|truth|value|y)s?"
-        "|target|label|y_true|y_test|truth|observed|actual"
+        "|target|label|y_true|y_test|truth|observed|actual|oracle_value"
     ),
     _whole("y|class|outcome|gold|true|obs|(.*[^a-z])?(label|target|truth)s?"),
 )
 ID = Names(
     _whole(r"(.*~)?(id|idx|index)|row|obs|observation|example|item|no\.?|#|level_0|.*(?-i:[a-z]I)d")
 )
-DATE = Names(_whole("(.*~)?(date|datetime|timestamp)(~.*)?|ds"))
-TIME = Names(
-    _whole("(.*~)?(date|time|datetime|timestamp|ds|hour|day|week|month|quarter|year|period)(~.*)?")
-)
+CALENDAR = ("year", "quarter", "month", "week", "day", "hour")
+_TIMES = "|".join(["date|time|datetime|timestamp|ds|period", *CALENDAR])
+DATE = _whole("(.*~)?(date|datetime|timestamp)(~.*)?|ds")
+TIME = Names(_whole(_TIMES), _whole(f"(.*~)?({_TIMES})(~.*)?"))
 COUNTER = Names(
-    _whole("(global~?|_)?step|epoch|iter(ation)?|trial"),
+    _whole("(global~?|_)?step|epoch|iter(ation)?|trial|cutoff|horizon"),
     _word("steps?|epochs?|iter(ation)?s?|trial|round|batch"),
 )
 GROUP = Names(_whole("cluster|group|fold|seed|subject"))
@@ -54,10 +54,10 @@ COST = Names(
 RANK = Names(_whole("rank|rank~test.*"), _word(r"(?<!low.)(?<!full.)rank(ing)?(?![ _.=-]*\d)"))
 SPREAD = Names(suggestive=_word("std|sd|se|sem|stdev|stderr|var|variance|ci"))
 
-MODEL = _whole("(model|predictor|method|system|algorithm|estimator)s?(~?(name|id))?")
-METRIC_COLUMN = _whole("(metric|measure)s?(~?name)?")
+MODEL = _whole(r"(\.?model|predictor|method|system|algorithm|estimator)s?(~?(name|id))?")
+METRIC_COLUMN = Names(_whole("~?metrics?(~?name)?"), _whole("measures?(~?name)?"))
 _LOSSES = "r?mse|rmsle|rmsse|mae|[sw]?mape|wape|mase|crps|wis|nll|log~?loss|brier|huber|pinball"
-_SCORES = "accuracy|precision|recall|specificity|auc|auroc|r2|bleu|rouge"
+_SCORES = "accuracy|precision|recall|specificity|auc|auroc|r2|r~?sq(uared)?|bleu|rouge"
 KINDS = {
     None: _word("neg|negative|minus"),
     "loss": _word(f"loss(es)?|errors?|err|{_LOSSES}"),

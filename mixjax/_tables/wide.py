@@ -8,7 +8,8 @@ import pandas as pd
 from mixjax._errors import InputError, listing, quoted
 from mixjax._tables import vocabulary
 from mixjax._tables.convert import score
-from mixjax._tables.frame import INDEX, LABELS, Frame, column_of, frame_of, names_of
+from mixjax._tables.entries import is_whole
+from mixjax._tables.frame import INDEX, LABELS, Column, Frame, column_of, frame_of, names_of
 from mixjax._tables.options import ReadOptions
 from mixjax._tables.parsed import ParsedTable
 from mixjax._tables.roles import assign_roles
@@ -40,6 +41,14 @@ def read_wide(frame: Frame) -> ParsedTable:
     return score(frame, predictors)
 
 
+def _is_no_example(statistic: Column) -> bool:
+    """Examples may have any name and any scale, so this takes more evidence than it does for a model."""
+    name = statistic.name
+    is_rank = vocabulary.RANK.plain.match(name) and is_whole(statistic.values)
+    describes_others = vocabulary.AGGREGATE.search(name) or vocabulary.EDGE.match(name)
+    return bool(is_rank or describes_others or vocabulary.COST.plain.match(name))
+
+
 def transposed(frame: Frame) -> Frame:
     """Turn a frame with one row per predictor. The first id whose labels all differ names them."""
     options, first = frame.options, next(iter(frame))
@@ -52,10 +61,14 @@ def transposed(frame: Frame) -> Frame:
         if vocabulary.ID.plain.match(first.name) or not first.has_header or first.is_text.any():
             ids.append(first)
     labels = min(ids, key=lambda column: column.has_repeats, default=frame.index)
-    # With so few rows, only a statistic's values are evidence enough against a column.
-    left_out = [name for name in names_of(frame.having("statistic")) if name not in options.where]
+    suspects = [c for c in frame.having("statistic") if c.name not in options.where]
+    left_out = names_of(filter(_is_no_example, suspects))
     if left_out:
-        frame.notes.append(f"Left out, as no examples: {quoted(left_out)}.")
+        frame.notes.append(f"Left out, as no examples: {quoted(left_out)}. table.id=[] keeps them.")
+    if kept := [name for name in names_of(suspects) if name not in left_out]:
+        frame.notes.append(
+            f"Kept as examples: {quoted(kept)}. If they are none, add them to table.id."
+        )
     frame.notes.append("Transposed: row numbers below count the file's columns.")
     skipped = {*names_of(ids), *left_out, *options.where}
     examples = {k: c for k, c in enumerate(frame, 1) if c.name not in skipped}
