@@ -186,11 +186,13 @@ def _refuse_rows_of_metrics(frame: Frame) -> None:
 
 
 def _require_a_suitable_loss(frame: Frame, outcome: Column) -> None:
-    options, suited = frame.options, _loss_keys(frame, outcome)
+    options = frame.options
     if options.loss is None:
+        suited = _loss_keys(frame, outcome)
         raise InputError(f"Predictions need both table.target and table.loss. These suit {suited}.")
     for column in frame.having("level"):
         if options.level is None and (options.loss == "pinball" or len(column.distinct) > 1):
+            suited = _loss_keys(frame, outcome)
             otherwise = "If it is a predictor, name the predictors in table.columns."
             raise InputError(
                 f"Column {column.name!r} holds quantile levels. Set {suited}. {otherwise}"

@@ -50,8 +50,9 @@ def mark_numbered_times(columns: list[Column], targets: list[Column]) -> None:
     rest = [c for c in columns if c not in named and not names.ID.plain.match(c.name)]
     others = np.array([column.values for column in [*rest, *targets]])
     others = others[np.isfinite(others)]
+    low, high = others.min(initial=np.inf), others.max(initial=-np.inf)
     for column in named:
-        _mark_time(column, others.min(initial=np.inf), others.max(initial=-np.inf))
+        _mark_time(column, low, high)
     if any(column.name.lower() == "year" and column.role.kind == "time" for column in named):
         for column in named:
             if column.name.lower() in names.CALENDAR and is_whole(column.values):
