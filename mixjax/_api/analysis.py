@@ -14,11 +14,11 @@ from mixjax._engine.call import prepare_call
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import HoldsLosses
 from mixjax._engine.product import Product
-from mixjax._errors import InputError, unknown_key
+from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.settings import plain_dict
-from mixjax._tables.options import TableKeys
+from mixjax._tables.options import TableKeys, require_known_keys
 from mixjax._tables.read import TableSource, read_table
 from mixjax._tables.table import LossTable
 
@@ -64,8 +64,7 @@ def read_subject(
     dtype: np.dtype | None = None,
 ) -> Subject:
     """Whatever ``analyze`` takes, read and checked."""
-    for key in table_keys.keys() - TableKeys.__annotations__:
-        raise unknown_key(key, TableKeys.__annotations__)
+    require_known_keys(table_keys)
     if isinstance(source, LossTable | Problem):
         if table_keys:
             raise InputError(

@@ -65,13 +65,14 @@ def value_keys(frame: Frame, columns: list[Column]) -> str:
     if metrics := frame.having("metric"):
         measure, where = _one_metric(metrics[0])
         keys += [where] if len(metrics[0].distinct) > 1 else []
+    kind = kind_named(measure)
+    outcomes = [frame[options.target]] if options.target else frame.having("outcome")
     # Values that are named as a loss or a score have been compared with the outcome already.
-    outcomes = [] if kind_named(measure) else frame.having("outcome")
-    if outcomes := [frame[options.target]] if options.target else outcomes:
+    if options.target or (outcomes and not kind):
         keys.append(f"table.target={key_text(outcomes[0].name)}")
         keys += [] if options.loss else [_loss_keys(frame, outcomes[0])]
     elif not options.kind:
-        keys.append(f"table.kind={kind_named(measure) or 'loss (or score)'}")
+        keys.append(f"table.kind={kind or 'loss (or score)'}")
     return " ".join(keys)
 
 
@@ -199,20 +200,20 @@ def _require_a_suitable_loss(frame: Frame, outcome: Column) -> None:
             )
 
 
-def _refuse_predicted_classes(frame: Frame, outcome: Column) -> None:
+def _refuse_predicted_classes(frame: Frame, column: Column) -> None:
     """A column of named classes may be the outcome, or may just label the rows of losses."""
-    predictors, found = (
-        frame.having("predictor"),
-        f"Column {outcome.name!r} looks like the outcome.",
-    )
-    keys = f"table.target={key_text(outcome.name)}"
-    if not predictors or has_class_columns(frame, outcome):
-        otherwise = f"If it only labels the rows, set table.id={key_text([*frame.options.id, outcome.name])}."
-        raise InputError(f"{found} Set {keys} {_loss_keys(frame, outcome)}. {otherwise}")
-    if len(outcome.distinct) == 2 and not any(
-        np.any(abs(c.values - 0.5) > 0.5) for c in predictors
-    ):
-        remedy = f"write it as 1 and 0, and set {keys} table.loss=brier"
+    if not (column.is_text.any() and names.OUTCOME.fit([column.name])):
+        return
+    predictors = frame.having("predictor")
+    found = f"Column {column.name!r} looks like the outcome."
+    target = f"table.target={key_text(column.name)}"
+    if not predictors or has_class_columns(frame, column):
+        ids = key_text([*frame.options.id, column.name])
+        otherwise = f"If it only labels the rows, set table.id={ids}."
+        raise InputError(f"{found} Set {target} {_loss_keys(frame, column)}. {otherwise}")
+    could_be_probabilities = not any(np.any(abs(c.values - 0.5) > 0.5) for c in predictors)
+    if len(column.distinct) == 2 and could_be_probabilities:
+        remedy = f"write it as 1 and 0, and set {target} table.loss=brier"
         frame.notes.append(f"{found} If the others are its probabilities, {remedy}.")
 
 
@@ -239,9 +240,10 @@ def refuse_misreadings(frame: Frame) -> None:
     _refuse_rows_of_metrics(frame)
     if frame.options.target is not None:
         _require_a_suitable_loss(frame, frame[frame.options.target])
-    for column in frame if frame.options.finds_predictors else []:
+    if not frame.options.finds_predictors:
+        return
+    for column in frame:
         _refuse_doubtful(frame, column)
-    if frame.options.finds_predictors and frame.options.target is None:
+    if frame.options.target is None:
         for column in frame.free:
-            if column.is_text.any() and names.OUTCOME.fit([column.name]):
-                _refuse_predicted_classes(frame, column)
+            _refuse_predicted_classes(frame, column)

@@ -144,10 +144,14 @@ class ReadOptions:
 _VALIDATOR = TypeAdapter(ReadOptions)
 
 
-def options_of(keys: Mapping[str, object]) -> ReadOptions:
-    """From the keys as a user gives them."""
+def require_known_keys(keys: Mapping[str, object]) -> None:
     for key in keys.keys() - TableKeys.__annotations__:
         raise unknown_key(key, TableKeys.__annotations__)
+
+
+def options_of(keys: Mapping[str, object]) -> ReadOptions:
+    """From the keys as a user gives them."""
+    require_known_keys(keys)
     given = {key: value for key, value in keys.items() if value is not None}
     if given.get("cluster") is False:
         given["may_cluster"] = given.pop("cluster")
