@@ -13,3 +13,10 @@ latent: null    # the log-density of each cluster's own effects: a saved variabl
 params: null    # [NAME, ...] of saved variables, or a file
 warmup: 0       # draws to leave out at the start of each chain
 alpha: 0.05
+
+table:          # how a text file or a workbook is written
+  sep: null
+  decimal: null
+  encoding: null
+  header_row: null
+  sheet: null

@@ -1,4 +1,4 @@
-# Your own table, given as table.path=FILE. Its excess risk decays exponentially.
+# Your own table, given as table.path=FILE with its table.* keys. Its excess risk decays exponentially.
 defaults:
   - override /problem: table
 

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import signal, special
 
 import mixjax
-from mixjax._comparison.anytime import Arrival, Monitor
+from mixjax._comparison.anytime import Monitor
+from mixjax._comparison.dependence import Arrival
 
 
 def forecast_losses(rng, horizon, rows=500, spreads=(1, 1, 1, 1)):
@@ -142,7 +143,8 @@ def first_drop(table, candidate=0, clusters=None, horizon=1, width=None):
 
     Only a look whose evidence is large enough can do so, and each of those is tried in turn.
     """
-    monitor = Monitor(table, np.arange(table.shape[1]), Arrival(clusters, horizon, width), 0.05)
+    steps = np.arange(len(table)) if clusters is None else clusters
+    monitor = Monitor(table, np.arange(table.shape[1]), steps, Arrival(horizon, width), 0.05)
     looks = np.arange(1 if width else 30, monitor.count + 1)
     for dates in horizon * looks[monitor.log_evidence(candidate, looks) >= np.log(20)]:
         rows = slice(dates) if clusters is None else clusters < dates

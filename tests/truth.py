@@ -11,6 +11,8 @@ import mixjax
 
 ROOT = Path(__file__).parents[1]
 SHARED = ROOT.parent / "shared"
+INPUTS = ROOT / "tests" / "inputs"
+"""Made-up files, each of a form in which people really save their tables."""
 
 
 def shared(name):

@@ -5,12 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from mixjax._analysis.ensemble import ensemble_of
-from mixjax._analysis.grouping import grouping_of
 from mixjax._analysis.lower_bound import eta_lower_bound
 from mixjax._analysis.over_time import drift_of, monitoring_of
 from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_anytime, compare_checked
+from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
 from mixjax._engine import tuning
 from mixjax._engine.call import prepare_call
 from mixjax._engine.sharding import active_mesh, describe_devices
@@ -99,15 +98,11 @@ def _comparison(
 ) -> tuple[Comparison | None, Monitoring | None]:
     if not subject.is_sample or len(subject.names) > MAX_PREDICTORS:
         return None, None
-    table, dependence = np.asarray(subject.losses), subject.dependence
-    if subject.arrival:
-        compared, monitor = compare_anytime(
-            table, best, dependence, subject.arrival, settings.alpha
-        )
-        return compared, monitoring_of(monitor, subject.names)
-    return compare_checked(
-        table, subject.row_masses, best, dependence, settings.alpha, settings.seed
-    ), None
+    table, counts = np.asarray(subject.losses), subject.row_masses
+    compared, monitor = compare_checked(
+        table, counts, best, subject.dependence, settings.alpha, settings.seed
+    )
+    return compared, monitoring_of(monitor, subject) if monitor else None
 
 
 @tuning.only_once()
@@ -184,7 +179,6 @@ def run_analysis(
         serial=subject.dependence.serial,
         rate=rate,
         ensemble=ensemble,
-        grouping=grouping_of(subject, compared, settings) if compared and not monitoring else None,
         anytime=monitoring,
         drift=drift_of(subject, best, settings.seed) if compared and not monitoring else None,
         predictors=_predictors(

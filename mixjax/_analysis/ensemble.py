@@ -8,7 +8,7 @@ from scipy.special import stdtrit
 
 from mixjax._analysis.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
 from mixjax._analysis.subject import Subject
-from mixjax._comparison.differences import Dependence
+from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.serial import cosine_count, cosines
 from mixjax._records.analysis import DENSITY_KINDS, Ensemble
 
@@ -71,11 +71,8 @@ def _cross_validate(
     Folds that choose differently overstate how steady that gain is. So the interval is widened to
     hold the lower limit of the gain over ``leader``, the model that the whole table chooses.
     """
-    table, counts, (codes, serial) = (
-        np.asarray(subject.losses),
-        subject.row_masses,
-        subject.dependence,
-    )
+    table, counts = np.asarray(subject.losses), subject.row_masses
+    codes, serial = subject.dependence.codes, subject.dependence.serial
     if (counts.sum() if codes is None else len(np.unique(codes[counts > 0]))) < _FEWEST_UNITS:
         return None, -np.inf, np.inf
     parts, columns = [], np.arange(table.shape[1])

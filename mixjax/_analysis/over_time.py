@@ -5,14 +5,15 @@ import numpy as np
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.anytime import FEWEST_BLOCKS, Monitor
 from mixjax._comparison.compare import compare_checked
-from mixjax._comparison.differences import Dependence
+from mixjax._comparison.dependence import Dependence
 from mixjax._records.analysis import Drift, Monitoring
 
 _PLOTTED, _LOOKS = 8, 200
 _RECENT_SHARES, _FEWEST_DATES, _LEVEL = (1 / 4, 1 / 10), 20, 0.03
 
 
-def monitoring_of(monitor: Monitor, names: tuple[str, ...]) -> Monitoring:
+def monitoring_of(monitor: Monitor, subject: Subject) -> Monitoring:
+    names = subject.names
     horizon, has_range = monitor.arrival.horizon, monitor.arrival.width is not None
     looks, evidence = np.empty(0, int), {}
     if not monitor.is_waiting and monitor.size > 1:
@@ -30,6 +31,7 @@ def monitoring_of(monitor: Monitor, names: tuple[str, ...]) -> Monitoring:
         is_autocorrelated=bool(monitor.is_autocorrelated),
         looks=(horizon * looks).tolist(),
         evidence=evidence,
+        has_unequal_dates=subject.dependence.row_weights is not None,
     )
 
 
@@ -46,7 +48,7 @@ def drift_of(subject: Subject, best: int, seed: int) -> Drift | None:
         leader = int(recent.mean(axis=0, dtype=float).argmin())
         if leader != best:
             level = _LEVEL / len(_RECENT_SHARES)
-            compared = compare_checked(
+            compared, _ = compare_checked(
                 recent, np.ones(len(recent)), leader, dependence, level, seed
             )
             if not compared.plausible[best]:

@@ -6,12 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixjax import losses as loss_functions
-from mixjax._comparison.anytime import Arrival, arrival_of, require_a_single_look
-from mixjax._comparison.differences import Dependence, dependence_of, require_usable_scale
-from mixjax._comparison.serial import is_autocorrelated
+from mixjax._comparison.dependence import Dependence, Timing, dependence_of
+from mixjax._comparison.differences import require_usable_scale
 from mixjax._engine import checks
 from mixjax._engine.call import in_precision, prepare_call
-from mixjax._engine.inputs import LossInput, LossMatrix, unpack
+from mixjax._engine.inputs import LossMatrix, unpack
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import Reading
@@ -27,16 +26,15 @@ class Subject:
     losses: LossMatrix
     names: tuple[str, ...]
     masses: np.ndarray | None
-    """Counts for a sample, and otherwise a population's weights."""
+    """A sample's counts, or the weights that make its dates count equally; or a population's weights."""
     dependence: Dependence
     forecasts: Forecasts | None
     """The targets and predictions behind the losses, which ``reading.kind`` scored."""
     loss_range: tuple[float, float] | None
     reading: Reading
-    groups: dict[str, np.ndarray]
-    """Labels that rows share, and that nothing has used."""
-    arrival: Arrival | None = None
-    """How the rows arrive, if the verdict must hold at every look."""
+    shared_ids: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    dated_ids: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
+    """Ids that could be clusters, and ids that could be times, where the user has said nothing of those."""
 
     @property
     def row_masses(self) -> np.ndarray:
@@ -50,15 +48,6 @@ class Subject:
     @property
     def is_sample(self) -> bool:
         return self.reading.examples is not None
-
-
-@dataclass(frozen=True)
-class Timing:
-    """What the user says of the rows' order in time. ``subject_of`` checks it against the table."""
-
-    serial: object
-    anytime: bool = False
-    horizon: int = 1
 
 
 @dataclass(frozen=True)
@@ -79,39 +68,25 @@ class AnalysisSettings:
 
 
 def _range_of_losses(given: object, losses: np.ndarray, kind: str) -> tuple[float, float]:
-    """Scores may be bounded as they are written, though the losses are their negatives."""
+    """``given`` is the range of the cells as they were written, which need not have been losses."""
     low, high = checks.loss_range(given)
-    if kind in ("score", "log_likelihood") and not low <= losses.min() <= losses.max() <= high:
-        low, high = -high, -low
-    return checks.loss_range((low, high), losses)
-
-
-def _dependence(contents: LossInput, reading: Reading, serial: object) -> Dependence:
-    """Settle ``serial``, and add to the reading's notes whatever the user did not ask for."""
-    if not (isinstance(serial, bool | np.bool_) or serial == "auto"):
-        raise InputError(f"serial is {serial!r}. Give auto, true or false.")
-    if reading.examples is None:
-        if serial != "auto" and serial:
-            raise InputError(
-                "serial describes a sample, but these rows are an exact population. Remove it."
-            )
-        return Dependence()
-    table = np.asarray(contents.losses)
-    if serial != "auto" and serial:
-        return dependence_of(contents, len(table), None, serial=True)
-    why = None
-    if contents.counts is None and contents.clusters is None:
-        if contents.times is not None and serial == "auto":
-            why = "A column holds times"
-        elif is_autocorrelated(table):
-            why = "The differences between predictors are clearly autocorrelated"
-    if why and serial == "auto":
-        reading.notes.append(
-            f"{why}, so the intervals allow for dependence in time. serial=false turns that off."
+    if kind == "likelihood" and low <= 0:
+        raise InputError(
+            f"loss_range starts at {low:g}, but a likelihood near 0 has no bounded loss. Give the least "
+            "likelihood that can occur, or remove loss_range."
         )
-    elif why:
-        reading.notes.append(f"{why}, so with serial=false the intervals are probably too narrow.")
-    return dependence_of(contents, len(table), None, serial=bool(why) and serial == "auto")
+    limits = (low, high)
+    if kind in ("score", "log_likelihood", "likelihood"):
+        limits = (-np.log(high), -np.log(low)) if kind == "likelihood" else (0 - high, 0 - low)
+    if not limits[0] <= losses.min() <= losses.max() <= limits[1]:
+        cells = {"score": -losses, "log_likelihood": -losses, "likelihood": np.exp(-losses)}
+        name = f"{kind}s" if kind in cells else "losses"
+        remedy = (
+            f"That is outside loss_range=({low:g}, {high:g}). Give the true range of the {name}."
+        )
+        is_inside = (losses >= limits[0]) & (losses <= limits[1])
+        checks.require(name, cells.get(kind, losses), is_inside, remedy)
+    return float(limits[0]), float(limits[1])
 
 
 def subject_of(
@@ -134,7 +109,7 @@ def subject_of(
     names = contents.names or tuple(f"column_{k}" for k in range(width))
     if len(set(names)) < width:
         raise InputError("Two predictors have the same name. Give each column its own.")
-    reading, forecasts, groups = Reading(label, "loss", None, None, []), None, {}
+    reading, forecasts = Reading(label, "loss", None, None, []), None
     if isinstance(source, Problem) and (made := source._predictions):
         kinds = [
             name for name in loss_functions.__all__ if getattr(loss_functions, name) is made.loss
@@ -143,7 +118,7 @@ def subject_of(
         forecasts = Forecasts(np.asarray(made.y), np.asarray(made.values, float), np.arange(rows))
     if isinstance(source, LossTable):
         require_usable_scale(source.losses)
-        forecasts, groups = source._forecasts, source._groups if source.clusters is None else {}
+        forecasts = source._forecasts
         examples = rows if source.counts is None else int(source.counts.sum())
         clusters = None if source.clusters is None else len(set(source.clusters))
         is_sample = source.weights is None
@@ -156,21 +131,19 @@ def subject_of(
             source.kind == "zero_one"
             or (source.kind == "score" and bool(np.isin(source.losses, (0, -1)).all())),
         )
-    extent = None if loss_range is None else checks.loss_range(loss_range)
-    if extent and reading.examples is not None:
-        extent = _range_of_losses(extent, np.asarray(losses), reading.kind)
     masses = contents.counts if contents.weights is None else contents.weights
-    if checks.flag("anytime", timing.anytime):
-        if reading.examples is None:
+    if not isinstance(source, LossTable) or reading.examples is None:
+        if timing.anytime or timing.serial is True:
             raise InputError(
-                "anytime describes rows that arrive, but these are an exact population."
+                "serial and anytime describe a sample, but these rows are an exact population. Remove them."
             )
-        clusters_in_order = dependence_of(contents, rows, None, serial=False).codes
-        arrival = arrival_of(source, clusters_in_order, timing.horizon, extent)
-        dependence = dependence_of(contents._replace(times=arrival.codes), rows, None, serial=True)
-        return Subject(
-            losses, names, masses, dependence, forecasts, extent, reading, groups, arrival
-        )
-    require_a_single_look(timing.horizon)
-    dependence = _dependence(contents._replace(losses=losses), reading, timing.serial)
-    return Subject(losses, names, masses, dependence, forecasts, extent, reading, groups)
+        extent = None if loss_range is None else checks.loss_range(loss_range)
+        return Subject(losses, names, masses, Dependence(), forecasts, extent, reading)
+    table = np.asarray(losses)
+    extent = None if loss_range is None else _range_of_losses(loss_range, table, reading.kind)
+    dependence = dependence_of(source, contents._replace(losses=table), timing, loss_range=extent)
+    reading.notes.extend(filter(None, [dependence.remark]))
+    masses = masses if dependence.row_weights is None else dependence.row_weights
+    could_be_timed = timing == Timing() and source.counts is None and source.clusters is None
+    ids = source._shared_ids, source._dated_ids if could_be_timed else {}
+    return Subject(losses, names, masses, dependence, forecasts, extent, reading, *ids)

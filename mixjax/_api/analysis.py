@@ -1,6 +1,5 @@
 """``analyze``: from a table to a verdict."""
 
-import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Unpack
@@ -8,8 +7,10 @@ from typing import TYPE_CHECKING, Literal, Unpack
 import numpy as np
 
 from mixjax._analysis.analysis import run_analysis
-from mixjax._analysis.subject import AnalysisSettings, Subject, Timing, subject_of
+from mixjax._analysis.grouping import require_declared_dependence
+from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.result import Reportable
+from mixjax._comparison.dependence import Timing
 from mixjax._engine.call import prepare_call
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import HoldsLosses
@@ -18,8 +19,8 @@ from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._records.analysis import AnalysisRecord
 from mixjax._records.settings import plain_dict
-from mixjax._tables.options import TableKeys, require_known_keys
-from mixjax._tables.read import TableSource, read_table
+from mixjax._tables.keys import TableKeys, require_known_keys
+from mixjax._tables.read import TableSource, read_for
 from mixjax._tables.table import LossTable
 
 if TYPE_CHECKING:
@@ -75,11 +76,8 @@ def read_subject(
     if isinstance(source, Grid | Product | HoldsLosses):
         with prepare_call(source) as call:
             source = np.asarray(call.matrix())
-    table = read_table(source, **table_keys)
-    if table.kind == "loss" and not table_keys.get("kind") and table.losses.max() < 0:
-        note = "Every cell is negative. If they are log-likelihoods, set table.kind=log_likelihood."
-        table = dataclasses.replace(table, notes=(*table.notes, note))
-    return subject_of(table, loss_range, timing, dtype)
+        table_keys = {"kind": "loss", **table_keys}
+    return subject_of(read_for("analyze", source, table_keys), loss_range, timing, dtype)
 
 
 def analyze(
@@ -101,25 +99,28 @@ def analyze(
         source: anything that ``read_table`` takes, or its result. The rows are a sample unless they
             have weights. The rows of a ``Problem`` are an exact population.
         alpha: the error rate of the intervals and of the bound on eta*.
-        loss_range: ``(low, high)``, known beforehand, for that bound. Scores may give their own.
-        serial: whether the rows are consecutive in time. ``"auto"`` allows for that if a column holds
-            times or the differences are clearly autocorrelated, unless there are clusters or counts.
+        loss_range: ``(low, high)``, known beforehand, for that bound. It is the range of the cells as they
+            stand or, with ``target``, that of the loss.
+        serial: whether the rows are consecutive in time. ``"auto"`` allows for that if the table has a
+            ``time`` or the differences are clearly autocorrelated, unless there are clusters or counts.
         gap_eta: where the best mixture is reported.
         kappa: the exponent of the reported margin.
         seed: for the simulated critical values.
         anytime: whether the rows are in order of arrival, and the intervals must stay valid however
             often they are computed. ``compare`` has the details.
-        horizon: with ``anytime``, how many dates ahead the forecasts were made.
+        horizon: with ``anytime``, how many dates ahead the forecasts were made. With ``issued``, it
+            is at least the table's longest.
         table_keys: the keywords of ``read_table``.
 
     Example:
         >>> import mixjax, pandas as pd
         >>> coin = pd.DataFrame({"heads": [0, 1], "tails": [1, 0], "seen": [1500, 500]})
-        >>> mixjax.analyze(coin, count="seen")
+        >>> mixjax.analyze(coin, kind="loss", count="seen", columns="all")
         Analysis(best='heads', eta_star=1.09861, binding='tails', n_outcomes=2, n_predictors=2)
     """
     settings = AnalysisSettings.checked(gap_eta, alpha, kappa, seed)
-    subject = read_subject(source, table_keys, loss_range, Timing(serial, anytime, horizon))
+    subject = read_subject(source, table_keys, loss_range, Timing.checked(serial, anytime, horizon))
+    require_declared_dependence(subject, settings)
     result = run_analysis(subject, settings)
     config = {
         **result.config,

@@ -8,7 +8,7 @@ from mixjax._api.result import Reportable
 from mixjax._errors import InputError
 from mixjax._records.combination import CombinationRecord, forecast_columns
 from mixjax._records.settings import plain_dict
-from mixjax._tables.options import TableKeys
+from mixjax._tables.keys import TableKeys
 from mixjax._tables.read import TableSource, title_of
 from mixjax.learners._learner import Learner
 
@@ -51,7 +51,7 @@ def combine(
     source: TableSource,
     *,
     learner: Learner | str = "mlpol",
-    horizon: int = 1,
+    horizon: int | None = None,
     forget: float = 1.0,
     outcome_range: Sequence[float] | None = None,
     **table_keys: Unpack[TableKeys],
@@ -62,25 +62,27 @@ def combine(
 
     Args:
         source: a table of forecasts that ``read_table`` takes, with ``target`` and a convex ``loss``.
-            Without a column of dates, each row is one.
+            Without ``time``, each row is one date, in the table's order.
         learner: a ``Learner``; one of ``mlpol``, ``boa``, ``adahedge``, ``squint`` and
             ``follow_the_leader``; or ``aggregating``, Vovk's algorithm for log, Brier or square loss.
-        horizon: a forecast uses only outcomes that are at least this many distinct dates older.
+        horizon: a forecast uses only outcomes that are at least this many distinct dates older. Give
+            this, or the table's ``issued``.
         forget: below 1, what MLpol, Squint or BOA have learned is scaled by this at each date.
         outcome_range: ``(low, high)``, for the aggregating algorithm under square loss.
         table_keys: the keywords of ``read_table``.
 
     Example:
         >>> import mixjax
-        >>> table = {"y": [1, 1, 1, None], "low": [0, 0, 0, 0], "right": [1, 1, 1, 1]}
-        >>> mixjax.combine(table, target="y", loss="square").forecast.tolist()
-        [0.5, 1.0, 1.0, 1.0]
+        >>> table = {"y": [1, 1, 1, None], "low": [0, 0, 0, 0], "near": [0.5, 0.5, 0.5, 0.5]}
+        >>> result = mixjax.combine(table, target="y", loss="square", columns="all", horizon=1)
+        >>> result.forecast.tolist()
+        [0.25, 0.5, 0.5, 0.5]
     """
     from mixjax._sequential.combine import rule_of, run_combine
     from mixjax._sequential.stream import read_stream
 
-    stream = read_stream(source, table_keys)
-    rule = rule_of(stream, learner, horizon, forget, outcome_range)
+    stream = read_stream(source, table_keys, horizon)
+    rule = rule_of(stream, learner, forget, outcome_range)
     result = run_combine(stream, rule, horizon, title_of(source))
     settings = {"learner": result.learner, "outcome_range": outcome_range, "table": table_keys}
     return Combination(**{**vars(result), "config": {**result.config, **plain_dict(settings)}})

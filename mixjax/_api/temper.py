@@ -1,7 +1,7 @@
 """``temper``: from a posterior's log-likelihoods to the power that it should have."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Unpack
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._records.temper import TemperRecord, temper_tables
+from mixjax._tables.keys import FormKeys, keys_of, require_known_keys
 from mixjax._tempering.influence import TemperSettings
 from mixjax._tempering.posterior import Params, arrays_in, posterior_of
 from mixjax._tempering.read import DrawSource, read_draws
@@ -61,6 +62,7 @@ def temper(
     seed: int = 0,
     latent: Numbers | str | None = None,
     warmup: int = 0,
+    **form_keys: Unpack[FormKeys],
 ) -> Tempering:
     """Is this posterior overconfident, and at what power of the likelihood would it not be?
 
@@ -71,7 +73,7 @@ def temper(
     Args:
         log_likelihood: pointwise, as ``[draw, observation]`` or ``[chain, draw, observation]``; the
             dict of NumPyro's ``log_likelihood``; ArviZ's ``InferenceData`` or ``DataTree``, or its
-            ``log_likelihood`` group; or the paths of ``.nc``, ``.npy`` or CSV files.
+            ``log_likelihood`` group; or the paths of ``.nc``, ``.npy``, CSV or xlsx files.
         power: the one that the draws were made at. The log-likelihoods are not multiplied by it.
         params: parameter draws, as an array or by name, to get corrected standard errors. ArviZ's
             data and CmdStan's files bring their own, and a list of names chooses among those.
@@ -85,6 +87,8 @@ def temper(
             The global ``params`` are then judged across clusters, and get wider intervals in place
             of a power.
         warmup: how many draws to leave out at the start of each chain.
+        form_keys: how a file is written, as for ``read_table``: ``sep``, ``decimal``, ``encoding``,
+            ``header_row`` and ``sheet``.
 
     Raises:
         InputError: for a transposed matrix, too few effective draws or observations, a value that is
@@ -93,7 +97,8 @@ def temper(
     settings = TemperSettings.checked(power, alpha, seed)
     warmup = checks.count("warmup", warmup, 0, 2**31)
     shapes = [np.shape(values) for values in arrays_in(params).values()]
-    draws = read_draws(log_likelihood, var_name, shapes)
+    require_known_keys(form_keys, FormKeys.__annotations__)
+    draws = read_draws(log_likelihood, var_name, shapes, keys_of(form_keys))
     try:
         posterior = posterior_of(draws, params, clusters, latent, warmup)
         return Tempering(**vars(run_temper(draws, posterior, settings)))

@@ -7,11 +7,13 @@ from typing import Literal
 import jax
 
 from mixjax._analysis.analysis import STEPS, run_analysis
-from mixjax._analysis.subject import AnalysisSettings, Subject, Timing, subject_of
+from mixjax._analysis.grouping import require_declared_dependence
+from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._api.analysis import read_subject
 from mixjax._app.config import ProblemConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Progress, Work, fingerprints
+from mixjax._comparison.dependence import Timing
 from mixjax._engine import checks
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
@@ -38,7 +40,7 @@ class AnalyzeConfig(ProblemConfig):
 
     @property
     def timing(self) -> Timing:
-        return Timing(self.serial, self.anytime, self.horizon)
+        return Timing.checked(self.serial, self.anytime, self.horizon)
 
 
 def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolver) -> Subject:
@@ -66,6 +68,7 @@ def prepare(config: AnalyzeConfig, runtime: Runtime) -> Work:
         subject = read_subject(
             path, config.table_keys, config.loss_range, config.timing, runtime.dtype
         )
+        require_declared_dependence(subject, settings)
 
     def compute(folder: Path, progress: Progress) -> AnalysisRecord:
         def begin(step: str) -> None:

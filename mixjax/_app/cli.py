@@ -23,13 +23,12 @@ Stochastic mixability: the critical eta of a loss table, and the learning rates 
 Examples:
   mixjax rates experiment=example3
   mixjax rates -m problem.kappa=1,2,inf seed=0,1
-  mixjax analyze losses.csv
-  mixjax analyze elpd.csv table.kind=log_likelihood
-  mixjax analyze long.jsonl table.kind=score table.predictor=model table.value=score table.id=task
+  mixjax analyze losses.csv table.kind=loss table.columns=all
+  mixjax combine sales.csv table.target=y table.loss=square table.time=date table.columns=all horizon=1
   mixjax temper posterior.nc
 
-For analyze, a FILE has one row per example and one column per predictor, unless table.* keys say
-otherwise. Several files, or a folder, hold one predictor each.
+The table.* keys say what a FILE's columns mean. Without them, analyze and combine list the columns
+and show the command to complete. Several files, or a folder, hold one predictor each.
 `mixjax COMMAND --help` lists a command's keys.
 """
 

@@ -16,7 +16,7 @@ from mixjax.learners._learner import Learner
 @dataclass(frozen=True)
 class CombineConfig(TableCommandConfig):
     learner: str | dict[str, Json]
-    horizon: int
+    horizon: int | None
     forget: float
     outcome_range: list[float] | None
 

@@ -8,7 +8,7 @@ import pydantic
 
 from mixjax._errors import InputError
 from mixjax._records.settings import Json
-from mixjax._tables.options import TableKeys
+from mixjax._tables.keys import TableKeys
 from mixjax._tracking.tracker import WandbConfig
 
 

@@ -10,6 +10,7 @@ from mixjax._app.config import CommonConfig
 from mixjax._app.runtime import Runtime
 from mixjax._app.work import Work, fingerprints
 from mixjax._errors import InputError
+from mixjax._tables.keys import FormKeys, keys_of
 from mixjax._tempering.side_files import is_file_name, read_labels, read_side_draws
 
 
@@ -20,6 +21,7 @@ class TemperConfig(CommonConfig):
     var_name: str | None
     clusters: str | None
     alpha: float
+    table: FormKeys
     latent: str | None = None
     params: str | list[str] | None = None
     warmup: int = 0
@@ -30,9 +32,12 @@ def prepare(config: TemperConfig, runtime: Runtime) -> Work:
     if config.path is None:
         raise InputError("Give a FILE: ArviZ's .nc, a .npy array, or a .csv for each chain.")
     files = [config.path] if isinstance(config.path, str) else config.path
-    clusters = None if config.clusters is None else read_labels(Path(config.clusters).expanduser())
+    form = keys_of({key: config.table[key] for key in ("decimal", "encoding")})
+    clusters = (
+        None if config.clusters is None else read_labels(Path(config.clusters).expanduser(), form)
+    )
     params, latent = (
-        read_side_draws(Path(str(given)).expanduser()) if is_file_name(given) else given
+        read_side_draws(Path(str(given)).expanduser(), form) if is_file_name(given) else given
         for given in (config.params, config.latent)
     )
     result = temper(
@@ -45,6 +50,7 @@ def prepare(config: TemperConfig, runtime: Runtime) -> Work:
         seed=config.seed,
         power=config.power,
         alpha=config.alpha,
+        **config.table,
     )
     beside = [str(x) for x in (config.params, config.latent) if is_file_name(x)]
     inputs = fingerprints([*files, *filter(None, [config.clusters]), *beside])

@@ -14,10 +14,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import logsumexp, softmax
 
+from mixjax._comparison.dependence import Arrival
 from mixjax._comparison.serial import is_autocorrelated, lag_one_correlation
-from mixjax._engine import checks
-from mixjax._errors import InputError
-from mixjax._tables.table import LossTable
 
 FEWEST_BLOCKS = 30
 """Without a known range, B is the largest ``|Z|`` so far, and that needs some rows."""
@@ -29,55 +27,14 @@ _RIVALS = 16
 _NEWTON_STEPS = 8
 _OVERLAP = 0.25
 """Neighbouring blocks of h-step errors overlap, and so are correlated by up to this."""
-_RANGES = {"zero_one": 1.0, "spherical": 1.0, "brier": 2.0}
 
 
-class Arrival(NamedTuple):
-    """How the rows arrive."""
-
-    codes: np.ndarray | None
-    """Each row's date or cluster, numbered in order. By default each row is its own."""
-    horizon: int
-    width: float | None
-    """Of the loss's range, if that is known."""
-
-
-def only_dates(dates: dict[str, np.ndarray]) -> str | None:
-    """The name of the one column of dates, for the methods that must know the order of arrival."""
-    if len(dates) > 1:
-        raise InputError(
-            f"The columns {', '.join(map(repr, dates))} all hold dates. Say which is the outcome's, with "
-            "table.time."
-        )
-    return next(iter(dates), None)
-
-
-def arrival_of(
-    source: object,
-    clusters: np.ndarray | None,
-    horizon: int,
-    loss_range: tuple[float, float] | None,
-) -> Arrival:
-    """``clusters`` are codes, and come before a table's dates."""
-    width = None if loss_range is None else loss_range[1] - loss_range[0]
-    if isinstance(source, LossTable):
-        width = width or _RANGES.get(source.kind)
-        if clusters is None and (name := only_dates(source._dates)):
-            clusters = np.unique(source._dates[name], return_inverse=True)[1]
-    return Arrival(clusters, checks.count("horizon", horizon, 1, 2**31), width)
-
-
-def require_a_single_look(horizon: int, loss_range: object = None) -> None:
-    for name, is_given in (("horizon", horizon != 1), ("loss_range", loss_range is not None)):
-        if is_given:
-            raise InputError(f"{name} serves only anytime=True here. Set that, or remove it.")
-
-
-def _blocks(table: np.ndarray, arrival: Arrival) -> np.ndarray:
+def _blocks(table: np.ndarray, steps: np.ndarray, arrival: Arrival) -> np.ndarray:
     """The mean of each date, and then of each whole run of ``horizon`` dates."""
-    if (codes := arrival.codes) is not None:
-        order, sizes = np.argsort(codes, kind="stable"), np.bincount(codes)
-        table = np.add.reduceat(table[order], np.cumsum(sizes) - sizes) / sizes[:, None]
+    order, sizes = np.argsort(steps, kind="stable"), np.bincount(steps)
+    table = table[order]
+    if len(sizes) < len(table):
+        table = np.add.reduceat(table, np.cumsum(sizes) - sizes) / sizes[:, None]
     whole = len(table) // arrival.horizon
     return (
         table[: whole * arrival.horizon]
@@ -120,15 +77,20 @@ def _largest_shift(sums: _Sums, log_total: float, axes: tuple[int, ...]) -> np.n
 
 
 class Monitor:
-    """The evidence in a table whose rows are in order of arrival, among its distinct, finite ``columns``."""
+    """The evidence in a table whose rows arrive in ``steps``, among its distinct, finite ``columns``."""
 
     def __init__(
-        self, table: np.ndarray, columns: np.ndarray, arrival: Arrival, alpha: float
+        self,
+        table: np.ndarray,
+        columns: np.ndarray,
+        steps: np.ndarray,
+        arrival: Arrival,
+        alpha: float,
     ) -> None:
         self.columns, self.arrival, self.alpha = columns, arrival, alpha
         table = table[:, columns]
         table = np.subtract(table, table[:, [table.sum(axis=0).argmin()]], dtype=float)
-        self.blocks = _blocks(table, arrival)
+        self.blocks = _blocks(table, steps, arrival)
         self.count, self.size = self.blocks.shape
         self.is_waiting = self.count < (FEWEST_BLOCKS if arrival.width is None else 1)
         self.leaders = np.argsort(self.blocks.sum(axis=0), kind="stable")[:_RIVALS]

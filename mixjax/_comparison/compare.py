@@ -6,21 +6,22 @@ the intervals that hold whichever of those is b hold for the true best.
 """
 
 import warnings
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Literal
 
 import jax
 import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
-from mixjax._comparison.anytime import Arrival, Monitor, arrival_of, require_a_single_look
-from mixjax._comparison.differences import Dependence, Differences, dependence_of
+from mixjax._comparison.anytime import Monitor
+from mixjax._comparison.dependence import Dependence, Timing, dependence_of
+from mixjax._comparison.differences import Differences
 from mixjax._comparison.maxima import largest_scores
 from mixjax._comparison.sample import observed_best, read_sample
-from mixjax._comparison.serial import is_autocorrelated
 from mixjax._engine import checks
 from mixjax._engine.inputs import Losses
 from mixjax._engine.types import Numbers
+from mixjax._errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -132,7 +133,7 @@ def compare(
     clusters: Numbers | None = None,
     alpha: float = 0.05,
     seed: int = 0,
-    serial: bool = False,
+    serial: bool | Literal["auto"] = "auto",
     anytime: bool = False,
     loss_range: tuple[float, float] | None = None,
     horizon: int = 1,
@@ -151,10 +152,12 @@ def compare(
         alpha: the error rate, at most 0.5.
         seed: for the simulated critical values.
         serial: whether the rows are consecutive in time. For several series, give their shared
-            dates as ``clusters``, in order. Without it, clear autocorrelation is warned of.
+            dates as ``clusters``, in order. ``"auto"`` allows for time if a read table has times or,
+            with a warning, if the differences are clearly autocorrelated. It never overrides clusters
+            or counts.
         anytime: whether the rows are in order of arrival, and the result must stay valid however
-            often it is computed. Each cluster or date is averaged first. "Best" then means least
-            expected loss given the past, on average so far.
+            often it is computed. Each cluster or date is averaged first, so they all count equally.
+            "Best" then means least expected loss given the past, on average so far.
         loss_range: with ``anytime``, ``(low, high)`` as known beforehand. With it and ``horizon=1``
             the error rate is exact. Without it, a large loss not yet seen cannot be allowed for.
         horizon: with ``anytime``, how many dates ahead the forecasts were made.
@@ -165,36 +168,26 @@ def compare(
         >>> mixjax.compare(errors, counts=[12, 10, 78]).plausible.tolist()
         [True, True, False]
     """
-    alpha = checks.alpha(alpha)
-    serial, anytime = checks.flag("serial", serial), checks.flag("anytime", anytime)
+    alpha, timing = checks.alpha(alpha), Timing.checked(serial, anytime, horizon)
+    if loss_range is not None and not timing.anytime:
+        raise InputError("loss_range serves only anytime=True here. Set that, or remove it.")
     table, seen, contents = read_sample(losses, counts, MAX_PREDICTORS)
-    contents = contents._replace(counts=seen if np.any(seen != 1) else None)
-    if anytime:
-        limits = None if loss_range is None else checks.loss_range(loss_range, table)
-        groups = dependence_of(contents, len(table), clusters, serial=False).codes
-        dependence = dependence_of(contents, len(table), clusters, serial=True)
-        arrival = arrival_of(losses, groups, horizon, limits)
-        best = observed_best(table, seen)
-        result, monitor = compare_anytime(table, best, dependence, arrival, alpha, contents.names)
-        if monitor.is_autocorrelated:
-            warnings.warn(
-                "The differences between these predictors are clearly autocorrelated, so none is ruled "
-                f"out. Give a longer horizon, such as {4 * arrival.horizon}.",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        return result
-    require_a_single_look(horizon, loss_range)
-    dependence = dependence_of(contents, len(table), clusters, serial)
-    if dependence.codes is None and contents.counts is None and is_autocorrelated(table):
+    contents = contents._replace(losses=table, counts=seen if np.any(seen != 1) else None)
+    limits = None if loss_range is None else checks.loss_range(loss_range, table)
+    dependence = dependence_of(losses, contents, timing, clusters, limits)
+    masses = seen if dependence.row_weights is None else dependence.row_weights
+    best = observed_best(table, masses)
+    result, monitor = compare_checked(table, masses, best, dependence, alpha, seed)
+    if dependence.remark:
+        warnings.warn(dependence.remark, RuntimeWarning, stacklevel=2)
+    if monitor and monitor.is_autocorrelated:
         warnings.warn(
-            "The differences between these predictors are clearly autocorrelated, so these intervals "
-            "are too narrow. If the rows are consecutive in time, pass serial=True.",
+            "The differences between these predictors are clearly autocorrelated, so none is ruled "
+            f"out. Give a longer horizon, such as {4 * monitor.arrival.horizon}.",
             RuntimeWarning,
             stacklevel=2,
         )
-    best = observed_best(table, seen)
-    return compare_checked(table, seen, best, dependence, alpha, seed, contents.names)
+    return replace(result, names=contents.names)
 
 
 def compare_checked(
@@ -204,28 +197,42 @@ def compare_checked(
     dependence: Dependence,
     alpha: float,
     seed: int,
-    names: tuple[str, ...] | None = None,
-) -> Comparison:
-    """``compare`` on input that has been checked. ``best`` has the smallest mean loss."""
+) -> tuple[Comparison, Monitor | None]:
+    """``compare`` on input that has been checked, and the evidence behind it if the rows arrive.
+
+    ``best`` has the smallest mean loss.
+    """
     pairs = Differences(table, counts, dependence, best)
-    size = len(pairs.columns)
-    if pairs.units < 2:
-        plausible, low = np.ones(size, bool), np.zeros(size)
-        at_least = low
-        high = stderr = needed = np.full(size, np.inf)
-    else:
-        plausible, low, high, at_least, critical = _intervals(pairs, alpha, checks.generator(seed))
+    unknown = stderr = np.full(len(pairs.columns), np.inf)
+    if pairs.units > 1:
         stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
-        mean = pairs.mean[pairs.columns]
-        visible = mean > 1e-9 * stderr
-        ratio = np.divide(stderr, mean, out=np.full(size, np.inf), where=visible)
-        # The critical value of a large sample, as the present degrees of freedom will not last.
-        settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
-        needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
-        needed = np.where(
-            plausible, np.maximum(needed, pairs.total + 1), needed
-        )  # these were too few
-    return _for_all_columns(pairs, best, (plausible, low, high, at_least), stderr, needed, names)
+    if dependence.arrival and dependence.codes is not None:
+        monitor = Monitor(table, pairs.columns, dependence.codes, dependence.arrival, alpha)
+        return _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown), monitor
+    if pairs.units < 2:
+        zeros = np.zeros(len(pairs.columns))
+        return _for_all_columns(
+            pairs, best, (zeros == 0, zeros, unknown, zeros), stderr, unknown
+        ), None
+    *intervals, critical = _intervals(pairs, alpha, checks.generator(seed))
+    needed = _examples_needed(pairs, stderr, critical, intervals[0], alpha)
+    return _for_all_columns(pairs, best, tuple(intervals), stderr, needed), None
+
+
+def _examples_needed(
+    pairs: Differences,
+    stderr: np.ndarray,
+    critical: np.ndarray,
+    plausible: np.ndarray,
+    alpha: float,
+) -> np.ndarray:
+    size, mean = len(pairs.columns), pairs.mean[pairs.columns]
+    ratio = np.divide(stderr, mean, out=np.full(size, np.inf), where=mean > 1e-9 * stderr)
+    # The critical value of a large sample, as the present degrees of freedom will not last.
+    settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
+    needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
+    # For a predictor that is still plausible, the present examples were too few.
+    return np.where(plausible, np.maximum(needed, pairs.total + 1), needed)
 
 
 def _for_all_columns(
@@ -234,7 +241,6 @@ def _for_all_columns(
     intervals: tuple[np.ndarray, ...],
     stderr: np.ndarray,
     needed: np.ndarray,
-    names: tuple[str, ...] | None,
 ) -> Comparison:
     """From results on the distinct columns. One with an infinite loss is out for certain."""
 
@@ -253,25 +259,4 @@ def _for_all_columns(
         plausible=spread(plausible, False),
         examples_needed=spread(needed, pairs.total),
         at_least=spread(at_least, np.inf),
-        names=names,
     )
-
-
-def compare_anytime(
-    table: np.ndarray,
-    best: int,
-    dependence: Dependence,
-    arrival: Arrival,
-    alpha: float,
-    names: tuple[str, ...] | None = None,
-) -> tuple[Comparison, Monitor]:
-    """``compare(anytime=True)`` on input that has been checked, and the evidence behind it."""
-    pairs = Differences(table, np.ones(len(table)), dependence, best)
-    monitor, unknown = (
-        Monitor(table, pairs.columns, arrival, alpha),
-        np.full(len(pairs.columns), np.inf),
-    )
-    stderr = unknown
-    if pairs.units > 1:
-        stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
-    return _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown, names), monitor

@@ -1,53 +1,13 @@
 """Mean differences from the observed best predictor, with their covariance."""
 
-from typing import NamedTuple
-
 import numpy as np
 
+from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.serial import cosine_count, cosines
-from mixjax._engine import checks
-from mixjax._engine.inputs import LossInput
-from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 
 _LARGEST, _SMALLEST = 1e140, 1e-120
 _CACHED_ENTRIES, _PRODUCT_ENTRIES = 2**16, 2**23
-
-
-class Dependence(NamedTuple):
-    """How rows depend on each other."""
-
-    codes: np.ndarray | None = None
-    """Rows with one code may depend on each other in any way. By default each stands alone."""
-    serial: bool = False
-    """Whether the codes count steps in time, of which neighbours may depend on each other too."""
-
-
-def cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
-    """Each label's number, in order of first appearance."""
-    labels = np.asarray(clusters)
-    checks.require_length("clusters", labels, rows, "outcome")
-    codes: dict[object, int] = {}
-    listed = labels.tolist()
-    known = np.array([x is not None and (x == x) is True for x in listed])
-    checks.require("clusters", labels, known, "Give every row a cluster.")
-    return np.array([codes.setdefault(label, len(codes)) for label in listed])
-
-
-def dependence_of(
-    contents: LossInput, rows: int, clusters: Numbers | None, serial: bool
-) -> Dependence:
-    """Explicit ``clusters`` come first. Steps in time are the table's own, or its clusters or rows."""
-    if serial and contents.counts is not None:
-        raise InputError(
-            "Counts have no order in time. With serial or anytime, give one row per observation."
-        )
-    if serial and clusters is None and contents.times is not None:
-        return Dependence(contents.times, serial)
-    clusters = contents.clusters if clusters is None else clusters
-    if clusters is None:
-        return Dependence(np.arange(rows) if serial else None, serial)
-    return Dependence(cluster_codes(clusters, rows), serial)
 
 
 def require_usable_scale(table: np.ndarray) -> None:

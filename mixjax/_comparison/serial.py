@@ -30,16 +30,13 @@ def _persistence(scores: np.ndarray) -> float:
 
 def _rank_scores(table: np.ndarray) -> np.ndarray:
     """The standardised ranks of the closest rivals' differences from the best, where those vary."""
+    from scipy.stats import rankdata
+
     risks = table.mean(axis=0, dtype=float)
     leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
     close = table[-_LONGEST:, leaders]
     differences = np.subtract(close[:, 1:], close[:, :1], dtype=float)
-    ordered = np.sort(differences, axis=0)
-    ranks = np.empty(differences.shape)
-    for k, (column, sorted_column) in enumerate(zip(differences.T, ordered.T, strict=True)):
-        ranks[:, k] = sum(
-            np.searchsorted(sorted_column, column, side) for side in ("left", "right")
-        )
+    ranks = rankdata(differences, axis=0)
     ranks = (ranks - ranks.mean(axis=0))[:, np.ptp(ranks, axis=0) > 0]
     return ranks / ranks.std(axis=0)
 

@@ -116,6 +116,8 @@ class Monitoring:
     """Numbers of dates."""
     evidence: dict[str, list[float]]
     """Its logarithm to base 10 against each of the leaders, at those looks."""
+    has_unequal_dates: bool = False
+    """Whether dates differ in their numbers of rows. Every mean is then a mean of the dates' means."""
 
     @property
     def is_exact(self) -> bool:
@@ -156,6 +158,7 @@ class AnalysisRecord(Run):
     ensemble: Ensemble | None = None
     """None only in format 1."""
     grouping: Grouping | None = None
+    """A condition on a stored verdict. ``analyze`` itself refuses a table that would need one."""
     anytime: Monitoring | None = None
     """None for a single look."""
     drift: Drift | None = None

@@ -1,6 +1,6 @@
 """The result of combining forecasts."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Annotated, Literal, TypeAlias
 
 import numpy as np
@@ -27,13 +27,25 @@ class Expert:
     next_weight: float
 
 
+@dataclass(frozen=True)
+class Series:
+    """The rows that share their ids, with the mean losses of the combination and of the plain average."""
+
+    name: str
+    rows: int
+    mean_loss: float
+    average_loss: float
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class CombinationRecord(Run):
     command: str = "combine"
     source: str
     loss: str
     learner: str
-    horizon: int
+    horizon: int | None
+    issued: str | None = None
+    """The label that holds the date on which each forecast was made."""
     forget: float
     mean_loss: float
     """Over the rows that have an outcome and a forecast."""
@@ -42,6 +54,8 @@ class CombinationRecord(Run):
     versus_average: Literal["better", "worse", "level"]
     is_clear: bool
     """Whether that difference is beyond chance, at 5% and allowing for dependence in time."""
+    series_lost: list[Series] = field(default_factory=list)
+    """Of several series, those on which the average did clearly better, from the worst."""
     best: str
     experts: list[Expert]
     next_weights: dict[str, float]
@@ -71,7 +85,7 @@ class CombinationRecord(Run):
             return type(mine) is type(theirs) and mine == theirs
 
         return isinstance(other, CombinationRecord) and all(
-            same(getattr(self, field.name), getattr(other, field.name)) for field in fields(self)
+            same(getattr(self, own.name), getattr(other, own.name)) for own in fields(self)
         )
 
     @property

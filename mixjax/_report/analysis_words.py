@@ -57,6 +57,8 @@ def reading(result: AnalysisRecord) -> list[str]:
 def which(result: AnalysisRecord) -> Answer:
     (best, *rivals), measure = ranked(result), measure_of(result.reading)
     lead = f"{best.name} has the {measure.best}, {measure.level(best.risk)}."
+    if result.anytime and result.anytime.has_unequal_dates:
+        lead = f"Counting each date or cluster equally, whatever its number of rows, {lead}"
     if not rivals:
         lead += " It is the only predictor."
     elif level := [p.name for p in rivals if p.difference == 0]:

@@ -45,6 +45,13 @@ def _verdict(result: CombinationRecord) -> list[str]:
     )
     if result.versus_average != "level":
         first += " That is beyond chance." if result.is_clear else " That could be chance."
+    if result.series_lost:
+        each = [
+            f"{s.name} ({_against(s.mean_loss, s.average_loss)} the average's loss)"
+            for s in result.series_lost
+        ]
+        link = "But" if result.versus_average == "better" else "And"
+        first += f" {link} it clearly lost on {named(each, 3)}."
     has_gaps = best.rows < np.sum(~np.isnan(result.row_loss))
     own_rows = f" on the {counted(best.rows, 'row')} that it forecast" if has_gaps else ""
     return [
@@ -81,9 +88,7 @@ def _next_section(result: CombinationRecord) -> Section:
     levels = (
         ", averaged over the levels" if result.level is not None and np.ptp(result.level) else ""
     )
-    lines = [
-        f"The weights for the date after the last{levels}: {weight_list(result.next_weights)}."
-    ]
+    lines = [f"The weights for the next forecast{levels}: {weight_list(result.next_weights)}."]
     if result.learner == "aggregating" and result.loss != "log":
         lines.append("This algorithm's forecast is no weighted average of the experts'.")
     if not len(rows):
@@ -104,9 +109,13 @@ def _reading(result: CombinationRecord) -> list[str]:
     lines = [
         f"{result.source}: {counted(len(result.outcome), 'row')} on {order}. The experts are "
         f"{named([expert.name for expert in result.experts], 20)}.",
-        f"Each forecast uses only outcomes at least {counted(result.horizon, 'date')} older. If they were "
-        "made further ahead, raise horizon.",
     ]
+    if result.horizon:
+        lines.append(
+            f"Each forecast uses only outcomes at least {counted(result.horizon, 'date')} older."
+        )
+    if result.issued:
+        lines.append(f"Each forecast uses only outcomes dated up to its {result.issued!r}.")
     if pending := np.isnan(result.outcome).sum():
         lines.append(f"Not scored, having no outcome: {counted(pending, 'row')}.")
     if empty := result.is_empty.sum():

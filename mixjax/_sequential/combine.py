@@ -8,19 +8,22 @@ import numpy as np
 
 from mixjax import learners, losses
 from mixjax._comparison.compare import compare_checked
-from mixjax._comparison.differences import Dependence
+from mixjax._comparison.dependence import Dependence
 from mixjax._engine import checks
 from mixjax._engine.sharding import describe_devices
 from mixjax._errors import InputError
-from mixjax._records.combination import CombinationRecord, Expert
+from mixjax._records.combination import CombinationRecord, Expert, Series
 from mixjax._sequential.aggregating import SUBSTITUTIONS, UNIT, rate_of
 from mixjax._sequential.forecast import Issued, Rule, issue_forecasts
 from mixjax._sequential.hindsight import best_mix_losses, mixed
 from mixjax._sequential.rounds import as_learner
 from mixjax._sequential.stream import Stream
+from mixjax._tables.examples import example_names, row_means
+from mixjax._tables.frame import codes_of
 from mixjax.learners._learner import Learner
 
-_ROUNDING = 1e-12
+_ROUNDING, _ALPHA = 1e-12, 0.05
+_TESTED_SERIES = 20
 _MOST_PERIODS = 4096
 """Beyond this, neighbouring dates are joined for the test against the average, which is as sharp."""
 
@@ -46,7 +49,7 @@ def _outcome_range(stream: Stream, given: Sequence[float] | None) -> tuple[float
         ) from None
     if len(outside := np.flatnonzero((stream.y < low) | (stream.y > high))):
         raise InputError(
-            f"The outcome in row {stream.table.frame.row_numbers[outside[0]]} is "
+            f"The outcome in {stream.table.frame.place(outside[0])} is "
             f"{stream.y[outside[0]]:g}, outside outcome_range=({low:g}, {high:g}). Give the "
             "outcomes' true range."
         )
@@ -56,13 +59,11 @@ def _outcome_range(stream: Stream, given: Sequence[float] | None) -> tuple[float
 def rule_of(
     stream: Stream,
     learner: Learner | str,
-    horizon: int,
     forget: float,
     outcome_range: Sequence[float] | None,
 ) -> Rule:
     forget = checks.between("forget", forget, 1e-6, 1, closed=True)
-    # No outcome is ever learned from at a longer horizon, so the ring need be no larger.
-    slots = min(checks.count("horizon", horizon, 1, 2**31), int(stream.steps.max()) + 2)
+    slots = int(np.max(stream.steps - stream.known)) + 1
     if learner == "aggregating":
         limits = _outcome_range(stream, outcome_range)
         hedge = learners.hedge(rate_of(getattr(losses, stream.scoring.name), limits))
@@ -94,7 +95,7 @@ def _issue(stream: Stream, rule: Rule) -> Issued:
         return issued._replace(weights=np.where(has_advice[:, None], issued.weights, 0))
     is_infinite = stream.losses_of(issued.forecast) == np.inf
     faulty = is_infinite if is_infinite.any() else has_advice & ~is_sound
-    row = stream.table.frame.row_numbers[
+    row = stream.table.frame.rows[
         np.where(faulty, stream.outcomes, np.inf).argmin() if faulty.any() else -1
     ]
     if is_infinite.any():
@@ -128,19 +129,42 @@ def _experts(stream: Stream, row_loss: np.ndarray, next_weights: np.ndarray) -> 
 
 
 def _versus_average(
-    both: np.ndarray, steps: np.ndarray
+    both: np.ndarray, steps: np.ndarray, alpha: float = _ALPHA
 ) -> tuple[Literal["better", "worse", "level"], bool]:
     """From the losses ``[row, 2]`` of the combination and the average. Also whether that is clear."""
     ours, average = both.mean(axis=0)
     if np.isclose(ours, average, rtol=_ROUNDING, atol=0):
         return "level", False
     leader, steps = int(average < ours), steps // (steps.max() // _MOST_PERIODS + 1)
-    # Either could be ruled out, so each gets half of the 5%.
-    compared = compare_checked(both, np.ones(len(both)), leader, Dependence(steps, True), 0.025, 0)
+    # Either could be ruled out, so each gets half of alpha.
+    compared, _ = compare_checked(
+        both, np.ones(len(both)), leader, Dependence(steps, True), alpha / 2, 0
+    )
     return "worse" if leader else "better", not compared.plausible.all()
 
 
-def run_combine(stream: Stream, rule: Rule, horizon: int, source: str) -> CombinationRecord:
+def _series_lost(stream: Stream, row_loss: np.ndarray, average_loss: np.ndarray) -> list[Series]:
+    """The series on which the average did clearly better. A larger series can hide that in the total."""
+    table, is_scored = stream.table, ~np.isnan(row_loss)
+    ids = [
+        c.text[is_scored] for c in table.ids if c.name not in (*table.keys.time, table.keys.level)
+    ]
+    if table.times is None or not ids or not (codes := codes_of(*ids)).any():
+        return []
+    both, steps = np.column_stack([row_loss, average_loss])[is_scored], stream.steps[is_scored]
+    ours, average = row_means(both, codes).T
+    worse = np.flatnonzero((ours > average) & (np.bincount(codes) > 1))
+    shares = (ours - average)[worse] / (np.abs(ours) + np.abs(average))[worse]
+    lost = []
+    for series in worse[np.argsort(-shares, kind="stable")[:_TESTED_SERIES]]:
+        own = codes == series
+        if _versus_average(both[own], steps[own], _ALPHA / len(ours))[1]:
+            name = ", ".join(labels[own].iloc[0] for labels in ids)
+            lost.append(Series(name, int(own.sum()), float(ours[series]), float(average[series])))
+    return lost
+
+
+def run_combine(stream: Stream, rule: Rule, horizon: int | None, source: str) -> CombinationRecord:
     table, issued = stream.table, _issue(stream, rule)
     row_loss = stream.losses_of(issued.forecast)
     average_loss = stream.losses_of(mixed(stream.advice, np.ones(len(table.names))))
@@ -153,11 +177,14 @@ def run_combine(stream: Stream, rule: Rule, horizon: int, source: str) -> Combin
     best = experts[int(np.argmin(behind))]
     both = np.column_stack([row_loss, average_loss])[is_scored]
     versus_average, is_clear = _versus_average(both, stream.steps[is_scored])
+    labels = set(example_names(table)) - {table.keys.level}
+    horizon = None if horizon is None else int(horizon)
     return CombinationRecord(
         source=source,
         loss=stream.scoring.name,
         learner="aggregating" if rule.aggregates_on else rule.learner.__name__,
-        horizon=int(horizon),
+        horizon=horizon,
+        issued=", ".join(table.keys.issued) or None,
         forget=rule.forget,
         mean_loss=float(both[:, 0].mean()),
         baselines={
@@ -167,13 +194,14 @@ def run_combine(stream: Stream, rule: Rule, horizon: int, source: str) -> Combin
         },
         versus_average=versus_average,
         is_clear=is_clear,
+        series_lost=_series_lost(stream, row_loss, average_loss),
         best=best.name,
         experts=experts,
         next_weights={expert.name: expert.next_weight for expert in experts},
         notes=list(table.frame.notes),
         classes=table.classes,
-        labels={column.name: column.text.tolist() for column in table.frame.labels},
-        time=stream.time,
+        labels={c.name: c.text.tolist() for c in table.frame if c.name in labels or c.is_index},
+        time=", ".join(table.keys.time) or None,
         step=stream.steps.astype(float),
         level=stream.levels if stream.scoring.name == "pinball" else None,
         outcome=stream.y.astype(float),
@@ -181,6 +209,6 @@ def run_combine(stream: Stream, rule: Rule, horizon: int, source: str) -> Combin
         row_loss=row_loss,
         average_loss=average_loss,
         weights=issued.weights,
-        config={"horizon": int(horizon), "forget": rule.forget},
+        config={"horizon": horizon, "forget": rule.forget},
         device={**describe_devices(None), "precision": "float64"},
     )

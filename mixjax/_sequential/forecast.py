@@ -1,8 +1,8 @@
 """The combined forecast that could have been made at each date, in one scan over the outcomes.
 
 The learner is given the losses ``loss'(forecast) . advice``, whose regret bounds that against the best
-fixed mix: the gradient trick. A date's losses wait in a ring of ``horizon`` slots until its outcomes
-are known. Each quantile level has a learner of its own.
+fixed mix: the gradient trick. A date's losses wait in a ring of slots until a forecast is made
+that may know its outcomes. Each quantile level has a learner of its own.
 """
 
 from dataclasses import dataclass, field
@@ -31,7 +31,8 @@ class Rule:
 
     learner: Learner
     forget: float
-    horizon: int = field(metadata={"static": True})
+    slots: int = field(metadata={"static": True})
+    """The most dates that wait at one time."""
     aggregates_on: tuple[float, float] | None = field(default=None, metadata={"static": True})
     """The outcomes' range, for Vovk's algorithm. Its learner sees the experts' own losses."""
     finds_its_unit: bool = field(default=False, metadata={"static": True})
@@ -43,7 +44,9 @@ class _Outcome(NamedTuple):
     advice: AnyArray
     """``[level, expert, class]``."""
     step: AnyArray
-    opens_date: AnyArray
+    known_before: AnyArray
+    known: AnyArray
+    """How many dates the forecast before this one could learn from, and how many this one can."""
 
 
 class _Date(NamedTuple):
@@ -106,41 +109,48 @@ def _forecast_and_losses(
     return forecast, jnp.where(awake, linear, 0)
 
 
+def _in_slot(ring: _Date, step: AnyArray) -> _Date:
+    return jax.tree.map(lambda slots: slots[step % len(slots)], ring)
+
+
+def _with_slot(ring: _Date, step: AnyArray, date: _Date) -> _Date:
+    return jax.tree.map(
+        lambda slots, x: lax.dynamic_update_index_in_dim(slots, x, step % len(slots), 0), ring, date
+    )
+
+
 def _scan(rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome) -> tuple[Array, Array]:
     experts = outcomes.advice.shape[2]
     prior, learner = jnp.full(experts, 1 / experts), rule.learner
 
+    def learn_date(step: Array, carry: tuple[_Learned, _Date]) -> tuple[_Learned, _Date]:
+        learned, ring = carry
+        date = _in_slot(ring, step)
+        learned = jax.vmap(lambda own, taught: _learn(rule, own, taught, prior))(learned, date)
+        return learned, _with_slot(ring, step, jax.tree.map(jnp.zeros_like, date))
+
     def one_outcome(
         carry: tuple[_Learned, _Date], outcome: _Outcome
     ) -> tuple[PyTree, tuple[Array, Array]]:
-        learned, ring = carry
-        slot = outcome.step % rule.horizon
-        waiting = jax.tree.map(lambda x: x[slot], ring)
-        known = waiting._replace(rows=waiting.rows * outcome.opens_date)
-        learned = jax.vmap(lambda own, date: _learn(rule, own, date, prior))(learned, known)
+        learned, ring = lax.fori_loop(outcome.known_before, outcome.known, learn_date, carry)
         awake = ~jnp.isnan(outcome.advice).any(axis=2)
         weights = jax.vmap(lambda state, a: announced(learner, state, prior, a))(
             learned.state, awake
         )
         forecast, seen = _forecast_and_losses(rule, scoring, levels, outcome, weights, awake)
         teaches = awake.any(axis=1) & ~jnp.isnan(outcome.y)
-        so_far = jax.tree.map(
-            lambda x: jnp.where(outcome.opens_date, jnp.zeros_like(x), x), waiting
-        )
+        so_far = _in_slot(ring, outcome.step)
         date = _Date(
             so_far.losses + jnp.where(teaches[:, None], seen, 0),
             so_far.rows + teaches,
             so_far.was_present | (awake & teaches[:, None]),
         )
-        ring = jax.tree.map(
-            lambda slots, x: lax.dynamic_update_index_in_dim(slots, x, slot, 0), ring, date
-        )
-        return (learned, ring), (forecast, weights)
+        return (learned, _with_slot(ring, outcome.step, date)), (forecast, weights)
 
     first = jax.vmap(lambda _: _Learned(in_dtype(learner.init(prior), prior.dtype), prior[0] * 0))(
         levels
     )
-    shape = (rule.horizon, len(levels), experts)
+    shape = (rule.slots, len(levels), experts)
     empty = _Date(jnp.zeros(shape), jnp.zeros(shape[:2]), jnp.zeros(shape, bool))
     return lax.scan(one_outcome, (first, empty), outcomes)[1]
 
@@ -161,7 +171,9 @@ def issue_forecasts(stream: Stream, rule: Rule) -> Issued:
     y, steps = np.full(count, np.nan), np.full(count, stream.steps.max() + 1)
     advice[stream.outcomes, level_of], advice[-1] = stream.advice, 1 / stream.advice.shape[2]
     y[stream.outcomes], steps[stream.outcomes] = stream.y, stream.steps
-    outcomes = _Outcome(y, advice, steps, np.diff(steps, prepend=-1) > 0)
+    known = np.full(count, stream.known_next)
+    known[stream.outcomes] = stream.known
+    outcomes = _Outcome(y, advice, steps, np.append(0, known[:-1]), known)
     with precision(True):
         forecast, weights = map(
             np.asarray,

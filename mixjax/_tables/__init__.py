@@ -1,10 +1,11 @@
 """From a user's file or data frame to a named loss matrix.
 
-1. Any source becomes a ``Frame`` of ``Column``s (``files``, ``several``, ``memory``, ``tools``).
-2. Each column gets its role (``roles``, from the names in ``vocabulary``).
-3. Roles that the keys do not describe are refused, with the keys that would (``hints``).
-4. The predictors are scored into a ``ParsedTable`` with gaps (``wide``, ``long`` or ``classes``).
-5. ``finish`` settles the gaps and which rows belong together, and gives a ``LossTable``.
+1. The form is read. Any source becomes a ``Frame`` of named columns (``files``, ``memory``).
+2. The ``keys`` declare what each column means (``meaning``). If they say too little, ``refusal`` asks.
+3. The predictors' cells become losses (``scores``), and the rows get their times (``times``).
+4. The rows of one example are joined (``examples``), which gives a ``ParsedTable`` with its gaps.
+5. ``finish`` settles the gaps, and gives a ``LossTable``.
 
-``layout`` runs the first four steps, which are all that ``combine`` needs.
+``layout`` runs the first four steps, which are all that ``combine`` needs. Along the way, ``doubts``
+checks the values. A check may refuse a table, but it never decides what a column means.
 """

@@ -1,60 +1,55 @@
 """Predictions of classes: their names, or their probabilities in one column per model and class."""
 
 import re
+from typing import TypeAlias
 
 import numpy as np
 
 from mixjax._errors import InputError, listing, quoted
-from mixjax._tables.entries import MISSING, without_point_zero
-from mixjax._tables.frame import Column, Frame, Role, names_of
-from mixjax._tables.parsed import ParsedTable
-from mixjax._tables.roles import assign_roles
+from mixjax._tables.frame import Column, Frame
+from mixjax._tables.keys import Keys, folded, matching
+from mixjax._tables.numbers import MISSING, without_point_zero
+
+ClassColumns: TypeAlias = dict[str, dict[str, str]]
+"""For each model, the name of its column for each class."""
 
 _SEPARATOR = "[ _.:/-]"
+_NO_CLASS = ("", "NA", "NaN")
 
 
-def number_the_classes(frame: Frame) -> None:
-    """Under the 0/1 loss, give a target's named classes codes in every column, and other text -1.
-
-    A column that holds none of them is no prediction.
-    """
-    if frame.options.loss != "zero_one" or not (target := frame.keyed("target")).is_text.any():
-        return
-    classes = {name: k for k, name in enumerate(target.distinct) if name}
-    for column in frame:
-        codes = column.text.map(classes).to_numpy(float)
-        is_other = np.isnan(codes) & ~column.text.str.lower().isin(MISSING).to_numpy()
-        if not np.isnan(codes).all():
-            column.values, column.is_text = np.where(is_other, -1, codes), np.zeros_like(is_other)
-        elif column.name == frame.options.value:
-            found = f"Column {column.name!r} holds none of the classes {quoted(classes)}."
-            raise InputError(f"{found} Spell them as in {target.name!r}.")
-        elif is_other.any():
-            column.role = Role("id")
+def with_class_numbers(frame: Frame, target: str, predictors: list[str]) -> Frame:
+    """For the 0/1 loss: the target's named classes get numbers in every column, and other text -1."""
+    classes = {name: k for k, name in enumerate(frame[target].distinct) if name}
+    numbered = []
+    for name in [target, *predictors]:
+        text = frame[name].text
+        codes = text.map(classes).to_numpy(float)
+        if np.isnan(codes).all():
+            raise InputError(
+                f"Column {name!r} holds none of the classes {quoted(classes)}. Spell them as in "
+                f"{target!r}. If it is no predictor, name it in table.id or table.ignore."
+            )
+        is_other = np.isnan(codes) & ~text.str.lower().isin(MISSING).to_numpy()
+        numbered.append(Column(name, np.where(is_other, -1, codes)))
+    return frame.with_columns(numbered)
 
 
-def _models_with(label: str, columns: list[Column]) -> set[str]:
+def _models_with(label: str, names: list[str]) -> set[str]:
     pattern = re.compile(rf"(.+){_SEPARATOR}{re.escape(label)}(\.0)?")
-    return {match[1] for column in columns if (match := pattern.fullmatch(column.name))}
+    return {match[1] for name in names if (match := pattern.fullmatch(name))}
 
 
-def _classes(outcome: Column) -> set[str]:
-    return set(map(without_point_zero, outcome.distinct)) - {"", "NA", "NaN"}
+def _sum_to_one(frame: Frame, names: list[str]) -> bool:
+    totals = np.sum([frame.numbers_in(name)[0] for name in names], axis=0)
+    return len(names) > 1 and np.fmax.reduce(np.abs(totals - 1)) < 0.02  # fmax skips missing rows
 
 
-def has_class_columns(frame: Frame, outcome: Column) -> bool:
-    """Whether some model has a column for each class of ``outcome``."""
-    labels, free = _classes(outcome), frame.free
-    if not 2 <= len(labels) <= len(free):
-        return False
-    return bool(set.intersection(*(_models_with(label, free) for label in labels)))
-
-
-def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
-    """For each model, its column for each class. Empty if the table has none."""
-    if frame.options.scoring.outcomes != "classes" or frame.options.predictor is not None:
+def class_columns(frame: Frame, keys: Keys, free: list[str]) -> ClassColumns:
+    """The ``MODEL_CLASS`` columns among ``free``. Empty if ``table.columns`` names plain ones."""
+    are_plain = keys.columns and set(map(folded, keys.columns)) <= set(map(folded, free))
+    if keys.target is None or keys.scoring.outcomes != "classes" or are_plain:
         return {}
-    labels, free = _classes(frame.keyed("target")), frame.free
+    labels = set(map(without_point_zero, frame[keys.target].distinct)) - set(_NO_CLASS)
     if not 1 <= len(labels) <= 2 * len(free):
         return {}
     found = {label: _models_with(label, free) for label in sorted(labels)}
@@ -65,45 +60,42 @@ def class_columns(frame: Frame) -> dict[str, dict[str, Column]]:
             "Correct the label, or add its probabilities."
         )
     complete = set.intersection(*found.values())
-    models: dict[str, dict[str, Column]] = {}
-    for column in free:
-        fitting = [name for name in complete if re.match(re.escape(name) + _SEPARATOR, column.name)]
+    models: ClassColumns = {}
+    for name in free:
+        fitting = [model for model in complete if re.match(re.escape(model) + _SEPARATOR, name)]
         if model := max(fitting, key=len, default=None):
-            models.setdefault(model, {})[without_point_zero(column.name[len(model) + 1 :])] = column
+            models.setdefault(model, {})[without_point_zero(name[len(model) + 1 :])] = name
+    if keys.columns and models:
+        chosen = matching("columns", keys.columns, models, "models with a column for each class")
+        return {model: models[model] for model in chosen.values()}
     if len(labels) <= 2 and models:  # model_0 and model_1 may just as well be two models
-        first = [column.values for column in next(iter(models.values())).values()]
-        largest_miss = np.fmax.reduce(np.abs(np.sum(first, axis=0) - 1))  # skips missing rows
-        return models if len(first) > 1 and largest_miss < 0.02 else {}
+        return models if _sum_to_one(frame, list(next(iter(models.values())).values())) else {}
     return models
 
 
-def read_classes(frame: Frame, models: dict[str, dict[str, Column]]) -> ParsedTable:
-    frame.options.require_predictors(models)
-    names = list(dict.fromkeys(frame.options.columns or models))
-    classes = list(models[names[0]])
-    for name in names:
-        if set(models[name]) != set(classes):
-            found = f"{name!r} has the classes {listing(models[name])}, not {listing(classes)}."
-            raise InputError(f"{found} Give every model the same.")
-    values = np.array([[models[name][c].numbers() for name in names] for c in classes]).T
+def class_probabilities(
+    frame: Frame, target: str, models: ClassColumns
+) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The classes, each outcome's number among them, and the probabilities ``[row, model, class]``."""
+    classes = list(next(iter(models.values())))
+    for model, own in models.items():
+        if set(own) != set(classes):
+            raise InputError(
+                f"{model!r} has the classes {listing(own)}, not {listing(classes)}. Give every model "
+                "the same, and name any other column in table.ignore."
+            )
+    values = np.stack([frame.matrix([own[c] for c in classes]) for own in models.values()], axis=1)
     totals = values.sum(axis=2)
     # Probabilities that were rounded for export miss 1 by a little.
     is_bad = (np.abs(totals - 1) > 0.01 + 0.005 * len(classes) ** 0.5) | (values < 0).any(axis=2)
     if is_bad.any():
         row, model = np.argwhere(is_bad)[0]
         raise InputError(
-            f"In row {frame.row_numbers[row]}, the sum of {names[model]!r} is {totals[row, model]:g}. "
-            "Give each class a probability, at least 0, so that they sum to 1."
+            f"In {frame.place(row)}, the sum of {list(models)[model]!r} over the classes "
+            f"{listing(classes)} is {totals[row, model]:g}. Give each class a probability, at least "
+            "0, so that they sum to 1."
         )
-    others = frame.without(column for columns in models.values() for column in columns.values())
-    for column in others:
-        column.role = Role("id")
-    assign_roles(others)
     frame.notes.append(f"Read as probabilities of the classes {listing(classes)}.")
-    if unused := names_of(others.free):
-        frame.notes.append(f"Left out, having no column per class: {quoted(unused)}.")
     codes = {label: k for k, label in enumerate(classes)}
-    y = frame.keyed("target").text.map(without_point_zero).map(codes).to_numpy(float)
-    values = np.ascontiguousarray(values / totals[..., None])
-    losses = frame.options.scoring.where_known(y, values, None)
-    return ParsedTable(losses, names, others, y, values, classes)
+    y = frame[target].text.map(without_point_zero).map(codes).to_numpy(float)
+    return classes, y, values / totals[..., None]

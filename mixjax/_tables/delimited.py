@@ -1,99 +1,118 @@
-"""CSV and its kin."""
+"""CSV and its kin, split into cells by pyarrow."""
 
-import contextlib
-import csv
-import io
-import itertools
-import threading
+import re
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
-from typing import TextIO
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 import pyarrow.csv
 
-from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
 from mixjax._tables.frame import Frame
-from mixjax._tables.header import PEEK, frame_from_sheet
-from mixjax._tables.hints import refuse_other_tools
-from mixjax._tables.options import ReadOptions
+from mixjax._tables.header import PEEK, Sheet, frame_from_sheet
+from mixjax._tables.keys import Keys
 
-MAX_TEXT_BYTES = 2**30
-_CSV_LIMIT_IN_USE = threading.RLock()
-"""The limit is global. Two overlapping threads would each restore the other's."""
-
-
-@contextlib.contextmanager
-def _entries_of_any_length() -> Iterator[None]:
-    with _CSV_LIMIT_IN_USE:
-        limit = csv.field_size_limit(MAX_TEXT_BYTES)
-        try:
-            yield
-        finally:
-            csv.field_size_limit(limit)
+_LARGEST_BLOCK = 2**31 - 1
+_ROW = r'(?:[^"\n]++|"[^"]*+"|")*+\n'
+"""A line break inside quotes ends no row."""
+_ONE_COLUMN_OF_DECIMAL_COMMAS = re.compile(r"[^,\n]*\n(?:[-+]?\d+(?:,\d+)?\n+)+")
 
 
-def _separator(file: TextIO, count: int) -> str:
+def read_text(path: Path, keys: Keys) -> str:
+    text = path.read_bytes().decode(keys.encoding or "utf-8-sig")
+    if "\0" in text[:4096]:  # as UTF-16 has
+        raise UnicodeError
+    return text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+
+
+def _rows_of_width(
+    data: bytes, sep: str, width: int, others: list[pyarrow.csv.InvalidRow] | None = None
+) -> pa.Table:
+    """Rows of another width go to ``others``, which takes one thread. Without it they are an error."""
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        assert others is not None
+        others.append(row)
+        return "skip"
+
+    is_even, types = others is None, {str(k): pa.large_string() for k in range(width)}
+    # Few blocks, since each has a cost for every column.
+    block_size = min(2**22 + len(data) // (4 if is_even else 1), _LARGEST_BLOCK)
+    return pyarrow.csv.read_csv(
+        pa.py_buffer(data),
+        pyarrow.csv.ReadOptions(use_threads=is_even, block_size=block_size, column_names=[*types]),
+        pyarrow.csv.ParseOptions(
+            delimiter=sep,
+            newlines_in_values=b'"' in data,
+            ignore_empty_lines=False,
+            invalid_row_handler=None if is_even else set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
+    )
+
+
+def _widths(head: str, sep: str) -> Counter[int]:
+    """How many rows there are of each width above 1."""
+    wider: list[pyarrow.csv.InvalidRow] = []
+    if sep in head:
+        _rows_of_width(head.encode(), sep, 1, wider)
+    return Counter(row.actual_columns for row in wider)
+
+
+def _separator(head: str) -> str:
     """The character that splits the first rows most alike. A comma comes last, as it may be decimal."""
-
-    def agreement(sep: str) -> float:
-        rows = [row for row in itertools.islice(csv.reader(file, delimiter=sep), count) if row]
-        file.seek(0)
-        lengths = Counter(len(row) for row in rows if len(row) > 1)
-        return max(lengths.values(), default=0) / max(len(rows), 1)
-
-    return max("\t;|,", key=agreement)
+    if "," in head and _ONE_COLUMN_OF_DECIMAL_COMMAS.fullmatch(head):
+        return ";"
+    agreeing = {sep: max(_widths(head, sep).values(), default=0) for sep in "\t;|,"}
+    return max(agreeing, key=agreeing.__getitem__) if any(agreeing.values()) else ","
 
 
-def _rows(file: TextIO, sep: str) -> Iterator[list[str]]:
-    # Without strict, an unclosed quote would swallow every later row in silence.
-    return csv.reader(file, delimiter=sep, skipinitialspace=True, strict=True)
+def _split(data: bytes, sep: str, width: int) -> Sheet:
+    """``width`` is that of most rows. The others, such as titles, are split apart and put back."""
+    try:
+        even = _rows_of_width(data, sep, width)
+        return Sheet(even, np.full(len(even), width))
+    except pa.ArrowInvalid:
+        others: list[pyarrow.csv.InvalidRow] = []
+        even = _rows_of_width(data, sep, width, others)
+    lengths = np.full(len(even) + len(others), width)
+    lines: dict[int, list[str]] = {}
+    for row in others:
+        lengths[row.number - 1] = row.actual_columns
+        lines.setdefault(row.actual_columns, []).append(row.text + "\n")
+    parts = {own: _rows_of_width("".join(lines[own]).encode(), sep, own, []) for own in lines}
+    parts[width] = even
+    joined = pa.concat_tables([parts[own] for own in sorted(parts)], promote_options="default")
+    in_order = joined.take(np.argsort(np.argsort(lengths, kind="stable")))
+    filled = [cells.fill_null("") if cells.null_count else cells for cells in in_order.columns]
+    return Sheet(pa.table(filled, names=in_order.column_names), lengths)
 
 
-def _even_rows(data: bytes, sep: str, width: int) -> pd.DataFrame:
-    """``data`` by pyarrow. Empty unless each of its lines is plainly one row of this width."""
-    types = {str(k): pyarrow.large_string() for k in range(width)}
-    block_size = 2**22 + len(data) // 4  # few blocks, since each has a cost for every column
-    with contextlib.suppress(ValueError):
-        table = pyarrow.csv.read_csv(
-            pyarrow.py_buffer(data),
-            pyarrow.csv.ReadOptions(column_names=list(types), block_size=block_size),
-            pyarrow.csv.ParseOptions(delimiter=sep, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=types, check_utf8=False),
-        )
-        if b'"' not in data or (len(table) == data.count(b"\n", 0, -1) + 1 and b' "' not in data):
-            return table.to_pandas().set_axis(range(width), axis=1)
-    return pd.DataFrame()
+def _require_closed_quotes(text: str, sep: str) -> None:
+    """An unclosed quote would swallow later rows in silence."""
+    edge = re.escape(sep)
+    for cell in re.finditer(rf'(?m)(?:^|{edge})"(?:[^"]++|"")*+(" *(?={edge}|$))?', text):
+        if cell[1] is None:
+            line = text.count("\n", 0, cell.start()) + 1
+            raise InputError(f"Line {line} has an unclosed quote. Close it, or set table.sep.")
 
 
-@_entries_of_any_length()
-def read_delimited(path: Path, options: ReadOptions) -> Frame:
-    """The first rows may hold titles, and are split one by one. So is the rest, if it is uneven."""
-    with path.open(encoding=options.encoding or "utf-8-sig") as file:
-        if "\0" in file.read(4096):  # as UTF-16 has
-            raise UnicodeError
-        file.seek(0)
-        if options.finds_predictors:  # before Stan's comments are taken for rows
-            refuse_other_tools(next((line for line in file if line[0] != "#"), "").split(",")[:1])
-            file.seek(0)
-        sep = options.sep or _separator(file, PEEK + (options.header_row or 0))
-        rows, text = list(itertools.islice(_rows(file, sep), PEEK)), file.read()
-    rest = _even_rows(text.encode(), sep, max(map(len, rows[-2:]), default=0))
-    if rest.empty:
-        rows += _rows(io.StringIO(text), sep)
-    lengths = np.array([len(row) for row in rows] + [rest.shape[1]] * len(rest), int)
-    require_size(len(lengths), width := lengths.max(initial=0))
-    sheet = pd.DataFrame([row + [""] * (width - len(row)) for row in rows], dtype="str")
-    if not rest.empty:
-        sheet = pd.concat([sheet, rest.reindex(columns=sheet.columns, fill_value="")])
-    frame = frame_from_sheet(sheet, options, lengths)
-    is_longest = lengths[frame.row_numbers - 1] == width
-    if not list(frame)[-1].has_header and is_longest.mean() <= 1 / 2:
-        raise InputError(
-            f"Row {frame.row_numbers[is_longest.argmax()]} has more cells than the others. Quote any "
-            f"cell that holds {sep!r}, or set table.sep."
-        )
-    return frame
+def frame_from_text(text: str, keys: Keys) -> Frame:
+    text = text if text.endswith("\n") else text + "\n"
+    if keys.sep == " ":  # columns that are lined up have several spaces between them
+        text = re.sub(r"(?m)^ +| +(?= |$)", "", text)
+    first_rows = re.match(rf"(?:\n*+{_ROW}){{0,{PEEK + (keys.header_row or 0)}}}", text)
+    head = re.sub(r'"[^"]*"', "quoted", first_rows[0] if first_rows else "")
+    sep = keys.sep or _separator(head)
+    if '"' in text:  # typed by hand, a quote may follow a space
+        text = re.sub(rf'{re.escape(sep)} +"(?!")', lambda _: f'{sep}"', text)
+    widths = _widths(head, sep)
+    sheet = _split(text.encode(), sep, max(widths, key=widths.__getitem__, default=1))
+    if '"' in text and len(sheet.lengths) != text.count("\n"):
+        _require_closed_quotes(text, sep)
+    return frame_from_sheet(sheet, keys, sep)
+
+
+def read_delimited(path: Path, keys: Keys) -> Frame:
+    return frame_from_text(read_text(path, keys), keys)

@@ -1,9 +1,9 @@
 """Which reader opens which file, and what the user hears if it fails."""
 
-import csv
+import contextlib
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -12,25 +12,25 @@ import pyarrow.dataset
 
 from mixjax._engine.checks import require_size
 from mixjax._errors import InputError
-from mixjax._tables.delimited import MAX_TEXT_BYTES, read_delimited
+from mixjax._tables.delimited import read_delimited
 from mixjax._tables.frame import Frame
+from mixjax._tables.keys import Keys
 from mixjax._tables.memory import from_data_frame
-from mixjax._tables.options import ReadOptions
 from mixjax._tables.workbook import read_workbook
 
-MAX_XLSX_BYTES = 2**26
+MAX_TEXT_BYTES, MAX_XLSX_BYTES = 2**30, 2**26
 
 
-def _parquet(path: Path, options: ReadOptions) -> Frame:
+def _parquet(path: Path, keys: Keys) -> Frame:
     dataset = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
     require_size(dataset.count_rows(), len(dataset.schema))
-    return from_data_frame(pd.read_parquet(path), options)
+    return from_data_frame(pd.read_parquet(path), keys)
 
 
-def _json_lines(path: Path, options: ReadOptions) -> Frame:
-    with path.open(encoding=options.encoding or "utf-8-sig") as lines:
+def _json_lines(path: Path, keys: Keys) -> Frame:
+    with path.open(encoding=keys.encoding or "utf-8-sig") as lines:
         records = {k: _json_record(k, line) for k, line in enumerate(lines, 1) if line.strip()}
-    return from_data_frame(pd.DataFrame(list(records.values()), dtype=object), options, [*records])
+    return from_data_frame(pd.DataFrame(list(records.values()), dtype=object), keys, [*records])
 
 
 def _json_record(number: int, line: str) -> dict[str, object]:
@@ -44,14 +44,14 @@ def _json_record(number: int, line: str) -> dict[str, object]:
     return dict(pairs)
 
 
-def _npy(path: Path, options: ReadOptions) -> np.ndarray:
+def _npy(path: Path, keys: Keys) -> np.ndarray:
     try:
         return np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise OSError(f"it is not a whole array of numbers: {error}") from error
 
 
-FORMATS: dict[str, tuple[Callable[[Path, ReadOptions], Frame | np.ndarray], int | None]] = {
+FORMATS: dict[str, tuple[Callable[[Path, Keys], Frame | np.ndarray], int | None]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), (read_delimited, MAX_TEXT_BYTES)),
     **dict.fromkeys((".jsonl", ".ndjson"), (_json_lines, MAX_TEXT_BYTES)),
     **dict.fromkeys((".parquet", ".pq"), (_parquet, None)),
@@ -68,7 +68,20 @@ def is_one_table(path: Path) -> bool:
     return bool(names) and all(re.fullmatch(r"part[-.]\d.*\.parquet", name) for name in names)
 
 
-def open_file(path: Path, options: ReadOptions) -> Frame | np.ndarray:
+@contextlib.contextmanager
+def explaining_failures(path: Path, keys: Keys) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        raise InputError(
+            f"{path.name} is not {keys.encoding or 'UTF-8'} text. Set table.encoding: cp1252 for "
+            "Excel's CSV on Windows, or utf-16 for its Unicode text."
+        ) from error
+    except (OSError, EOFError, pyarrow.ArrowException) as error:
+        raise InputError(f"{path.name} cannot be read ({error}). Save it again.") from error
+
+
+def open_file(path: Path, keys: Keys) -> Frame | np.ndarray:
     """A ``Frame``, or the array of a ``.npy`` file."""
     if not (path.is_file() or path.is_dir()):
         raise InputError(f"There is no file at {path}. Check the path.")
@@ -79,15 +92,8 @@ def open_file(path: Path, options: ReadOptions) -> Frame | np.ndarray:
     if limit and path.stat().st_size > limit:
         size = f"{limit // 2**20:,} MiB"
         raise InputError(f"{path.name} is over the limit of {size}. Save it as Parquet or .npy.")
-    try:
-        return reader(path, options)
-    except (UnicodeError, LookupError) as error:
-        raise InputError(
-            f"{path.name} is not {options.encoding or 'UTF-8'} text. Set table.encoding: cp1252 for "
-            "Excel's CSV on Windows, or utf-16 for its Unicode text."
-        ) from error
-    except csv.Error as error:
-        remedy = "Look for an unclosed quote, or set table.sep."
-        raise InputError(f"{path.name} does not split into cells ({error}). {remedy}") from error
-    except (OSError, EOFError, pyarrow.ArrowException) as error:
-        raise InputError(f"{path.name} cannot be read ({error}). Save it again.") from error
+    with explaining_failures(path, keys):
+        opened = reader(path, keys)
+    if isinstance(opened, Frame):
+        require_size(len(opened.rows), len(opened.columns))
+    return opened

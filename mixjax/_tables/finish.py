@@ -5,40 +5,39 @@ from dataclasses import replace
 import numpy as np
 
 from mixjax._errors import InputError, listing
-from mixjax._tables.convert import quantile_levels
-from mixjax._tables.examples import clusters_of, first_row_of_each, outcome_of_rows, unused_groups
-from mixjax._tables.frame import Frame
+from mixjax._tables.examples import first_row_of_each, row_means
+from mixjax._tables.frame import codes_of, ranks_of
 from mixjax._tables.missing import settle_missing
 from mixjax._tables.parsed import ParsedTable
 from mixjax._tables.table import Forecasts, LossTable
+from mixjax._tables.times import dated_ids, known_dates
 
-_FEWEST_TIMES = 12
 
-
-def _masses(frame: Frame) -> np.ndarray | None:
+def _masses(table: ParsedTable) -> np.ndarray | None:
     """The rows' weights or counts."""
-    if not (name := frame.options.weight or frame.options.count):
+    frame, keys = table.frame, table.keys
+    if not (name := keys.weight or keys.count):
         return None
-    column, values = frame[name], frame[name].numbers()
-    column.refuse(~np.isfinite(values) | (values < 0), "It must be a number, at least 0.")
+    values = frame[name].values
+    frame.refuse(name, ~np.isfinite(values) | (values < 0), "It must be a number, at least 0.")
     if not values.any():
         raise InputError(f"Column {name!r} is all zero. Correct it.")
-    if frame.options.count:
-        column.refuse(values != np.round(values), "A count must be a whole number.")
-    return values.astype(np.int64 if frame.options.count else float)
+    if keys.count:
+        frame.refuse(name, values != np.round(values), "A count must be a whole number.")
+    return values.astype(np.int64 if keys.count else float)
 
 
 def _explain_infinite_losses(table: ParsedTable) -> None:
     if table.values.max() < np.inf:
         return
-    is_infinite, rows = table.values == np.inf, table.frame.row_numbers
-    if (masses := _masses(table.frame)) is not None:
+    is_infinite, rows = table.values == np.inf, table.frame.rows
+    if (masses := _masses(table)) is not None:
         is_infinite[masses == 0] = False
     counts, firsts = is_infinite.sum(axis=0), rows[is_infinite.argmax(axis=0)]
     ruled_out = np.flatnonzero(counts)
     each = [f"{table.names[k]!r} on {counts[k]:,} (first: row {firsts[k]})" for k in ruled_out]
     found = f"The loss is infinite on some rows: {listing(each, 5)}. One such row rules a predictor out."
-    if table.frame.options.loss == "log":
+    if table.keys.loss == "log":
         found += (
             " It gave probability 0 to what happened. If the probabilities were rounded, export more digits; "
             "otherwise table.loss=brier ranks them with a bounded loss."
@@ -57,45 +56,44 @@ def _explain_infinite_losses(table: ParsedTable) -> None:
 def _one_row_per_outcome(table: ParsedTable, outcomes: np.ndarray) -> ParsedTable:
     if outcomes.max() + 1 == len(outcomes):
         return table
-    sums = np.column_stack([np.bincount(outcomes, column) for column in table.values.T])
-    frame = first_row_of_each(table.frame, outcomes)
-    table = table.rows(np.unique(outcomes, return_index=True)[1])
     note = "The quantile levels of one outcome count as one example, with their mean loss."
-    frame.notes.append(note)
-    return replace(table, values=sums / np.bincount(outcomes)[:, None], frame=frame)
+    table.frame.notes.append(note)
+    return replace(first_row_of_each(table, outcomes), values=row_means(table.values, outcomes))
 
 
-def _time(table: ParsedTable) -> str | None:
-    """The column of dates that the intervals should allow for."""
-    time, is_given = table.finest_time, table.frame.options.time
-    if time is None or not (is_given or len(np.unique(table.times[time])) >= _FEWEST_TIMES):
-        return None
-    table.frame.notes.append(f"Read as times: {time!r}.")
-    return time
+def _shared_ids(table: ParsedTable) -> dict[str, np.ndarray]:
+    """The ids that several examples share, unless the user has said how examples are grouped."""
+    if table.keys.cluster or table.keys.has_no_clusters:
+        return {}
+    ids = [c for c in table.ids if c.name not in (table.keys.level, *table.keys.time)]
+    return {c.name: codes_of(c.text) for c in ids if 1 < len(c.distinct) < len(table.values)}
 
 
 def finish(table: ParsedTable, title: str) -> LossTable:
-    options = table.frame.options
-    table = settle_missing(table)
+    table, keys = settle_missing(table), table.keys
     _explain_infinite_losses(table)
-    outcomes, forecasts = outcome_of_rows(table), None
+    outcomes, forecasts = table.outcome_numbers, None
     if table.targets is not None and table.predictions is not None:
-        own, levels = options.scoring.own, quantile_levels(table.frame)
-        forecasts = Forecasts(table.targets, table.predictions, outcomes, levels, own)
+        own_loss = keys.scoring.own
+        forecasts = Forecasts(table.targets, table.predictions, outcomes, table.levels, own_loss)
     table = _one_row_per_outcome(table, outcomes)
-    masses, clusters, time = _masses(table.frame), clusters_of(table), _time(table)
-    groups = unused_groups(table.frame, time) if clusters is None else {}
+    masses, steps, lead = _masses(table), None, 1
+    if table.times is not None:
+        steps = ranks_of(table.times)
+        if table.issued is not None:
+            lead = int(np.max(steps + 1 - known_dates(table.times, table.issued)))
     return LossTable(
         losses=table.values,
-        weights=masses if options.weight else None,
-        counts=masses if options.count else None,
-        clusters=clusters,
+        weights=masses if keys.weight else None,
+        counts=masses if keys.count else None,
+        clusters=table.frame.labels(keys.cluster).to_numpy(object) if keys.cluster else None,
         names=tuple(table.names),
         notes=tuple(table.frame.notes),
         source=title,
-        kind=options.scoring.name or options.kind or "loss",
-        times=np.unique(table.times[time], return_inverse=True)[1] if time else None,
+        kind=keys.scoring.name or str(keys.kind),
+        times=steps,
+        _lead=lead,
         _forecasts=forecasts,
-        _groups=groups,
-        _dates=table.times,
+        _shared_ids=_shared_ids(table),
+        _dated_ids=dated_ids(table),
     )

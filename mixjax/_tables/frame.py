@@ -1,114 +1,71 @@
-"""A table as named columns, whatever its source was. Each has its entries, their values and a role."""
+"""A table as named columns of numbers or of text, whatever its source was."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
-from mixjax._errors import InputError, quoted
-from mixjax._tables.entries import as_text, parse, remedy_for
-from mixjax._tables.options import ReadOptions
+from mixjax._errors import InputError
+from mixjax._tables import numbers
+from mixjax._tables.numbers import Spelling
 
-Kind: TypeAlias = Literal[
-    "predictor", "outcome", "id", "time", "group", "model", "metric", "level", "statistic", "keyed"
-]
-"""``model`` and ``metric`` hold each row's predictor and metric. ``keyed`` is one that a key names."""
-LABELS: tuple[Kind, ...] = ("id", "time", "group", "model", "metric")
-INDEX = "the index"
+Cells: TypeAlias = np.ndarray | pa.ChunkedArray
+"""Numbers, with NaN where one is missing; or else text, with "" there."""
 
 
-class Role(NamedTuple):
-    kind: Kind
-    doubt: str = ""
-    """What the column looks like, if only the user can say for sure that it is no predictor."""
-    key: str = "id"
-    """The key that would confirm that."""
+def text_cells(texts: Sequence[str] | np.ndarray | pd.Series) -> pa.ChunkedArray:
+    cells = pa.array(texts, pa.large_string())
+    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
 
 
-PREDICTOR = Role("predictor")
-
-
-@dataclass(eq=False)
+@dataclass(frozen=True, eq=False)
 class Column:
     name: str
-    entries: pd.Series
-    """As the source has them. The index numbers the rows as the user would, and names their unit."""
-    values: np.ndarray
-    """NaN where an entry is missing or is text."""
-    is_text: np.ndarray
+    cells: Cells
     has_header: bool = True
-    role: Role = PREDICTOR
+    is_index: bool = False
+    """Whether it is a data frame's index, or was saved from one. It then needs no key."""
 
     @cached_property
     def text(self) -> pd.Series:
-        return as_text(self.entries)
+        """Without outer spaces."""
+        return pd.Series(self.cells).astype("str").fillna("").str.strip()
 
     @cached_property
     def distinct(self) -> list[str]:
         return self.text.unique().tolist()
 
     @property
-    def has_repeats(self) -> bool:
-        return len(self.distinct) < len(self.entries)
+    def values(self) -> np.ndarray:
+        """Of a column that ``Frame.with_numbers`` has read."""
+        assert isinstance(self.cells, np.ndarray)
+        return self.cells
 
-    def matches(self, wanted: object) -> np.ndarray:
-        """A number matches however it is written, and text must match exactly."""
-        found = (self.text == str(wanted)).to_numpy() | (self.values == wanted)
-        if not found.any():
-            held = quoted(self.distinct)
-            raise InputError(f"table.where wants {wanted!r}, but {self.name!r} holds only {held}.")
-        return found
+    def text_at(self, row: int | np.integer) -> str:
+        """One cell, without the cost of ``text`` for all."""
+        return self.take(np.array([row])).text.item()
 
-    def take(self, keep: np.ndarray) -> "Column":
-        entries = self.entries.iloc[keep]
-        return replace(self, entries=entries, values=self.values[keep], is_text=self.is_text[keep])
-
-    def address(self, row: int | np.integer) -> str:
-        return f"{self.entries.index.name} {self.entries.index[row]}, column {self.name!r}"
-
-    def refuse(self, is_bad: np.ndarray, remedy: str) -> None:
-        """Raise for the first bad value."""
-        if is_bad.any():
-            value = self.values[is_bad.argmax()]
-            shown = "missing" if np.isnan(value) else f"{value:g}"
-            raise InputError(f"{self.address(is_bad.argmax())} is {shown}. {remedy}")
-
-    def numbers(self, remedy: str = "") -> np.ndarray:
-        """The values, which must include no text. ``remedy`` is for text that suggests none itself."""
-        if not self.is_text.any():
-            return self.values
-        row = self.is_text.argmax()
-        entry = self.text.iloc[row][:60]
-        if entry == self.name[:60]:
-            remedy = "That repeats the header, as when files are joined. Delete the row."
-        else:
-            remedy = remedy_for(entry) or remedy or "Correct it, or list the column in table.id."
-        raise InputError(f"{self.address(row)}: {entry!r} is not a number. {remedy}")
-
-    def labels(self) -> np.ndarray:
-        """The text, which no row may lack. "NA" is a label like any other."""
-        labels = self.text.str.normalize("NFC").to_numpy(object)
-        self.refuse(labels == "", "Fill in its label, or delete the row if it is no example.")
-        return labels
+    def take(self, rows: np.ndarray) -> "Column":
+        return replace(self, cells=self.cells.take(rows))
 
 
-def column_of(name: str, entries: pd.Series, decimal: str | None = None) -> Column:
-    return Column(name, entries, *parse(entries, decimal))
-
-
-@dataclass
+@dataclass(frozen=True)
 class Frame:
     columns: dict[str, Column]
-    row_numbers: pd.Index
-    options: ReadOptions
-    """The user's keys, and those that the source implies."""
+    rows: pd.Index
+    """The rows' numbers as the user would count them. Its name is their unit, such as "row"."""
+    decimal: str | None = None
+    """The decimal mark, if the user gave it."""
+    points_may_group: bool = False
+    """Whether ``1.001`` could be a thousand and one, as it could where commas separate no cells."""
+    time_index: str | None = None
+    """The column that was a data frame's ``DatetimeIndex``."""
     notes: list[str] = field(default_factory=list)
-    index: Column | None = None
-    """A data frame's own row labels."""
 
     def __iter__(self) -> Iterator[Column]:
         return iter(self.columns.values())
@@ -116,83 +73,131 @@ class Frame:
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
 
-    def require(self, named: dict[str, str]) -> None:
-        """Raise unless these columns exist. Each comes with the key that names it."""
-        for name, key in named.items():
-            if name not in self.columns:
-                known = quoted(self.columns, 12)
-                raise InputError(f"table.{key} names {name!r}, but the columns are {known}.")
+    def place(self, row: int | np.integer) -> str:
+        return f"{self.rows.name} {self.rows[row]}"
 
-    def keyed(self, key: str) -> Column:
-        """The column that ``table.key`` names."""
-        return self[self.options.keyed[key]]
-
-    def having(self, *kinds: Kind) -> list[Column]:
-        return [column for column in self if column.role.kind in kinds]
-
-    @property
-    def free(self) -> list[Column]:
-        """The columns that no key names."""
-        named = self.options.named
-        return [column for column in self if column.name not in named]
-
-    @property
-    def labels(self) -> list[Column]:
-        """The columns that say which example a row is, or when, or in which group."""
-        options, index = self.options, self.index
-        named = {*options.id, options.cluster, options.time}
-        found = [c for c in self if c.role.kind in LABELS or c.name in named]
-        if index is None or index.name in self.columns:
-            return found
-        only_counts = index.name == INDEX and np.array_equal(
-            index.values, np.arange(len(index.values))
+    def address(self, name: str, row: int | np.integer) -> str:
+        """To start a sentence with. In a transposed table, the names are those of the file's rows."""
+        unit = str(self.rows.name)
+        return (
+            f"{unit.title()} {self.rows[row]}, {'row' if unit == 'column' else 'column'} {name!r}"
         )
-        return found if only_counts else [*found, index]
+
+    def refuse(self, name: str, is_bad: np.ndarray, remedy: str) -> None:
+        """Raise for the first bad cell of a column."""
+        if is_bad.any():
+            row = is_bad.argmax()
+            shown = numbers.without_point_zero(self[name].text.iloc[row]) or "missing"
+            raise InputError(f"{self.address(name, row)} is {shown}. {remedy}")
+
+    def labels(self, name: str) -> pd.Series:
+        """A column's text, which no row may lack. "NA" is a label like any other."""
+        labels = self[name].text.str.normalize("NFC")
+        self.refuse(
+            name, (labels == "").to_numpy(), "Fill it in, or delete the row if it is no example."
+        )
+        return labels
+
+    def parsed(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Columns of text as numbers ``[column, row]``, all by one decimal mark; and which are text."""
+        chunks = [chunk for name in names for chunk in pa.chunked_array(self[name].cells).chunks]
+        cells, shape = pa.chunked_array(chunks, pa.large_string()), (len(names), len(self.rows))
+        plain = None if self.decimal == "," else numbers.plain_numbers(cells)
+        if self.decimal:
+            spelling = Spelling(self.decimal, groups_thousands=True)
+        elif plain is not None and not self.points_may_group:
+            spelling = Spelling()
+        elif isinstance(found := numbers.spelling_of(cells, self.points_may_group), Spelling):
+            spelling = found
+        else:
+            column, row = divmod(found, len(self.rows))
+            cell = cells[found].as_py().strip()
+            own, other = ("comma", "point") if "," in cell else ("point", "comma")
+            raise InputError(
+                f"{self.address(names[column], row)}: {cell!r} has two readings. Set table.decimal to "
+                f"{other} if it is {re.sub('[.,]', '', cell)}, or to {own} if it has three decimals."
+            )
+        if plain is not None and spelling.decimal == ".":
+            return plain.reshape(shape), np.zeros(shape, bool)
+        values, is_text = numbers.parse(cells, spelling)
+        return values.reshape(shape), is_text.reshape(shape)
+
+    def numbers_in(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        """A column as numbers, with NaN for any text; and which of its cells are text."""
+        if isinstance(cells := self[name].cells, np.ndarray):
+            return cells.astype(float), np.zeros(len(cells), bool)
+        values, is_text = self.parsed([name])
+        return values[0], is_text[0]
+
+    def with_numbers(self, names: Iterable[str], remedy: str) -> "Frame":
+        """With these columns as floats. ``remedy`` is for text whose form suggests none."""
+        found = {name: self[name].cells for name in names}
+        written = [name for name, cells in found.items() if not isinstance(cells, np.ndarray)]
+        values, is_text = self.parsed(written)
+        if is_text.any():
+            column, row = np.unravel_index(is_text.argmax(), is_text.shape)
+            cell = self[written[column]].text.iloc[row][:60]
+            if cell == written[column][:60]:
+                remedy = "That repeats the header, as when files are joined. Delete the row."
+            elif is_text[:, 0].sum() == is_text.sum() > 1 and len(self.rows) > 1:
+                remedy = "That row looks like units or a second header. Delete it."
+            raise InputError(
+                f"{self.address(written[column], row)}: {cell!r} is not a number. "
+                f"{numbers.remedy_for(cell) or remedy}"
+            )
+        found |= dict(zip(written, values, strict=True))
+        return self.with_columns(
+            replace(self[name], cells=np.asarray(cells, float)) for name, cells in found.items()
+        )
+
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        """``[row, column]``, of columns that ``with_numbers`` has read."""
+        return np.ascontiguousarray(np.array([self[name].values for name in names]).T)
+
+    def with_columns(self, columns: Iterable[Column]) -> "Frame":
+        """With these added, or in place of those that have their names."""
+        return replace(self, columns=self.columns | {column.name: column for column in columns})
+
+    def without(self, names: Iterable[str]) -> "Frame":
+        unwanted = set(names)
+        return replace(self, columns={c.name: c for c in self if c.name not in unwanted})
 
     def take(self, keep: np.ndarray) -> "Frame":
-        """With only some rows."""
-        columns = {column.name: column.take(keep) for column in self}
-        index = self.index and self.index.take(keep)
-        return replace(self, columns=columns, row_numbers=self.row_numbers[keep], index=index)
-
-    def wanted_rows(self) -> "Frame":
-        """With only the rows that ``table.where`` keeps."""
-        if not self.options.where:
-            return self
-        self.require(dict.fromkeys(self.options.where, "where"))
-        keep = np.ones(len(self.row_numbers), bool)
-        for name, choices in self.options.where.items():
-            keep &= np.any([self[name].matches(wanted) for wanted in choices], axis=0)
-        if not keep.any():
-            raise InputError(f"No row has all of table.where={self.options.where}. Ask for less.")
-        self.notes.append(f"Kept the {keep.sum():,} of {len(keep):,} rows that match table.where.")
-        return self.take(keep)
-
-    def without(self, columns: Iterable[Column]) -> "Frame":
-        unwanted = set(columns)
-        return replace(self, columns={c.name: c for c in self if c not in unwanted})
+        """With only some rows, given by a mask or by their positions."""
+        rows = np.flatnonzero(keep) if keep.dtype == bool else keep
+        columns = {column.name: column.take(rows) for column in self}
+        return replace(self, columns=columns, rows=self.rows[rows])
 
 
-def frame_of(data: pd.DataFrame, options: ReadOptions, notes: Iterable[str] = ()) -> Frame:
-    """``data`` is indexed as ``Column.entries`` is. A column with no header is named by position."""
-    if data.empty:
-        raise InputError("The table has a header but no rows. Export it again with its rows.")
-    columns, named = {}, options.named
-    for position, (header, entries) in enumerate(data.items()):
-        has_header = header in named or not re.fullmatch(r"(Unnamed: \d+)?", header)
-        name = header if has_header else f"column_{position}"
+def columns_of(headers: Sequence[str], cells: Iterable[Cells]) -> dict[str, Column]:
+    """A column with no header is named by its position. pandas heads such a one "Unnamed: 0"."""
+    columns: dict[str, Column] = {}
+    starts_with_index = len(headers) > 1 and not headers[0] and bool(headers[1])
+    for position, (header, own) in enumerate(zip(headers, cells, strict=True)):
+        name, has_header = (
+            header or f"column_{position}",
+            not re.fullmatch(r"(Unnamed: .*)?", header),
+        )
         if name in columns:
             raise InputError(f"The header {name!r} is repeated. Give each column its own.")
-        columns[name] = column_of(name, entries, options.decimal)
-        columns[name].has_header = has_header
-    return Frame(columns, data.index, options, list(notes))
-
-
-def names_of(columns: Iterable[Column]) -> list[str]:
-    return [column.name for column in columns]
+        if not len(own):
+            raise InputError("The table has a header but no rows. Export it again with its rows.")
+        is_index = header.startswith("Unnamed: 0") or (position == 0 and starts_with_index)
+        columns[name] = Column(name, own, has_header, is_index)
+    if not columns:
+        raise InputError("The table is empty. Give a row per example and a column per predictor.")
+    return columns
 
 
 def codes_of(*labels: np.ndarray | pd.Series) -> np.ndarray:
     """A number for each distinct combination of ``labels``, in order of first appearance."""
-    rows = pd.DataFrame({k: pd.factorize(label)[0] for k, label in enumerate(labels)})
-    return rows.groupby(list(rows), sort=False).ngroup().to_numpy()
+    codes = np.zeros(len(labels[0]), np.int64)
+    for label in labels:
+        own, distinct = pd.factorize(label, use_na_sentinel=False)
+        codes = pd.factorize(codes * len(distinct) + own)[0]
+    return codes
+
+
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """Each one's place among the distinct values, from 0. Rows of a matrix sort like words."""
+    return np.unique(values, axis=0 if values.ndim > 1 else None, return_inverse=True)[1].ravel()

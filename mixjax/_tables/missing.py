@@ -3,6 +3,7 @@
 import numpy as np
 
 from mixjax._errors import InputError, listing, quoted
+from mixjax._tables.examples import example_names
 from mixjax._tables.parsed import ParsedTable
 
 
@@ -10,16 +11,16 @@ def _with_outcomes(table: ParsedTable) -> ParsedTable:
     """Outcomes after the last known one, in time or in the file, are still pending."""
     if table.targets is None or not (unknown := np.isnan(table.targets)).any():
         return table
-    frame, outcome = table.frame, f"outcome {table.frame.options.target!r}"
+    frame, outcome = table.frame, f"outcome {table.keys.target!r}"
     if unknown.all():
         raise InputError(f"The {outcome} is missing on every row. Fill it in.")
     place = np.arange(len(unknown))
-    time = table.times[table.finest_time] if table.finest_time else place
+    time = place if table.times is None else table.times
     gaps = unknown & (place < place[~unknown].max()) & (time <= time[~unknown].max())
-    if gaps.any() and frame.options.missing != "drop_rows":
+    if gaps.any() and table.keys.missing != "drop_rows":
         raise InputError(
             f"The {outcome} is missing on {gaps.sum():,} of {len(gaps):,} rows, first on "
-            f"row {frame.row_numbers[gaps.argmax()]}. Fill it in, or set table.missing=drop_rows."
+            f"{frame.place(gaps.argmax())}. Fill it in, or set table.missing=drop_rows."
         )
     why = "is missing" if gaps.any() else "is still pending"
     frame.notes.append(f"Left out {unknown.sum():,} of {len(gaps):,} rows, whose {outcome} {why}.")
@@ -33,10 +34,12 @@ def _describe(table: ParsedTable, absent: np.ndarray) -> str:
         each = listing([f"{table.names[k]!r}: {counts[k]:,}" for k in worst], 12)
         row, column = np.unravel_index(np.argmax(absent), absent.shape)
         found.append(f"Missing (empty or NaN) cells per predictor: {each}.")
-        first = f"row {frame.row_numbers[row]}, predictor {table.names[column]!r}"
+        first = f"{frame.place(row)}, predictor {table.names[column]!r}"
         found.append(f"The first is at {first}.")
-    for k in worst[:3] if frame.options.predictor else []:
-        lacking = zip(*(frame[name].text[absent[:, k]] for name in frame.options.id), strict=True)
+    for k in worst[:3] if table.keys.predictor else []:
+        lacking = zip(
+            *(frame[name].text[absent[:, k]] for name in example_names(table)), strict=True
+        )
         found.append(f"{table.names[k]!r} lacks {quoted(map(', '.join, lacking), 4)}.")
     if table.unplaced:
         found.append(f"Rows with no predictor and no value: {table.unplaced:,}.")
@@ -45,7 +48,7 @@ def _describe(table: ParsedTable, absent: np.ndarray) -> str:
 
 def settle_missing(table: ParsedTable) -> ParsedTable:
     """Apply ``table.missing``, and note what it removed."""
-    table, policy = _with_outcomes(table), table.frame.options.missing
+    table, policy = _with_outcomes(table), table.keys.missing
     absent = np.isnan(table.values)
     if not absent.any() and not table.unplaced:
         return table

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from mixjax._engine.types import Numbers
-from mixjax._tables.options import Name, options_of
+from mixjax._tables.keys import Name, Names, keys_of
 from mixjax._tables.table import LossTable
 from mixjax.losses._own import OwnLoss
 
@@ -21,66 +21,89 @@ def title_of(source: TableSource) -> str:
     return Path(source).absolute().name if isinstance(source, str | os.PathLike) else "table"
 
 
+def read_for(function: str, source: TableSource, table_keys: Mapping[str, object]) -> LossTable:
+    """``read_table``, on behalf of the public ``function`` that a refusal should show."""
+    from mixjax._tables.finish import finish
+    from mixjax._tables.layout import parse_table
+    from mixjax._tables.refusal import Caller
+
+    caller = Caller(function, source, table_keys)
+    return finish(parse_table(source, keys_of(table_keys), caller), title_of(source))
+
+
 def read_table(
     source: TableSource,
     *,
     kind: str | None = None,
+    target: Name | None = None,
+    loss: str | OwnLoss | None = None,
+    level: Name | None = None,
+    columns: Names | None = None,
+    ignore: Names | None = None,
+    id: Names | None = None,
+    time: Names | None = None,
+    time_format: str | None = None,
+    issued: Names | None = None,
+    predictor: Name | None = None,
+    value: Name | None = None,
+    transpose: bool = False,
     weight: Name | None = None,
     count: Name | None = None,
-    id: Name | Sequence[Name] | None = None,
     cluster: Name | None = None,
+    where: Mapping[Name, Names] | None = None,
+    repeats: str = "error",
+    missing: str = "error",
+    trust: Names | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
     header_row: int | None = None,
     sheet: Name | None = None,
-    predictor: Name | None = None,
-    value: Name | None = None,
-    repeats: str = "error",
-    transpose: bool = False,
-    target: Name | None = None,
-    loss: str | OwnLoss | None = None,
-    missing: str = "error",
-    where: Mapping[Name, Name | Sequence[Name]] | None = None,
-    columns: Name | Sequence[Name] | None = None,
-    time: Name | None = None,
-    level: Name | None = None,
 ) -> LossTable:
     """Read a table of per-example results as a named loss matrix.
+
+    The keywords declare what the table means, and every column must be named by one of them. Called
+    with too few, this lists the columns and shows the call to complete.
 
     Args:
         source: a CSV, TSV, xlsx, Parquet, ``.npy`` or JSON lines file; several of them or a
             folder, with one predictor in each; a data frame or an array; a dict of arrays or of
             ArviZ's pointwise results; or scikit-learn's ``cv_results_``.
-        kind: ``loss``, ``score``, ``log_likelihood`` or ``likelihood``. A wide table defaults to
-            ``loss``; a long one must say.
+        kind: what the cells are: ``loss``, ``score``, ``log_likelihood`` or ``likelihood``.
+        target: in place of ``kind``, the column of true outcomes, when the cells are predictions.
+        loss: with ``target``, the name of a loss in ``mixjax.losses``, or any function
+            ``loss(y, prediction)`` of two numbers.
+        level: for the pinball loss, the quantile's level, or the column with each row's.
+        columns: the predictors, or ``"all"`` for every column that no other keyword names.
+        ignore: the columns to leave out, or ``"rest"`` for every one that no other keyword names.
+        id: the columns that tell the examples apart.
+        time: the column with the outcome's date, or several with the largest unit first.
+        time_format: how the dates are written, for ``strptime``; or ``"number"``.
+        issued: the column with the date on which each forecast was made.
+        predictor: in a long table, the column that names the predictor.
+        value: in a long table or in several files, the column of values.
+        transpose: whether each predictor is a row. ``columns`` are then the examples.
         weight: the column of row weights, for an exact population.
         count: the column of whole counts, for a sample.
-        id: the columns that identify an example. ``[]`` says that no numeric column is an id.
-        cluster: the column that groups dependent rows. False stops mixjax from choosing one.
+        cluster: the column that groups dependent rows, or False to say that no id does.
+        where: keep only the rows that have this value, or one of these, in each of these columns.
+        repeats: for rows that agree in their time and ids: ``error``, ``mean`` to average their
+            losses, or ``keep`` if they are different examples.
+        missing: ``error``, ``drop_rows`` or ``drop_predictors``.
+        trust: columns, or rows by their label or number, that a check refused and that are right.
         sep: the separator of a text file.
-        decimal: its decimal mark.
+        decimal: its decimal mark. The other mark may then group thousands.
         encoding: its encoding, if not UTF-8.
         header_row: the header's row, counted from 1; 0 if there is none.
         sheet: the name of a workbook's sheet.
-        predictor: in a long table, the column that names the predictor.
-        value: in a long table, the column of values.
-        repeats: ``error``, or ``mean`` to average the losses of an entry that a long table repeats.
-        transpose: whether each predictor is a row.
-        target: the column of true outcomes, when the entries are predictions.
-        loss: with ``target``, the name of a loss in ``mixjax.losses``, or any function
-            ``loss(y, prediction)`` of two numbers.
-        missing: ``error``, ``drop_rows`` or ``drop_predictors``.
-        where: keep only the rows that have this value, or one of these, in each of these columns.
-        columns: keep only these predictors, whatever their names and values suggest.
-        time: the column with the outcome's date.
-        level: for the pinball loss, the quantile's level, or the column with each row's.
 
     Raises:
         InputError: naming the row, the column and the key that settles it.
-    """
-    keys = {key: given for key, given in locals().items() if key != "source"}
-    from mixjax._tables.finish import finish
-    from mixjax._tables.layout import parse_table
 
-    return finish(parse_table(source, options_of(keys)), title_of(source))
+    Example:
+        >>> import mixjax
+        >>> scores = {"task": ["add", "sort"], "small": [1, 0], "large": [1, 1]}
+        >>> mixjax.read_table(scores, kind="score", id="task", columns="all").names
+        ('small', 'large')
+    """
+    return read_for("read_table", source, {k: v for k, v in locals().items() if k != "source"})

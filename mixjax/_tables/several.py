@@ -10,11 +10,16 @@ import pandas as pd
 
 from mixjax._errors import InputError, listing
 from mixjax._tables.files import FORMATS, is_one_table, open_file
-from mixjax._tables.frame import Column, Frame, column_of, names_of
-from mixjax._tables.hints import kind_named, value_keys
-from mixjax._tables.options import ReadOptions
-from mixjax._tables.roles import assign_roles
-from mixjax._tables.vocabulary import ID
+from mixjax._tables.frame import Cells, Column, Frame, text_cells
+from mixjax._tables.keys import Keys, folded
+from mixjax._tables.meaning import (
+    require_enough_keys,
+    spelled_as_in,
+    wanted_rows,
+    without_the_ignored,
+)
+from mixjax._tables.refusal import Caller, Undeclared
+from mixjax._tables.scores import has_named_classes, with_numbers
 
 _FILE, _ROW = "(file)", "(row)"
 
@@ -43,84 +48,77 @@ def _predictor_names(paths: list[Path]) -> list[str]:
     raise InputError("A file is given twice. Give each predictor's file once.")
 
 
-def _one_file(path: Path, options: ReadOptions) -> Frame:
-    """Its wanted rows. The frame's options name the column of values."""
-    frame = open_file(path, options)
+def _one_file(path: Path, keys: Keys, caller: Caller) -> Frame:
+    """Its wanted rows, with the columns called as the keys call them. Each file has its own decimal mark."""
+    frame = open_file(path, keys)
     if not isinstance(frame, Frame):
         raise InputError("An array has no ids to match examples by. Save it as CSV or Parquet.")
-    frame = frame.wanted_rows()
-    frame.require(options.named)
-    if options.value:
-        return frame
-    classes = set(frame[options.target].distinct if options.target else [])
-    headed = [column for column in frame.free if column.has_header]
-    predicted = [column for column in headed if classes & set(column.text[column.is_text])]
-    candidates = predicted or [column for column in headed if not column.is_text.any()] or headed
-    if len(candidates) != 1:
-        assign_roles(frame)
+    present = set(map(folded, frame.columns))
+    if keys.target and folded(keys.target) not in present:
         raise InputError(
-            "With one file per predictor, say which column holds the values, as with "
-            f"{value_keys(frame, predicted or frame.having('predictor'))}. The other columns are: "
-            f"{listing(names_of(candidates)) or 'none'}."
+            f"It has no column {keys.target!r}; its columns are {listing(frame.columns)}. The "
+            "outcome must be in the same table as its predictions, since several files are one "
+            "predictor each. Join them."
         )
-    return replace(frame, options=replace(options, value=candidates[0].name))
+    keys = replace(keys, ignore=tuple(name for name in keys.ignore if folded(name) in present))
+    own = spelled_as_in(frame, keys)
+    require_enough_keys(frame, own, caller, is_several=True)
+    frame, _ = without_the_ignored(wanted_rows(frame, own), own, caller, [], is_several=True)
+    if not has_named_classes(frame, own):
+        frame = with_numbers(frame, own, [str(own.value)])
+    called = {folded(name): name for name in keys.named}
+    columns = [replace(c, name=called.get(folded(c.name), c.name)) for c in frame]
+    return replace(frame, columns={column.name: column for column in columns})
 
 
-def _agree(a: Column, b: Column) -> bool:
-    """Numbers agree however they are written."""
-    same_numbers = np.array_equal(a.values, b.values, equal_nan=True)
-    return same_numbers and a.text[a.is_text].tolist() == b.text[b.is_text].tolist()
+def _stacked(parts: list[Column]) -> Cells:
+    if all(isinstance(part.cells, np.ndarray) for part in parts):
+        return np.concatenate([part.values for part in parts])
+    return text_cells(pd.concat([part.text for part in parts]))
 
 
-def _shared_id(files: list[Frame], shared: list[str], options: ReadOptions) -> str:
-    """What to match rows by: a column that tells them apart, or else their order if the targets agree."""
-    others = [name for name in shared if name not in options.named]
-    others = [name for name in others if files[0][name].has_header] or others  # or else the index
-    ids = [name for name in others if ID.plain.match(name)]
-    if len(others) == 1:  # it is a second measurement if the files have few values in common
-        a, b = (set(file[others[0]].distinct) for file in (files[0], files[-1]))
-        ids = others if 2 * len(a & b) > min(len(a), len(b)) else ids
-    if len(ids) == 1 and (options.repeats == "mean" or not files[0][ids[0]].has_repeats):
-        return ids[0]
-    remedy = f"Choose from {listing(others)}, or add one" if others else "Add one to each file"
-    remedy = f"table.id must name the columns that identify an example. {remedy}."
-    if options.target is None:
-        raise InputError(remedy)
-    first, *rest = (file[options.target] for file in files)
-    if not all(_agree(first, target) for target in rest):
-        raise InputError(f"The targets differ between the files, so order is no guide. {remedy}")
-    return _ROW
+def _ids(frames: list[Frame], keys: Keys) -> tuple[list[pd.Series], str]:
+    """Where no key names an id: each file's labels to match its rows by, and a note that says so."""
+    indexes = [next((column.text for column in frame if column.is_index), None) for frame in frames]
+    labels = [index for index in indexes if index is not None]
+    are_indexed = len(labels) == len(frames)
+    targets = [frame[keys.target].text for frame in frames] if keys.target else []
+    targets_agree = bool(targets) and all(own.equals(targets[0]) for own in targets)
+    if are_indexed and (not targets_agree or all(set(own) == set(labels[0]) for own in labels)):
+        return labels, "Matched the files by their row labels."
+    if targets_agree:
+        positions = [pd.Series(np.arange(len(frame.rows))).astype("str") for frame in frames]
+        return positions, "Matched the files row by row, since their targets agree on every row."
+    reason = "The targets differ between the files, so their order is no guide. " * bool(targets)
+    raise InputError(
+        f"{reason}Name the columns that tell the examples apart in table.id. If there is none, add "
+        "one to each file."
+    )
 
 
-def _joined(parts: list[Column], rows: pd.Index) -> Column:
-    """The parts keep their values, since the files need not agree on a decimal mark."""
-    entries = pd.Series(np.concatenate([part.entries.to_numpy(object) for part in parts]), rows)
-    values = np.concatenate([part.values for part in parts])
-    return Column(parts[0].name, entries, values, np.concatenate([part.is_text for part in parts]))
-
-
-def stack(paths: list[Path], options: ReadOptions) -> Frame:
-    if options.predictor is not None or options.transpose:
+def stack(paths: list[Path], keys: Keys, caller: Caller) -> tuple[Frame, Keys]:
+    """The long table, and the keys that describe it."""
+    if keys.predictor is not None or keys.transpose:
         raise InputError("Each file is one predictor. Remove table.predictor and table.transpose.")
     files = {}
     for name, path in zip(_predictor_names(paths), paths, strict=True):
         try:
-            files[name] = _one_file(path, options)
+            files[name] = _one_file(path, keys, caller)
+        except Undeclared as error:
+            raise error.about(path.name if len({p.name for p in paths}) > 1 else name) from None
         except InputError as error:
             raise InputError(f"{path}: {error}") from error
-        options = replace(options, value=files[name].options.value)
     frames = list(files.values())
-    origins = [(name, number) for name, frame in files.items() for number in frame.row_numbers]
-    rows = pd.Index([f"{number} of {name}" for name, number in origins], name="Row")
-    shared = [name for name in frames[0].columns if all(name in f.columns for f in frames)]
-    columns = {name: _joined([frame[name] for frame in frames], rows) for name in shared}
-    source = pd.Series([name for name, _ in origins], rows)
-    columns[_FILE] = column_of(_FILE, source)
+    origins = [(name, number) for name, frame in files.items() for number in frame.rows]
+    kept = [name for name, key in keys.named.items() if key not in ("ignore", "where")]
+    columns = [Column(name, _stacked([frame[name] for frame in frames])) for name in kept]
+    columns.append(Column(_FILE, text_cells([name for name, _ in origins])))
     notes = [f"Read one predictor per file: {listing(files)}."]
-    ids = options.id or (_shared_id(frames, shared, options),)
-    if ids == (_ROW,):
-        columns[_ROW] = column_of(_ROW, source.groupby(source).cumcount())
-        notes.append("Matched the files row by row, since their targets agree on every row.")
-    kind = options.kind or ("loss" if kind_named(str(options.value)) == "loss" else None)
-    options = replace(options, predictor=_FILE, id=ids, kind=kind, where={})
-    return Frame(columns, rows, options, notes)
+    notes += dict.fromkeys(note for frame in frames for note in frame.notes)
+    if not (keys.id or keys.time):
+        labels, note = _ids(frames, keys)
+        columns.append(Column(_ROW, text_cells(pd.concat(labels))))
+        keys, notes = replace(keys, id=(_ROW,)), [*notes, note]
+    rows = pd.Index([f"{number} of {name}" for name, number in origins], name="row")
+    frame = Frame({column.name: column for column in columns}, rows, keys.decimal, notes=notes)
+    return frame, replace(keys, predictor=_FILE, ignore=(), where={})

@@ -41,12 +41,14 @@ class LossTable(Readable, HoldsLosses):
     kind: str = field(default="loss", metadata={"static": True})
     """What the entries were: their ``kind``, or the ``loss`` that scored them."""
     times: np.ndarray | None = None
-    """Each row's step in time, counted from 0, if a column holds times."""
+    """Each row's step in time, counted from 0, if the rows have times."""
+    _lead: int = field(default=1, repr=False, metadata={"static": True})
+    """The most steps by which a forecast was issued ahead of its time."""
     _forecasts: Forecasts | None = field(default=None, repr=False)
-    _groups: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    """Labels that rows share, and that nothing has used."""
-    _dates: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    """Each row's rank in every column that could be the times, however few dates it has."""
+    _shared_ids: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """Numbers for each id that several examples share, if ``cluster`` was not given."""
+    _dated_ids: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
+    """Ranks for each id that reads as dates, if ``time`` was not given."""
 
     def _loss_input(self) -> LossInput:
         return LossInput(

@@ -1,110 +1,247 @@
-"""Columns that say when each row happened."""
+"""The order of the rows in time. A column is read by one format, or refused."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from mixjax._tables import vocabulary as names
-from mixjax._tables.entries import is_whole
-from mixjax._tables.frame import Column, Frame, Role
+from mixjax._errors import InputError, quoted
+from mixjax._tables.dates import ISO, formats_like, has_year, instants
+from mixjax._tables.frame import Column, Frame, ranks_of, text_cells
+from mixjax._tables.keys import key_text
+from mixjax._tables.numbers import is_number
+from mixjax._tables.parsed import ParsedTable
 
-_LONG_CLOCK = 8
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_LIKE_A_DATE = re.compile(
-    rf"[12]\d{{3}}(-?q[1-4]$|[-/][01]\d$|[-/.]\d+[-/.]\d)|\d+[-/.]\d+[-/.]\d\d|(.*\W)?{_MONTH}\W.*\d\d",
-    re.I,
-)
+NUMBER = "number"
+"""The ``time_format`` of times that are plain numbers."""
+
+_EARLIEST, _LATEST = np.datetime64("1500"), np.datetime64("2500")
+"""A format that nobody gave fits only if it puts the dates between these."""
+_NEARLY_ALL = 0.9
 
 
-def _keeps_time(values: np.ndarray) -> bool:
-    """Whether numbers step as a clock does: evenly, and in order or equally often."""
-    distinct, counts = np.unique(values, return_counts=True)
-    if len(distinct) < 3 or not is_whole(values):
+class OpenFormat(InputError):
+    """The dates fit several formats, and only the user knows which is meant."""
+
+
+class _Cells(NamedTuple):
+    """The cells that must share one format: a column of times, and below it that of ``issued``."""
+
+    text: pd.Series
+    numbers: np.ndarray | None
+    """If the first is one. NaN where a cell is none."""
+    address: Callable[[int], str]
+
+    def ask(self, reason: str, readings: dict[str, np.ndarray]) -> OpenFormat:
+        """Each format is offered with what it makes of the first cell."""
+        offers = [
+            f"{key_text(time_format)} if it is {_meaning(time_format, found[0])}"
+            for time_format, found in readings.items()
+        ]
+        return OpenFormat(
+            f"{self.refuse(0, reason)} Set table.time_format to {', or to '.join(offers)}."
+        )
+
+    def refuse(self, position: int | np.integer, reason: str) -> InputError:
+        return InputError(
+            f"{self.address(int(position))}: {self.text.iloc[position][:60]!r} {reason}"
+        )
+
+
+def _meaning(time_format: str, time: np.datetime64) -> str:
+    if time_format == NUMBER:
+        return "a plain number"
+    if np.isnan(time):
+        return "mistyped"
+    written = str(pd.Timestamp(time)).removesuffix(" 00:00:00")
+    return written if has_year(time_format) else "without a year"
+
+
+def _cells(frame: Frame, names: list[str]) -> _Cells:
+    text = pd.concat([frame[name].text for name in names], ignore_index=True)
+
+    def address(position: int) -> str:
+        return frame.address(names[position // len(frame.rows)], position % len(frame.rows))
+
+    if not is_number(text.iloc[0]):
+        return _Cells(text, None, address)
+    numbers = np.concatenate([frame.numbers_in(name)[0] for name in names])
+    return _Cells(
+        text.str.removesuffix(".0"), np.where(np.isinf(numbers), np.nan, numbers), address
+    )
+
+
+def _read(cells: _Cells, time_format: str) -> np.ndarray:
+    if time_format == NUMBER:
+        return np.full(len(cells.text), np.nan) if cells.numbers is None else cells.numbers
+    try:
+        return instants(cells.text, time_format)
+    except (ValueError, re.error) as error:
+        raise InputError(
+            f"table.time_format is {time_format!r}, which strptime cannot use ({error}). Write it as "
+            "in %d/%m/%Y."
+        ) from None
+
+
+def _by_the_given_format(cells: _Cells, time_format: str) -> dict[str, np.ndarray]:
+    found = _read(cells, time_format)
+    if np.isnan(found).any():
+        reason = f"is no date of the format {time_format}. Correct it, or table.time_format."
+        raise cells.refuse(np.isnan(found).argmax(), reason)
+    return {time_format: found}
+
+
+def _by_any_format(cells: _Cells, needs_year: bool) -> dict[str, np.ndarray]:
+    """The readings that fit the whole column, which must all give one order."""
+    first = cells.text.iloc[0]
+    readings = {} if cells.numbers is None else {NUMBER: cells.numbers}
+    for time_format in formats_like(first) if cells.numbers is None or len(first) > 3 else []:
+        found = _read(cells, time_format)
+        readings[time_format] = np.where(
+            (found > _EARLIEST) & (found < _LATEST), found, np.datetime64("NaT")
+        )
+    fits = {time_format: ~np.isnan(found) for time_format, found in readings.items()}
+    whole = [time_format for time_format in readings if fits[time_format].all()]
+    if not whole:
+        best = max(fits.values(), key=lambda fit: (fit[0], fit.sum()), default=np.array([False]))
+        like = f" written as {first!r} is" if best[0] else " that mixjax can read"
+        raise cells.refuse(
+            best.argmin(), f"is no date{like}. Correct it, or give table.time_format."
+        )
+    if needs_year and NUMBER not in whole and not any(map(_is_certain_of_the_year, whole)):
+        raise cells.ask("may lack the year.", {f: readings[f] for f in whole})
+    # One mistyped day, as in 31/06/22, must not leave the year-first reading without its rival.
+    rivals = [
+        f
+        for f in readings
+        if f in whole or ("%y" in f and NUMBER not in whole and fits[f].mean() >= _NEARLY_ALL)
+    ]
+    shared = np.all([fits[time_format] for time_format in rivals], axis=0)
+    if len(rivals) > 1 and len({ranks_of(readings[f][shared]).tobytes() for f in rivals}) > 1:
+        reason = "has several readings, which put the rows in different orders."
+        raise cells.ask(reason, {f: readings[f] for f in rivals})
+    return {time_format: readings[time_format] for time_format in whole}
+
+
+def _is_certain_of_the_year(time_format: str) -> bool:
+    """In Jan-22, the 22 could be a year or a day."""
+    return time_format == ISO or bool(re.search("%[YG]|%y.*%d|%d.*%y", time_format))
+
+
+def _require_a_known_year(cells: _Cells, time_format: str, found: np.ndarray) -> None:
+    """strptime puts a date with no year in 1900, and the years 69 and 68 a century apart."""
+    if "%y" in time_format:
+        years = np.unique(found.astype("datetime64[Y]").astype(int))
+        if np.diff(years).max(initial=0) >= 100 - np.ptp(years):
+            raise cells.refuse(
+                found.argmax(), "leaves its century open. Write the years with four digits."
+            )
+    elif time_format != NUMBER and not has_year(time_format):
+        distinct = pd.Series(pd.unique(found))
+        if not (distinct.is_monotonic_increasing or distinct.is_monotonic_decreasing):
+            raise cells.refuse(
+                0,
+                "has no year, and the rows are not in order without one. Add the year to table.time.",
+            )
+
+
+def _shown(
+    frame: Frame, names: tuple[str, ...], row: np.integer, readings: dict[str, np.ndarray]
+) -> str:
+    """A time as it is written and, if that says more, as it was understood."""
+    written = " ".join(frame[name].text_at(row) for name in names)
+    meanings = {
+        found[row] if f != NUMBER and has_year(f) else None for f, found in readings.items()
+    }
+    if len(meanings) != 1 or None in meanings:
+        return repr(written)
+    meant = str(pd.Timestamp(meanings.pop())).removesuffix(" 00:00:00")
+    return repr(written) if written.startswith(meant) else f"{written!r} ({meant})"
+
+
+def _joined(frame: Frame, names: tuple[str, ...]) -> Column:
+    texts = [frame[name].text.str.removesuffix(".0") for name in names]
+    return Column(" ".join(names), text_cells(texts[0].str.cat(texts[1:], sep=" ")))
+
+
+def with_times(table: ParsedTable) -> ParsedTable:
+    """With the ranks of ``table.time`` and ``table.issued``, and a note of the first and the last time."""
+    frame, keys, count = table.frame, table.keys, len(table.frame.rows)
+    if not keys.time:
+        if keys.issued or keys.time_format:
+            raise InputError(
+                f"table.{'issued' if keys.issued else 'time_format'} needs table.time too."
+            )
+        return table
+    columns = [keys.time, keys.issued] if keys.issued else [keys.time]
+    if keys.time_format:
+        joined = [_joined(frame, names) if len(names) > 1 else frame[names[0]] for names in columns]
+        cells = _cells(frame.with_columns(joined), [column.name for column in joined])
+        parts = [_by_the_given_format(cells, keys.time_format)]
+    elif len(columns[-1]) != len(keys.time):
+        raise InputError(
+            "table.issued is read as table.time is. Give it as many columns, or give table.time_format."
+        )
+    else:
+        cells, *finer = (_cells(frame, list(names)) for names in zip(*columns, strict=True))
+        parts = [_by_any_format(cells, needs_year=True), *(_by_any_format(c, False) for c in finer)]
+    chosen = [next(iter(readings.values())) for readings in parts]
+    _require_a_known_year(cells, next(iter(parts[0])), chosen[0])
+    if all(x.dtype == float for x in chosen) and any(
+        chosen[0].max() <= 53 < 1500 < x.min() for x in chosen
+    ):
+        raise InputError(
+            f"table.time has {quoted(keys.time)}. Put the largest unit first, as in [year,month]."
+        )
+    ranks = [ranks_of(values) for values in chosen]
+    order = ranks[0] if len(ranks) == 1 else ranks_of(np.column_stack(ranks))
+    times, issued = order[:count], order[count:] if keys.issued else None
+    if issued is not None and (is_late := issued >= times).any():
+        made, due = (_shown(frame, names, is_late.argmax(), {}) for names in reversed(columns))
+        raise InputError(
+            f"The forecast in {frame.place(is_late.argmax())} was issued at {made}, which is not before its "
+            f"own time, {due}. Correct it, or check table.issued and table.time."
+        )
+    meanings = parts[0] if len(parts) == 1 else {}
+    first, last = (
+        _shown(frame, keys.time, row, meanings) for row in (times.argmin(), times.argmax())
+    )
+    frame.notes.append(f"The times in {quoted(keys.time)} run from {first} to {last}.")
+    return replace(table, times=times, issued=issued)
+
+
+def needs_format(frame: Frame, name: str) -> bool:
+    """Whether a column could be the time, but only with a ``time_format``."""
+    first = frame[name].text_at(0)
+    if not formats_like(first) or (is_number(first) and not first.isdigit()):
         return False
-    is_even = np.mean(np.diff(distinct) == np.median(np.diff(distinct))) >= 0.75
-    is_balanced = len(distinct) >= 8 and counts.min() == counts.max()
-    return bool(is_even and (is_balanced or np.mean(np.diff(values) >= 0) >= 0.9))
+    try:
+        _by_any_format(_cells(frame, [name]), needs_year=True)
+    except InputError as error:
+        return isinstance(error, OpenFormat)
+    return False
 
 
-def _mark_time(column: Column, low: float, high: float) -> None:
-    """For numbers that are named like times, in a table whose other numbers lie in this range."""
-    name, values = column.name, column.values
-    stands_apart = not low <= np.median(values) <= high
-    are_dates = names.DATE.match(name) and values.min() >= 10_000
-    are_years = name.lower() == "year" and is_whole(values) and values.min() > 1000
-    if stands_apart or names.TIME.plain.match(name):
-        if are_dates or _keeps_time(values) or (are_years and stands_apart):
-            column.role = Role("time")
-    elif _keeps_time(values) and len(column.distinct) >= _LONG_CLOCK:  # last_week may be a model
-        column.role = Role("time", "dates", "time")
+def known_dates(times: np.ndarray, issued: np.ndarray) -> np.ndarray:
+    """For each row, how many of the table's distinct times had passed when it was issued."""
+    return np.searchsorted(np.unique(times), issued, side="right")
 
 
-def mark_numbered_times(columns: list[Column], targets: list[Column]) -> None:
-    """Finds those of some numeric columns that say when each row happened."""
-    named = [column for column in columns if names.TIME.suggestive.match(column.name)]
-    if not named:
-        return
-    rest = [c for c in columns if c not in named and not names.ID.plain.match(c.name)]
-    others = np.array([column.values for column in [*rest, *targets]])
-    others = others[np.isfinite(others)]
-    low, high = others.min(initial=np.inf), others.max(initial=-np.inf)
-    for column in named:
-        _mark_time(column, low, high)
-    if any(column.name.lower() == "year" and column.role.kind == "time" for column in named):
-        for column in named:
-            if column.name.lower() in names.CALENDAR and is_whole(column.values):
-                column.role = Role("time")
+def dated_ids(table: ParsedTable) -> dict[str, np.ndarray]:
+    """In a table that has no time: the ids that read as dates, with each row's rank among those.
 
-
-def _instants(labels: Sequence[str]) -> np.ndarray | None:
-    """As numbers, if pandas can read them all. 01/02/24 gets the reading that leaves the smallest gaps."""
-    readings = []
-    for form, day_first in (("ISO8601", False), ("mixed", False), ("mixed", True)):
-        with warnings.catch_warnings(action="ignore"):
-            found = pd.to_datetime(labels, "coerce", dayfirst=day_first, utc=True, format=form)
-        if not found.isna().any():
-            readings.append(found.as_unit("us").asi8)
-            if form == "ISO8601":
-                break
-    return min(readings, key=lambda times: np.sum(np.diff(np.sort(times)) ** 2.0), default=None)
-
-
-def could_be_times(column: Column) -> bool:
-    """Whether its labels read as dates, or its name says so and most of them hold digits."""
-    labels = column.distinct[:50]
-    if names.TIME.suggestive.match(column.name):
-        return 2 * sum(bool(re.search(r"\d", label)) for label in labels) > len(labels)
-    return bool(_LIKE_A_DATE.match(labels[0])) and _instants(labels) is not None
-
-
-def _coarser_parts(frame: Frame, column: Column) -> list[Column]:
-    """The columns that a part of the calendar needs for its order, as a month needs its year."""
-    parts = {c.name.lower(): c for c in frame.labels if is_whole(c.values)}
-    if column.name.lower() not in names.CALENDAR or "year" not in parts:
-        return []
-    coarser = names.CALENDAR[: names.CALENDAR.index(column.name.lower())]
-    return [parts[unit] for unit in coarser if unit in parts]
-
-
-def read_times(frame: Frame) -> dict[str, np.ndarray]:
-    """For ``table.time``, or else each column of dates: each row's rank in time."""
-    options, ranks = frame.options, {}
-    unsure = [c for c in frame.labels if c is frame.index or c.name == options.cluster]
-    dates = frame.having("time") + list(filter(could_be_times, unsure))
-    for column in [frame[options.time]] if options.time else dates:
-        codes, distinct = pd.factorize(column.labels() if options.time else column.text)
-        numbers = np.asarray(pd.to_numeric(distinct, errors="coerce"), float)
-        instants = _instants(distinct) if np.isnan(numbers).any() else numbers
-        if instants is None:
-            assumed = "so they are taken to rise as they first appear"
-            frame.notes.append(f"The dates in {column.name!r} cannot be read, {assumed}.")
-            instants = np.arange(len(distinct))
-        rank = np.unique(instants, return_inverse=True)[1][codes]
-        if coarser := _coarser_parts(frame, column):
-            parts = [*(part.values for part in coarser), rank]
-            rank = np.unique(parts, axis=1, return_inverse=True)[1].ravel()
-        ranks[column.name] = rank
-    return ranks
+    They give the rows no time. They serve only to refuse a table for which that makes a difference.
+    """
+    found = {}
+    for column in table.ids if table.times is None else []:
+        if column.name in (table.keys.level, table.keys.cluster) or table.keys.trusts(column.name):
+            continue
+        for time_format in filter(_is_certain_of_the_year, formats_like(column.text_at(0))):
+            if time_format != "%Y" and not np.isnan(instants(column.text[:50], time_format)).any():
+                dates = instants(column.text, time_format)
+                if np.all((dates > _EARLIEST) & (dates < _LATEST)):
+                    found[column.name] = ranks_of(dates)
+    return found

@@ -8,27 +8,24 @@ import numpy as np
 import pandas as pd
 
 from mixjax._errors import InputError, listing
-from mixjax._tables.frame import Frame, frame_of
+from mixjax._tables.frame import Frame, columns_of
+from mixjax._tables.keys import Keys
+from mixjax._tables.meaning import spelled_as_in, wanted_rows
 from mixjax._tables.memory import from_arrays
-from mixjax._tables.options import ReadOptions, ValueKind
 
 _POINTWISE = ("elpd_i", "loo_i", "waic_i")
 _TO_LOG = {"log": 1, "negative_log": -1, "deviance": -0.5}
 _SPLIT = re.compile(r"split\d+_test_(.+)")
 
 
-def _implying(options: ReadOptions, kind: ValueKind) -> ReadOptions:
-    """A tool's results are of a known kind, and hold nothing but predictors."""
-    if options.kind not in (None, kind):
-        raise InputError(f"These results are always of the kind {kind}. Remove table.kind.")
-    return replace(options, kind=kind, guess=False)
-
-
 def is_elpd(value: object) -> bool:
     return any(hasattr(value, name) for name in (*_POINTWISE, "elpd_loo", "elpd_waic", "elpd"))
 
 
-def from_arviz(results: Mapping[str, object], options: ReadOptions) -> Frame:
+def from_arviz(results: Mapping[str, object], keys: Keys) -> tuple[Frame, Keys]:
+    """These results say themselves what they are, so the keys that describe them are returned too."""
+    if keys.kind not in (None, "log_likelihood"):
+        raise InputError("ArviZ's results are always log-likelihoods. Remove table.kind.")
     columns, notes = {}, []
     for name, result in results.items():
         found = [v for key in _POINTWISE if (v := getattr(result, key, None)) is not None]
@@ -44,7 +41,10 @@ def from_arviz(results: Mapping[str, object], options: ReadOptions) -> Frame:
             )
         elif getattr(result, "warning", False):
             notes.append(f"{name}: ArviZ warned that its estimate may be unreliable.")
-    return replace(from_arrays(columns, _implying(options, "log_likelihood")), notes=notes)
+    keys = replace(
+        keys, kind="log_likelihood", takes_all=not keys.columns, ignores_rest=bool(keys.columns)
+    )
+    return replace(from_arrays(columns, keys), notes=notes), keys
 
 
 def is_search(frame: Frame) -> bool:
@@ -53,17 +53,22 @@ def is_search(frame: Frame) -> bool:
     return has_settings and any(map(_SPLIT.fullmatch, frame.columns))
 
 
-def from_search(frame: Frame) -> Frame:
-    """One row per fold and one column per configuration."""
-    options = _implying(frame.options, "score")
-    metrics = {column: match[1] for column in frame if (match := _SPLIT.fullmatch(column.name))}
-    folds = [column for column in metrics if options.value in (None, metrics[column])]
-    if len({metrics[column] for column in folds}) != 1:
+def from_search(frame: Frame, keys: Keys) -> tuple[Frame, Keys]:
+    """One row per fold and one column per configuration, with the keys that describe that."""
+    if keys.kind != "score":
+        raise InputError(
+            "These are the columns of scikit-learn's cv_results_, where higher is always better. Say so "
+            "with table.kind=score."
+        )
+    own = spelled_as_in(frame, Keys(id=keys.id, ignore=keys.ignore, where=keys.where))
+    frame = wanted_rows(frame, own).without(own.ignore)
+    metrics = {name: match[1] for name in frame.columns if (match := _SPLIT.fullmatch(name))}
+    folds = [name for name in metrics if keys.value in (None, metrics[name])]
+    if len({metrics[name] for name in folds}) != 1:
         found = listing(dict.fromkeys(metrics.values()))
         raise InputError(f"This search has the scores {found}. Choose one with table.value.")
-    frame.require(dict.fromkeys(options.id, "id"))
-    if options.id or "params" in frame.columns:
-        names = frame[options.id[0] if options.id else "params"].text.tolist()
+    if own.id or "params" in frame.columns:
+        names = frame[own.id[0] if own.id else "params"].text.tolist()
     else:
         settings = [c for c in frame if c.name.startswith("param_")]
         parts = [c.name.removeprefix("param_") + "=" + c.text for c in settings]
@@ -72,6 +77,9 @@ def from_search(frame: Frame) -> Frame:
         f"Read as scikit-learn's search results: {len(folds)} folds of {len(names):,} configurations. "
         "Folds share training data, so the intervals are too narrow."
     )
-    scores = pd.DataFrame(np.array([column.numbers() for column in folds]), columns=names)
-    options = replace(options, value=None, id=(), transpose=False, where={}, may_have_totals=False)
-    return frame_of(scores.rename_axis("Fold"), options, frame.notes)
+    scores = frame.with_numbers(folds, "Correct it.").matrix(folds)
+    turned = Frame(
+        columns_of(names, scores), pd.RangeIndex(len(folds), name="fold"), notes=frame.notes
+    )
+    keys = replace(keys, value=None, id=(), ignore=(), where={}, transpose=False)
+    return turned, replace(keys, takes_all=not keys.columns, ignores_rest=bool(keys.columns))

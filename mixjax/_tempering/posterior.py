@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
-from mixjax._comparison.differences import cluster_codes
+from mixjax._comparison.dependence import cluster_codes
 from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError

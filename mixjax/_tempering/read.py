@@ -11,8 +11,9 @@ import numpy as np
 from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
+from mixjax._tables.keys import Keys
 from mixjax._tempering.arviz_draws import from_arviz, from_variable, has_draws
-from mixjax._tempering.csv_draws import read_csv
+from mixjax._tempering.csv_draws import SUFFIXES, read_csv
 from mixjax._tempering.draws import FEWEST_DRAWS, Draws, choose, require_size
 
 if TYPE_CHECKING:
@@ -60,10 +61,10 @@ def _from_array(given: Numbers, others: Sequence[Shape], from_numpyro: bool = Fa
     return draws
 
 
-def _from_file(path: Path, var_name: str | None, others: Sequence[Shape]) -> Draws:
+def _from_file(path: Path, var_name: str | None, others: Sequence[Shape], form: Keys) -> Draws:
     try:
-        if path.suffix.lower() == ".csv":
-            return read_csv(path, var_name)
+        if path.suffix.lower() in SUFFIXES:
+            return read_csv(path, var_name, form)
         if path.suffix.lower() == ".npy":
             return _from_array(np.load(path, mmap_mode="r"), others)
         import xarray
@@ -101,24 +102,33 @@ def _joined(files: list[Draws]) -> Draws:
     )
 
 
-def _from_files(paths: list[Path], var_name: str | None, others: Sequence[Shape]) -> Draws:
+def _from_files(
+    paths: list[Path], var_name: str | None, others: Sequence[Shape], form: Keys
+) -> Draws:
     for path in paths:
         if not path.is_file():
             raise InputError(f"There is no file at {path}. Check the path.")
     is_repeated = len({path.resolve() for path in paths}) < len(paths)
-    if is_repeated or {path.suffix.lower() for path in paths} not in ({".csv"}, {".nc"}, {".npy"}):
-        raise InputError("Give .nc, .npy or .csv files: all of one kind, and each once.")
+    kinds = {path.suffix.lower() for path in paths}
+    if is_repeated or len(kinds) > 1 or not kinds <= {".nc", ".npy", *SUFFIXES}:
+        raise InputError(
+            f"Give files of one kind, and each once: .nc, .npy, {', '.join(SUFFIXES)}."
+        )
     if len(paths) == 1:
-        return dataclasses.replace(_from_file(paths[0], var_name, others), source=paths[0].name)
-    return _joined([_from_file(path, var_name, []) for path in paths])
+        return dataclasses.replace(
+            _from_file(paths[0], var_name, others, form), source=paths[0].name
+        )
+    return _joined([_from_file(path, var_name, [], form) for path in paths])
 
 
-def read_draws(source: DrawSource, var_name: str | None, others: Sequence[Shape]) -> Draws:
+def read_draws(
+    source: DrawSource, var_name: str | None, others: Sequence[Shape], form: Keys
+) -> Draws:
     """``others`` are the shapes of the parameters' draws, which settle what an array's axes are."""
     listed = source if isinstance(source, list | tuple) and source else [source]
     paths = [Path(path).expanduser() for path in listed if isinstance(path, str | os.PathLike)]
     if len(paths) == len(listed):
-        return _from_files(paths, var_name, others)
+        return _from_files(paths, var_name, others, form)
     if hasattr(source, "groups") or hasattr(source, "data_vars"):
         return from_arviz(cast("DataTree", source), var_name)
     is_named = isinstance(source, Mapping)

@@ -21,7 +21,7 @@ def _mixjax(folder: Path, cache: str, *arguments: str) -> Child:
 def _small(folder: Path, rows: int, cache: str) -> Child:
     path, values = folder / "small.csv", np.random.default_rng(rows).exponential(size=(rows, 6))
     np.savetxt(path, values, delimiter=",", header="a,b,c,d,e,f", comments="")
-    return _mixjax(folder, cache, "analyze", str(path))
+    return _mixjax(folder, cache, "analyze", str(path), "table.kind=loss", "table.columns=all")
 
 
 def _write_large(path: Path) -> None:
@@ -61,7 +61,9 @@ def run(verdict: Verdict) -> None:
         )
         _write_large(table)
         large, large_start = _between_starts(
-            lambda k: _mixjax(folder, f"large{k}", "analyze", str(table))
+            lambda k: _mixjax(
+                folder, f"large{k}", "analyze", str(table), "table.kind=loss", "table.columns=all"
+            )
         )
     gib = max(child.gib for child in large)
     verdict.expect(gib <= 3, "50,000 x 2,000 is analysed in 3 GiB")

@@ -96,4 +96,11 @@ if __name__ == "__main__":
         1, 2, 100
     )
     table = pd.DataFrame(y[:, None] + errors).add_prefix("model_").assign(y=y)
-    print(clock(lambda: mixjax.combine(table, target="y", loss="square").mean_loss, 0).seconds)
+    print(
+        clock(
+            lambda: (
+                mixjax.combine(table, target="y", loss="square", columns="all", horizon=1).mean_loss
+            ),
+            0,
+        ).seconds
+    )

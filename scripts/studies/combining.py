@@ -11,6 +11,7 @@ import mixjax
 from mixjax import learners
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
+NEXT_DATE = {"columns": "all", "horizon": 1}
 
 
 def _change_of_leader() -> pd.DataFrame:
@@ -21,8 +22,12 @@ def _change_of_leader() -> pd.DataFrame:
 
 
 def _tables() -> Iterator[tuple[str, object, dict]]:
-    yield "load", DATA / "weekly_load.csv", {"target": "load", "loss": "square"}
-    yield "NBA", DATA / "nba_games.csv", {"target": "team1_won", "loss": "brier"}
+    yield "load", DATA / "weekly_load.csv", NEXT_DATE | {"target": "load", "loss": "square"}
+    yield (
+        "NBA",
+        DATA / "nba_games.csv",
+        NEXT_DATE | {"target": "team1_won", "loss": "brier", "time": "date", "id": "game"},
+    )
     for kind in ("Cases", "Deaths"):
         for weeks in (1, 2, 3):
             keys = {
@@ -30,13 +35,14 @@ def _tables() -> Iterator[tuple[str, object, dict]]:
                 "loss": "absolute",
                 "predictor": "model",
                 "value": "predicted",
-                "id": ["location", "target_end_date"],
+                "id": "location",
+                "ignore": "rest",
                 "time": "target_end_date",
                 "where": {"target_type": kind, "horizon": weeks},
                 "horizon": weeks,
             }
             yield f"{kind.lower()} {weeks}", DATA / "covid_forecasts.csv", keys
-    yield "change", _change_of_leader(), {"target": "y", "loss": "square"}
+    yield "change", _change_of_leader(), NEXT_DATE | {"target": "y", "loss": "square"}
 
 
 def _rules(average: mixjax.Combination) -> dict[str, dict]:

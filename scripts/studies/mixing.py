@@ -74,7 +74,7 @@ def _follow(table: Predictions, loss: str, serial: bool) -> dict[str, object]:
     """Take the advice on the first half, and apply it to the second."""
     half, score = len(table["y"]) // 2, getattr(mixjax.losses, loss)
     advice = mixjax.analyze(
-        {k: v[:half] for k, v in table.items()}, target="y", loss=loss, serial=serial
+        {k: v[:half] for k, v in table.items()}, columns="all", target="y", loss=loss, serial=serial
     )
     new = {name: values[half:] for name, values in table.items()}
     risks = {name: score(new["y"], new[name]).mean() for name in advice.rate.weights}
@@ -140,7 +140,9 @@ def run(verdict: Verdict) -> None:
             truth = rng.normal(size=n)
             table = {"y": truth + rng.normal(size=n), "oracle": truth}
             table |= {name: truth + 0.3 * rng.normal(size=n) for name in "abc"}
-            said[mixjax.analyze(table, target="y", loss="square").ensemble.verdict] += 1
+            said[
+                mixjax.analyze(table, columns="all", target="y", loss="square").ensemble.verdict
+            ] += 1
         verdict.expect(
             said["yes"] <= 10 and (n < 5000 or said["no"] > 50), f"the truth is kept at n={n}"
         )

@@ -5,14 +5,15 @@ from benchmarks.harness import Verdict, show
 
 import mixjax
 from mixjax._analysis.over_time import drift_of
-from mixjax._analysis.subject import Timing, subject_of
+from mixjax._analysis.subject import subject_of
+from mixjax._comparison.dependence import Timing
 from tests.simulations import MONITORED, first_drop, forecast_losses
 
 SAMPLES = 1000
 
 
 def _is_said_to_have_faded(table: np.ndarray) -> bool:
-    subject = subject_of(mixjax.read_table(table), None, Timing(serial=True), None)
+    subject = subject_of(mixjax.read_table(table, kind="loss"), None, Timing(serial=True), None)
     return drift_of(subject, int(table.mean(axis=0).argmin()), 0) is not None
 
 

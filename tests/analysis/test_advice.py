@@ -28,7 +28,7 @@ def ensemble(source, **keys):
 
 def test_averaging_two_noisy_models_gains_what_it_says_in_any_units():
     table = noisy_pair(np.random.default_rng(0))
-    result = mixjax.analyze(table, target="y", loss="square")
+    result = mixjax.analyze(table, columns="all", target="y", loss="square")
     found, w = result.ensemble, result.ensemble.weights["a"]
     true_gain = 0.01 - (w**2 * 0.01 + (1 - w) ** 2 * 0.0144)
     assert (found.verdict, w) == ("yes", pytest.approx(0.0144 / 0.0244, abs=0.05))
@@ -36,7 +36,8 @@ def test_averaging_two_noisy_models_gains_what_it_says_in_any_units():
     assert "Average the predictions with the weights a 0." in " ".join(str(result).split())
     for loss, power in (("square", 2), ("absolute", 1)):
         plain, scaled = (
-            ensemble({k: s * v for k, v in table.items()}, target="y", loss=loss) for s in (1, 1e6)
+            ensemble({k: s * v for k, v in table.items()}, columns="all", target="y", loss=loss)
+            for s in (1, 1e6)
         )
         assert scaled.weights == pytest.approx(plain.weights, abs=1e-4)
         assert (scaled.verdict, scaled.gain) == (
@@ -60,7 +61,9 @@ def test_the_weights_minimise_the_real_loss(loss):
         arguments = ((y + 1) // 2, np.column_stack([1 - p, p])) if is_probability else (y, p)
         return getattr(mixjax.losses, loss)(*arguments).mean()
 
-    found = ensemble({"y": y, "a": values[:, 0], "b": values[:, 1]}, target="y", loss=loss)
+    found = ensemble(
+        {"y": y, "a": values[:, 0], "b": values[:, 1]}, columns="all", target="y", loss=loss
+    )
     least = optimize.minimize_scalar(risk, bounds=(0, 1), options={"xatol": 1e-10}).fun
     assert risk(found.weights["a"]) == pytest.approx(least, rel=1e-5)
 
@@ -72,7 +75,7 @@ def test_the_truth_is_not_improved_by_mixing(n, samples):
         truth = rng.normal(size=n)
         rivals = {f"m{k}": truth + 0.3 * rng.normal(size=n) for k in range(3)}
         table = {"y": truth + rng.normal(size=n), "oracle": truth, **rivals}
-        verdicts.append(ensemble(table, target="y", loss="square").verdict)
+        verdicts.append(ensemble(table, columns="all", target="y", loss="square").verdict)
     assert verdicts.count("yes") <= 0.1 * samples
     assert n < 5000 or verdicts.count("no") > samples / 2
 
@@ -93,7 +96,7 @@ def test_classes_probabilities_in_every_form():
             {"y": labels[y], **models},
             wide.iloc[:, [2, 0, 1, 3, 4, 5]].assign(y=labels[y]),
         ):
-            table = mixjax.read_table(source, target="y", loss=loss)
+            table = mixjax.read_table(source, columns="all", target="y", loss=loss)
             assert table.names == ("a", "a_2")
             np.testing.assert_allclose(table.losses, expected, rtol=1e-12)
         assert ensemble(table).verdict == "yes"
@@ -101,16 +104,19 @@ def test_classes_probabilities_in_every_form():
 
 def test_what_cannot_be_averaged_says_so():
     table = pd.DataFrame(np.random.default_rng(4).random((500, 2)) < [0.8, 0.6], columns=["a", "b"])
-    result = mixjax.analyze(table, kind="score")
+    result = mixjax.analyze(table, columns="all", kind="score")
     text = " ".join(str(result).split())
     assert (result.ensemble.verdict, result.ensemble.weights) == ("needs_predictions", None)
     assert f"highest accuracy, {100 * table.a.mean():.4g}%" in text
     assert "mean loss" not in text
     assert (
-        ensemble(table.assign(y=True), target="y", loss="zero_one").verdict == "needs_predictions"
+        ensemble(table.assign(y=True), columns="all", target="y", loss="zero_one").verdict
+        == "needs_predictions"
     )
     assert (
-        ensemble(noisy_pair(np.random.default_rng(0), 12), target="y", loss="square").verdict
+        ensemble(
+            noisy_pair(np.random.default_rng(0), 12), columns="all", target="y", loss="square"
+        ).verdict
         == "unclear"
     )
 
@@ -130,14 +136,14 @@ def test_folds_respect_clusters_counts_and_time():
         name: np.repeat(values, 5) for name, values in {**table, "site": np.arange(100)}.items()
     }
     once, clustered = (
-        ensemble(table, target="y", loss="square"),
-        ensemble(repeated, target="y", loss="square", cluster="site"),
+        ensemble(table, columns="all", target="y", loss="square"),
+        ensemble(repeated, columns="all", target="y", loss="square", cluster="site"),
     )
     assert (clustered.low, clustered.high) == pytest.approx((once.low, once.high), rel=1e-6)
 
 
 def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
-    tied = mixjax.analyze(np.tile([[0, 1], [1, 0]], (250, 1)), serial=False)
+    tied = mixjax.analyze(np.tile([[0, 1], [1, 0]], (250, 1)), kind="loss", serial=False)
     assert (tied.eta_star, tied.rate.value) == (0, pytest.approx(math.acosh(2 ** (1 / 500))))
     assert list(tied.rate.weights.values()) == [0.5, 0.5]
     close = mixjax.analyze(np.random.default_rng(8).normal(size=(500, 2)), kind="log_likelihood")
@@ -153,7 +159,7 @@ def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
 def test_a_model_that_is_ruled_out_is_seen_to_be_behind():
     noise = np.random.default_rng(9).normal(size=500)
     z = (noise - noise.mean()) / noise.std(ddof=1) + 2 / 500**0.5  # t = 2
-    result = mixjax.analyze({"a": np.zeros(500), "b": z})
+    result = mixjax.analyze({"a": np.zeros(500), "b": z}, kind="loss", columns="all")
     loser = result.predictors[1]
     assert (loser.plausible, loser.low) == (False, 0)
     assert loser.at_least == pytest.approx((2 - stats.t.ppf(0.955, 499)) / 500**0.5)

@@ -1,4 +1,4 @@
-"""Unused labels, quantiles, users' own losses, and what the report tells its reader to do."""
+"""Ids that group the examples, quantiles, users' own losses, and what the report tells its reader to do."""
 
 import re
 
@@ -9,8 +9,11 @@ import pytest
 from scipy.optimize import linprog, minimize_scalar
 
 import mixjax
-from mixjax._analysis.grouping import grouping_of
-from mixjax._analysis.subject import AnalysisSettings, Timing, subject_of
+from mixjax._analysis.grouping import require_declared_dependence
+from mixjax._analysis.subject import AnalysisSettings, subject_of
+from mixjax._comparison.dependence import Timing
+from tests.simulations import forecast_losses
+from tests.truth import INPUTS
 
 
 def patients(rng):
@@ -24,27 +27,54 @@ def patients(rng):
     return frame.sample(frac=1, random_state=rng).reset_index(drop=True)
 
 
-def test_a_label_that_changes_the_answer_is_named_with_a_key_that_works():
+PATIENTS = {"kind": "loss", "columns": "all", "id": "the patient", "repeats": "keep"}
+
+
+def test_an_id_that_changes_the_answer_is_refused_until_cluster_is_given():
     frame = patients(np.random.default_rng(3))
-    result = mixjax.analyze(frame)
-    assert not result.to_frame().plausible.all()
-    assert "table.cluster='the patient'" in " ".join(str(result).split())
-    followed = mixjax.analyze(frame, cluster="the patient")
-    assert followed.to_frame().plausible.all()
-    assert followed.grouping is None
-    assert "clearly alike" not in str(followed)
+    with pytest.raises(mixjax.InputError, match=r"table\.cluster='the patient'"):
+        mixjax.analyze(frame, **PATIENTS)
+    assert mixjax.analyze(frame, cluster="the patient", **PATIENTS).to_frame().plausible.all()
+    assert not mixjax.analyze(frame, cluster=False, **PATIENTS).to_frame().plausible.all()
+    clear = mixjax.analyze(frame.assign(a=frame.a + 5), **PATIENTS)  # clusters would change nothing
+    assert clear.to_frame().plausible.tolist() == [False, True]
+
+
+def test_saying_that_no_id_groups_the_examples_leaves_the_time_in_force():
+    keys = {
+        "target": "approved",
+        "loss": "brier",
+        "time": "issued",
+        "id": "project",
+        "columns": "all",
+    }
+    result = mixjax.analyze(INPUTS / "repeated_event_forecasts.csv", cluster=False, **keys)
+    assert (result.serial, result.reading.clusters) == (True, None)
+
+
+def test_dates_that_are_only_an_id_are_refused_where_time_would_change_the_answer():
+    losses = forecast_losses(np.random.default_rng(1), 12, spreads=(1, 1))
+    frame = pd.DataFrame(losses).assign(day=pd.date_range("2024-01-01", periods=500))
+    frame, keys = frame.sample(frac=1, random_state=0), {"kind": "loss", "columns": "all"}
+    with pytest.raises(mixjax.InputError, match=r"table\.time=day"):
+        mixjax.analyze(frame, id="day", **keys)
+    assert mixjax.analyze(frame, time="day", **keys).to_frame().plausible.all()
+    with pytest.raises(mixjax.InputError, match=r"table\.time"):
+        mixjax.analyze(frame, id="day", anytime=True, **keys)
 
 
 @pytest.mark.slow
-def test_shuffled_labels_are_seldom_named():
-    rng, settings, named = np.random.default_rng(0), AnalysisSettings(1, 0.05, 1, 0), 0
-    for _ in range(300):
+def test_shuffled_labels_are_seldom_refused():
+    rng, settings, refused = np.random.default_rng(0), AnalysisSettings(1, 0.05, 1, 0), 0
+    for _ in range(600):
         frame = patients(rng)
         frame["the patient"] = rng.permutation(frame["the patient"].to_numpy())
-        table = mixjax.read_table(frame)
-        subject = subject_of(table, None, Timing(serial=False), None)
-        named += grouping_of(subject, mixjax.compare(table.losses), settings) is not None
-    assert named <= 3
+        subject = subject_of(mixjax.read_table(frame, **PATIENTS), None, Timing(), None)
+        try:
+            require_declared_dependence(subject, settings)
+        except mixjax.InputError:
+            refused += 1
+    assert refused <= 6
 
 
 def test_the_quantile_ensemble_solves_the_linear_programme():
@@ -54,7 +84,9 @@ def test_the_quantile_ensemble_solves_the_linear_programme():
     frame = pd.DataFrame(
         {"case": np.repeat(np.arange(60), 3), "q": levels, "y": y, "a": x[:, 0], "b": x[:, 1]}
     )
-    result = mixjax.analyze(frame, target="y", loss="pinball", level="q", id=["case"])
+    result = mixjax.analyze(
+        frame, columns="all", target="y", loss="pinball", level="q", id=["case"]
+    )
     exact = linprog(
         np.r_[0, 0, levels, 1 - levels],
         A_eq=np.vstack([np.c_[x, np.eye(180), -np.eye(180)], np.r_[1, 1, np.zeros(360)]]),
@@ -77,7 +109,9 @@ def two_forecasts(seed, noise=(1, 1), rows=400):
 @pytest.mark.slow
 def test_a_loss_of_ones_own_is_ranked_and_averaged_if_it_is_convex():
     table = two_forecasts(0, (1, 1.5))
-    result = mixjax.analyze(table, target="y", loss=lambda y, p: 1000 * jnp.log(jnp.cosh(y - p)))
+    result = mixjax.analyze(
+        table, columns="all", target="y", loss=lambda y, p: 1000 * jnp.log(jnp.cosh(y - p))
+    )
 
     def risk(w):
         return 1000 * np.log(np.cosh(table["y"] - w * table["a"] - (1 - w) * table["b"])).mean()
@@ -86,7 +120,9 @@ def test_a_loss_of_ones_own_is_ranked_and_averaged_if_it_is_convex():
     assert result.ensemble.weights["a"] == pytest.approx(
         minimize_scalar(risk, bounds=(0, 1)).x, abs=1e-4
     )
-    capped = mixjax.analyze(table, target="y", loss=lambda y, p: jnp.minimum(abs(y - p), 1))
+    capped = mixjax.analyze(
+        table, columns="all", target="y", loss=lambda y, p: jnp.minimum(abs(y - p), 1)
+    )
     assert capped.ensemble.verdict == "needs_predictions"
 
 
@@ -97,7 +133,9 @@ def test_the_report_gives_one_action_and_weights_only_when_they_are_advised():
         (0, (0.1, 30), 4000),
         *((k, (1, 4), 60) for k in range(8)),
     ]:
-        result = mixjax.analyze(two_forecasts(seed, noise, rows), target="y", loss="square")
+        result = mixjax.analyze(
+            two_forecasts(seed, noise, rows), columns="all", target="y", loss="square"
+        )
         text, found = " ".join(str(result).split()), result.ensemble
         is_averaged = found.verdict == "yes" or (found.verdict == "unclear" and found.gain > 0)
         assert text.count("the weights") == is_averaged

@@ -26,11 +26,11 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
         losses[7, best - 1] = np.inf
     elif kind == "swamped":  # so that plain sums guess the wrong best
         losses[0] = 2.0**80
-    whole = mixjax.analyze(losses, id=[])
+    whole = mixjax.analyze(losses, kind="loss")
     monkeypatch.setattr(tuning, "suits_numpy", lambda cells: cells < losses.size)
     monkeypatch.setattr(analysis_steps, "_EVERY_ETA_ENTRIES", 0)
     monkeypatch.setattr("mixjax._engine.call._IN_PLACE_FROM", 0)
-    large = mixjax.analyze(losses, id=[])
+    large = mixjax.analyze(losses, kind="loss")
     assert (large.margin.c0, large.margin.binding) == (
         pytest.approx(whole.margin.c0, rel=1e-12),
         whole.margin.binding,
@@ -47,6 +47,6 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
 def test_the_comparison_is_against_the_true_best_where_plain_sums_guess_wrongly():
     losses = np.random.default_rng(0).integers(0, 9, (200, 3)) + np.array([2.0, 0, 1])
     losses[0] = 2.0**80  # it swamps a plain sum, and cancels in every difference
-    found = mixjax.analyze(losses, id=[]).to_frame()
+    found = mixjax.analyze(losses, kind="loss").to_frame()
     np.testing.assert_allclose(found.difference, (losses - losses[:, [1]]).mean(axis=0))
     assert (found.stderr == 0).tolist() == [False, True, False]

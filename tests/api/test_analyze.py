@@ -16,12 +16,15 @@ from tests.truth import as_grid
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 FRAME = pd.DataFrame(COIN, columns=["heads", "tails"])
+LOSSES = {"kind": "loss", "columns": "all"}
 SEEN = [1500, 500]
 
 
 @pytest.fixture(scope="module")
 def analysis():
-    return mixjax.analyze(FRAME.assign(seen=SEEN), count="seen", loss_range=(0, 1), gap_eta=3)
+    return mixjax.analyze(
+        FRAME.assign(seen=SEEN), count="seen", loss_range=(0, 1), gap_eta=3, **LOSSES
+    )
 
 
 def test_attributes_are_the_keys_of_the_stored_result(analysis, tmp_path):
@@ -62,13 +65,15 @@ def test_plots(analysis):
 
 
 def test_every_kind_of_source_gives_one_verdict(analysis):
-    scores = mixjax.read_table((-FRAME).assign(seen=SEEN), kind="score", count="seen")
+    scores = mixjax.read_table(
+        (-FRAME).assign(seen=SEEN), kind="score", columns="all", count="seen"
+    )
     assert mixjax.analyze(scores, loss_range=(-1, 0)).eta_lower_bound == analysis.eta_lower_bound
     population = mixjax.analyze(mixjax.Problem(FRAME, weights=SEEN))
     assert (population.best, population.eta_star) == (analysis.best, analysis.eta_star)
     assert population.to_frame().low.isna().all()
     assert "ranking is exact" in str(population)
-    assert mixjax.analyze(COIN.tolist()).status == "TIE"
+    assert mixjax.analyze(COIN.tolist(), kind="loss").status == "TIE"
     with pytest.raises(mixjax.InputError, match="Did you mean 'count'"):
         mixjax.analyze(FRAME, counts="seen")
     with pytest.raises(mixjax.InputError, match="needs no reading"):
@@ -94,8 +99,11 @@ FRAMES = [FRAME, *(FRAME.astype(t) for t in ("Float64", "Int8", "boolean", "doub
 
 def holders():
     frame = FRAME.assign(seen=SEEN)
-    weighted = [mixjax.read_table(frame, weight="seen"), mixjax.Problem(FRAME, weights=SEEN)]
-    return mixjax.read_table(frame, count="seen"), weighted
+    weighted = [
+        mixjax.read_table(frame, weight="seen", **LOSSES),
+        mixjax.Problem(FRAME, weights=SEEN),
+    ]
+    return mixjax.read_table(frame, count="seen", **LOSSES), weighted
 
 
 @pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
@@ -121,7 +129,7 @@ def test_counts_come_with_their_losses_and_weights_are_not_counts(call):
 def test_names_and_clusters_reach_compare():
     frame = pd.DataFrame(np.random.default_rng(0).random((40, 2)), columns=["a", "b"])
     groups = np.arange(40) // 4
-    table = mixjax.read_table(frame.assign(site=groups), cluster="site")
+    table = mixjax.read_table(frame.assign(site=groups), cluster="site", **LOSSES)
     result = mixjax.compare(table)
     assert result.to_frame().high["b"] == mixjax.compare(frame.to_numpy(), clusters=groups).high[1]
     assert result.names == mixjax.compare(frame).names == ("a", "b")

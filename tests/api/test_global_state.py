@@ -33,12 +33,14 @@ def test_four_threads_that_read_analyse_and_save(tmp_path, monkeypatch):
     path = tmp_path / "t.csv"
     losses = np.random.default_rng(0).exponential(size=(2000, 3))
     np.savetxt(path, losses, delimiter=",", header="a,b,c", comments="")
-    alone = mixjax.analyze(path).save(tmp_path / "alone")  # it also imports all that is needed
+    alone = mixjax.analyze(path, kind="loss", columns="all").save(
+        tmp_path / "alone"
+    )  # it also imports all that is needed
     together = threading.Barrier(4)
 
     def work(k):
         together.wait()
-        result = mixjax.analyze(path)
+        result = mixjax.analyze(path, kind="loss", columns="all")
         together.wait()
         return result.save(tmp_path / str(k))
 

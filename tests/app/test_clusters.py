@@ -204,7 +204,16 @@ def test_device_cpu_never_starts_a_gpu_and_a_failed_start_gives_its_reason(tmp_p
     )
     (tmp_path / "t.csv").write_text("a,b\n0,1\n1,0\n0,1\n")
     env = {k: v for k, v in os.environ.items() if k != "JAX_PLATFORMS"}
-    words = ["analyze", "t.csv", "-m", "device=cpu,gpu", "wandb.mode=disabled", "hydra.sweep.dir=s"]
+    words = [
+        "analyze",
+        "t.csv",
+        "table.kind=loss",
+        "table.columns=all",
+        "-m",
+        "device=cpu,gpu",
+        "wandb.mode=disabled",
+        "hydra.sweep.dir=s",
+    ]
     done = subprocess.run(
         [sys.executable, "-c", code, *words], cwd=tmp_path, env=env, capture_output=True, text=True
     )

@@ -61,7 +61,9 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
     monkeypatch.setattr(job, "claim", stop_before_computing)
     (tmp_path / "t.csv").write_text("a,b\n0,1\n1,0\n0,1\n")
     command = "paper" if preset.startswith("paper") else "rates"
-    table = ["table.path=t.csv"] if preset == "table" else []
+    table = (
+        ["table.path=t.csv", "table.kind=loss", "table.columns=all"] if preset == "table" else []
+    )
     done = mixjax_cli(command, f"experiment={preset}", *table)
     assert "all checks passed" in done.err
 
@@ -100,15 +102,19 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates launcher=local", "Add -m"),
         ("rates -m +typo=1,2", "Unknown key 'typo'"),
         ("rates -m launcher=local,slurm_cpu", "command line"),
+        ("analyze", "nothing to analyse"),
+        ("analyze -m seed=0,1", "nothing to analyse"),
+        ("rates problem=table table.path=ok.csv", "mixjax rates"),
+        ("combine ok.csv table.target=a table.loss=square table.columns=b", "Give horizon"),
         ("analyze nowhere.csv", "no file"),
         ("analyze ok.csv bad.csv", "table.value"),
         ("analyze ok.csv serial=maybe", "serial"),
-        ("analyze ok.csv table.where={a:7}", "holds only"),
+        ("analyze ok.csv LOSSES table.where={a:7}", "holds only"),
         ("temper", "Give a FILE"),
-        ("temper ok.csv", "too few observations"),
-        ("analyze bad.csv", "row 3, predictor 'b'"),
-        ("analyze ok.csv table.weight=a", "Row 3, column 'a' is -1"),
-        ("analyze ok.csv loss_range=[0,1]", "outside loss_range"),
+        ("temper ok.csv", "pointwise log-likelihoods"),
+        ("analyze bad.csv LOSSES", "row 3, predictor 'b'"),
+        ("analyze ok.csv LOSSES table.weight=a", "Row 3, column 'a' is -1"),
+        ("analyze ok.csv LOSSES loss_range=[0,1]", "outside loss_range"),
         ("analyze ok.csv gap.eta=0", "gap.eta"),
         ("analyze ok.csv +problem.typo=0", "Unknown key"),
         ("analyze ok.csv table.id=[a", "Quote"),
@@ -121,7 +127,7 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
 def test_bad_input_exits_with_2_and_leaves_nothing(mixjax_cli, tmp_path, words, message):
     (tmp_path / "ok.csv").write_text("a,b\n1,2\n-1,3\n")
     (tmp_path / "bad.csv").write_text("a,b\n1,2\n1,nan\n")
-    done = mixjax_cli(*words.split())
+    done = mixjax_cli(*words.replace("LOSSES", "table.kind=loss table.columns=all").split())
     assert (done.code, "Traceback" in done.err) == (2, False)
     assert message in done.err
     assert not list(tmp_path.glob("*/*"))
@@ -149,7 +155,15 @@ def test_a_bug_shows_its_traceback(mixjax_cli, tmp_path, monkeypatch, body, word
 def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
     path = tmp_path / "my scores, v=2 ${x}.csv"
     path.write_text("n;good;=1+1;bad\n1500;1;0;0\n500;0;1;0\n")
-    words = ("analyze", path, "table.kind=score", "table.count=n", "loss_range=[0,1]", "gap.eta=3")
+    words = (
+        "analyze",
+        path,
+        "table.kind=score",
+        "table.count=n",
+        "table.columns=all",
+        "loss_range=[0,1]",
+        "gap.eta=3",
+    )
     done = mixjax_cli(*words, "hydra.run.dir=run")
     result = stored(tmp_path / "run")
     assert (result["best"], result["binding"], result["status"]) == ("good", "=1+1", "CONVERGED")
@@ -167,10 +181,12 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
         "plug-in",
     ]
     assert sorted(order, key=done.out.index) == order
-    assert "noise" not in done.out
+    assert not result["eta_is_noise"]
     with (tmp_path / "run/predictors.csv").open() as file:
         assert [row["name"] for row in csv.DictReader(file)] == ["good", "'=1+1", "bad"]
-    direct = mixjax.analyze(path, kind="score", count="n", loss_range=(0, 1), gap_eta=3)
+    direct = mixjax.analyze(
+        path, kind="score", columns="all", count="n", loss_range=(0, 1), gap_eta=3
+    )
     loaded = mixjax.load(tmp_path / "run")
     assert dataclasses.replace(loaded, config=direct.config) == direct
     assert " ".join(str(direct).split()) in done.out
@@ -199,7 +215,14 @@ def test_analyze_a_sample(mixjax_cli, tmp_path, stored):
 @pytest.mark.slow
 def test_analyze_says_what_the_data_show(mixjax_cli, tmp_path, rows, options, phrases):
     (tmp_path / "t.csv").write_text(f"k,a,b,c\n{rows}\n")
-    done = mixjax_cli("analyze", "t.csv", *options.split(), "hydra.run.dir=run")
+    done = mixjax_cli(
+        "analyze",
+        "t.csv",
+        "table.kind=loss",
+        "table.columns=all",
+        *options.split(),
+        "hydra.run.dir=run",
+    )
     page = (tmp_path / "run/report.html").read_text()
     assert done.code == 0
     assert [phrase for phrase in phrases if phrase not in page] == []

@@ -55,7 +55,9 @@ def wait_until(condition):
 @pytest.mark.parametrize("delay", [slow(0.2), slow(1), slow(2), slow(3)])
 def test_ctrl_c_during_a_large_analysis(start, tmp_path, delay):
     np.save(tmp_path / "t.npy", np.random.default_rng(0).exponential(size=(20_000, 1000)))
-    process = start("analyze", "t.npy", "hydra.run.dir=run", "compilation_cache=null")
+    process = start(
+        "analyze", "t.npy", "table.kind=loss", "hydra.run.dir=run", "compilation_cache=null"
+    )
     wait_until((tmp_path / "run/run.json").exists)
     time.sleep(delay)
     process.send_signal(signal.SIGINT)

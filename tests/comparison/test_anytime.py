@@ -8,8 +8,10 @@ from scipy import signal
 
 import mixjax
 from mixjax._analysis.over_time import drift_of
-from mixjax._analysis.subject import Timing, subject_of
+from mixjax._analysis.subject import subject_of
+from mixjax._comparison.dependence import Timing
 from tests.simulations import MONITORED, first_drop, forecast_losses
+from tests.truth import INPUTS
 
 
 def words(result):
@@ -40,7 +42,7 @@ def test_a_predictor_is_out_exactly_when_the_evidence_reaches_one_over_alpha():
         1,
         0,
     ]
-    result = mixjax.analyze(table, anytime=True)
+    result = mixjax.analyze(table, kind="loss", anytime=True)
     assert 10 ** result.anytime.evidence["column_2"][-1] == pytest.approx(1 / threshold)
     assert len(result.plot("evidence", Figure().subplots()).lines) == 4
 
@@ -75,8 +77,8 @@ def test_lasting_dependence_names_no_winner():
     table = (errors * [1, 3]) ** 2
     with pytest.warns(RuntimeWarning, match="longer horizon"):
         assert mixjax.compare(table, anytime=True).plausible.all()
-    assert "such as horizon=4" in words(mixjax.analyze(table, anytime=True))
-    followed = mixjax.analyze(table, anytime=True, horizon=16)
+    assert "such as horizon=4" in words(mixjax.analyze(table, kind="loss", anytime=True))
+    followed = mixjax.analyze(table, kind="loss", anytime=True, horizon=16)
     assert followed.to_frame().plausible.tolist() == [True, False]
     assert "dependence that lasts for more than 16 dates" in words(followed)
 
@@ -87,27 +89,57 @@ def test_the_verdict_says_what_it_rests_on(tmp_path):
     table = pd.DataFrame(
         {"date": days, "y": rng.integers(2, size=500), "a": rng.random(500), "b": 0.5}
     )
-    exact = mixjax.analyze(table, target="y", loss="brier", anytime=True)
+    keys = {"target": "y", "columns": "all", "anytime": True, "repeats": "keep"}
+    exact = mixjax.analyze(table, loss="brier", time="date", **keys)
     assert exact.anytime.looks[-1] == 10  # however few the dates, each counts once
-    assert "It is exact" in words(exact) and "approximate" not in words(exact)
-    assert "single look" not in words(exact)
+    assert (exact.anytime.is_exact, exact.anytime.has_unequal_dates) == (True, False)
+    assert "It is exact" in words(exact)
     assert mixjax.load(exact.save(tmp_path / "run")) == exact
-    assert "too early" in words(mixjax.analyze(table, target="y", loss="square", anytime=True))
-    undated = mixjax.analyze(table.drop(columns="date"), target="y", loss="square", anytime=True)
+    assert "too early" in words(mixjax.analyze(table, loss="square", time="date", **keys))
+    undated = mixjax.analyze(table, loss="square", ignore="date", **keys)
+    assert not undated.anytime.is_exact
     assert "a loss far larger than any seen yet" in words(undated)
-    with pytest.raises(mixjax.InputError, match=r"table\.time"):
-        mixjax.analyze(table.assign(issued=days), target="y", loss="brier", anytime=True)
-    with pytest.raises(mixjax.InputError, match="serves only anytime"):
-        mixjax.compare(table[["a", "b"]], horizon=4)
+    ahead = table.assign(made=days - pd.Timedelta(days=3))
+    assert (
+        mixjax.analyze(ahead, loss="brier", time="date", issued="made", **keys).anytime.horizon == 3
+    )
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"horizon": 4}, "serves only anytime"),
+        ({"anytime": True, "serial": False}, "Remove serial"),
+        ({"anytime": True, "serial": True}, "Remove serial"),
+    ],
+)
+def test_an_option_that_would_be_ignored_is_refused(keys, message):
+    table = mixjax.read_table(np.eye(2), kind="loss")
+    for function in (mixjax.compare, mixjax.analyze):
+        with pytest.raises(mixjax.InputError, match=message):
+            function(table, **keys)
+
+
+def test_dates_of_unequal_size_count_equally_in_every_answer():
+    path = INPUTS / "unequal_dates.csv"
+    table = mixjax.read_table(path, kind="loss", time="date", id="series", columns="all")
+    data = pd.read_csv(path)
+    by_date = data.groupby("date")[["a", "b"]].mean().mean()
+    assert (by_date.idxmin(), data[["a", "b"]].mean().idxmin()) == ("b", "a")
+    result, compared = mixjax.analyze(table, anytime=True), mixjax.compare(table, anytime=True)
+    assert result.to_frame().risk.to_dict() == pytest.approx(by_date.to_dict())
+    assert (result.best, compared.best, compared.plausible.tolist()) == ("b", 1, [False, True])
+    assert result.anytime.has_unequal_dates
+    assert "Counting each date or cluster equally" in words(result)
 
 
 def test_an_ordinary_verdict_in_time_names_anytime_and_a_leader_that_has_faded():
     table = forecast_losses(np.random.default_rng(0), 1, 800, (1, 2))
-    steady = words(mixjax.analyze(table, serial=True))
-    assert "anytime=true" in steady and "of late" not in steady
-    assert "anytime" not in words(mixjax.analyze(table))
+    steady = mixjax.analyze(table, kind="loss", serial=True)
+    assert (steady.serial, steady.drift, "anytime=true" in words(steady)) == (True, None, True)
+    assert not mixjax.analyze(table, kind="loss").serial
     table[600:] = table[600:, ::-1]
-    faded = mixjax.analyze(table, serial=True)
+    faded = mixjax.analyze(table, kind="loss", serial=True)
     assert (faded.best, faded.drift.leader) == ("column_0", "column_1")
     assert "mixjax combine" in words(faded)
 
@@ -117,6 +149,6 @@ def test_a_stationary_leader_is_seldom_said_to_have_faded(horizon):
     rng, said = np.random.default_rng(0), 0
     for _ in range(200):
         table = forecast_losses(rng, horizon)
-        subject = subject_of(mixjax.read_table(table), None, Timing(serial=True), None)
+        subject = subject_of(mixjax.read_table(table, kind="loss"), None, Timing(serial=True), None)
         said += drift_of(subject, int(table.mean(axis=0).argmin()), 0) is not None
     assert said <= 10

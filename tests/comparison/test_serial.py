@@ -8,11 +8,13 @@ import pytest
 from scipy import fft, stats
 
 import mixjax
-from mixjax._analysis.subject import Timing
 from mixjax._api.analysis import read_subject
+from mixjax._comparison.dependence import Timing
 from mixjax._comparison.serial import is_autocorrelated
 from tests.simulations import forecast_losses
-from tests.truth import shared
+from tests.truth import INPUTS
+
+LOSSES = {"kind": "loss", "columns": "all"}
 
 
 def test_serial_errors_are_the_cosine_estimate():
@@ -21,8 +23,10 @@ def test_serial_errors_are_the_cosine_estimate():
     error = math.sqrt(np.mean(fft.dct(z, norm="ortho")[1:26] ** 2) / 500)
     result = mixjax.compare(losses, serial=True)
     assert result.high[1] == pytest.approx(z.mean() + error * stats.t.ppf(0.955, 25), rel=1e-9)
-    with pytest.warns(RuntimeWarning, match="serial=True"):
-        mixjax.compare(losses)
+    with pytest.warns(RuntimeWarning, match="allow for dependence in time"):
+        assert mixjax.compare(losses).high[1] == result.high[1]
+    with pytest.warns(RuntimeWarning, match="too narrow"):
+        assert mixjax.compare(losses, serial=False).high[1] < result.high[1]
 
 
 @pytest.mark.parametrize("horizon", [1, 12])
@@ -50,18 +54,17 @@ def test_dates_order_the_rows_and_tie_series_together():
     panel = pd.concat([one.assign(shop=shop, day=dates.strftime("%d/%m/%Y")) for shop in "xyz"])
     long = panel.melt(["shop", "day"], var_name="model")
     tables = [
-        mixjax.read_table(one.set_index(dates).sample(frac=1, random_state=0)),
-        mixjax.read_table(panel),
-        mixjax.read_table(long, kind="loss", predictor="model", value="value", id=["shop", "day"]),
+        mixjax.read_table(one.set_index(dates).sample(frac=1, random_state=0), **LOSSES),
+        mixjax.read_table(panel, time="day", id="shop", **LOSSES),
+        mixjax.read_table(
+            long, kind="loss", predictor="model", value="value", id="shop", time="day"
+        ),
     ]
     for table in tables:
-        np.testing.assert_allclose(mixjax.compare(table, serial=True).stderr, expected, rtol=1e-9)
+        np.testing.assert_allclose(mixjax.compare(table).stderr, expected, rtol=1e-9)
+        np.testing.assert_allclose(mixjax.analyze(table).to_frame().stderr, expected, rtol=1e-9)
     result = mixjax.analyze(tables[0], loss_range=(0, 1000))
-    assert (result.serial, result.eta_lower_bound, "serial=false" in str(result)) == (
-        True,
-        None,
-        True,
-    )
+    assert (result.serial, result.eta_lower_bound) == (True, None)
     dated = one.set_index(dates).assign(k=2 + np.arange(500) % 30)
     for keys, serial in [
         ({"cluster": "k"}, "auto"),
@@ -69,10 +72,10 @@ def test_dates_order_the_rows_and_tie_series_together():
         ({"weight": "k"}, "auto"),
         ({"id": "k"}, False),
     ]:
-        assert not read_subject(dated, keys, None, Timing(serial)).dependence.serial
+        assert not read_subject(dated, LOSSES | keys, None, Timing(serial)).dependence.serial
 
 
 def test_hourly_losses():
-    result = mixjax.analyze(shared("inputs/hourly_losses.csv"))
+    result = mixjax.analyze(INPUTS / "hourly_losses.csv", time="time", **LOSSES)
     assert [p.plausible for p in result.predictors] == [True, True]
     assert result.to_frame().stderr.max() == pytest.approx(0.15, abs=0.03)

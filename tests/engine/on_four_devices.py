@@ -21,7 +21,7 @@ if len(sys.argv) > 1:
     )
 assert jax.device_count() == 4
 with jax.set_mesh(jax.make_mesh((4,), ("x",))), jax.no_tracing():
-    assert mixjax.analyze(random_problem(0, (50, 4))[0]).device["count"] == 1
+    assert mixjax.analyze(random_problem(0, (50, 4))[0], kind="loss").device["count"] == 1
 tuning.SMALL = 0
 losses, weights = random_problem(0, (131, 203))
 losses[0, -1] = np.inf
@@ -72,9 +72,9 @@ if len(sys.argv) == 1:
         precision.require_supported(dtype, "cpu" if jax.sharding.get_mesh().empty else "tpu")
 
     tall = random_problem(1, (300, 8), np.float32)[0]
-    expected = mixjax.analyze(tall, loss_range=(-1, 4))
+    expected = mixjax.analyze(tall, kind="loss", loss_range=(-1, 4))
     tuning.SMALL_IF_ONCE = 1000  # room for a number per predictor, as there always is
     with jax.set_mesh(mesh), mock.patch.object(call, "require_supported", as_on_a_tpu):
-        found = mixjax.analyze(tall, loss_range=(-1, 4))
+        found = mixjax.analyze(tall, kind="loss", loss_range=(-1, 4))
     assert (found.device["count"], found.best) == (4, expected.best)
     np.testing.assert_allclose(found.eta_star, expected.eta_star, rtol=2e-4)

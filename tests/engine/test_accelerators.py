@@ -166,8 +166,8 @@ import numpy as np, pandas as pd, mixjax
 x = np.random.default_rng(0).random((200, 4))
 mixjax.critical_eta(x), mixjax.margin(x), mixjax.predictor_etas(x), mixjax.psi(x, 1.0)
 mixjax.gibbs(x, 1.0), mixjax.convexity_gap(x, 1.0), mixjax.affordable_eta(x, 10), mixjax.compare(x)
-mixjax.analyze(x, loss_range=(0, 1))
-mixjax.analyze(pd.DataFrame(x, columns=list("yabc")), target="y", loss="square")
+mixjax.analyze(x, kind="loss", loss_range=(0, 1))
+mixjax.analyze(pd.DataFrame(x, columns=list("yabc")), columns="all", target="y", loss="square")
 """
 
 

@@ -62,7 +62,7 @@ def main():
         every_kernel(mixjax, small, weights)
         mixjax.convexity_gap(small, 5.0, weights=weights)
     mixjax.convexity_gap(np.random.default_rng(0).random((40, 300)), 5.0)  # columns take turns
-    mixjax.analyze(losses)
+    mixjax.analyze(losses, kind="loss")
     mixjax.measure_rates(mixjax.families.cube, "erm", n=4, replicates=2)
 
     tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512)

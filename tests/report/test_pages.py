@@ -43,7 +43,7 @@ def test_two_thousand_hostile_names_in_a_browser(tmp_path):
     losses = np.random.default_rng(0).normal(size=(40, 2000)) + 3 * (
         np.arange(2000) >= len(HOSTILE)
     )
-    table = mixjax.read_table(pd.DataFrame(losses, columns=names))
+    table = mixjax.read_table(pd.DataFrame(losses, columns=names), kind="loss", columns="all")
     result = mixjax.analyze(dataclasses.replace(table, source="</title><i>.csv"))
     saved = result.save(tmp_path)
     assert "\x1b" not in str(result)

@@ -8,9 +8,10 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize_scalar
 
 import mixjax
-from tests.truth import shared
+from tests.truth import INPUTS, shared
 
-SQUARE = {"target": "y", "loss": "square"}
+UNDATED = {"target": "y", "loss": "square", "columns": "all", "horizon": 1}
+SQUARE = UNDATED | {"time": "date", "repeats": "keep"}
 
 
 def forecasts(seed=0, dates=40, each=3):
@@ -31,12 +32,12 @@ def words(result):
 @pytest.mark.parametrize("unit", [1, 1e-9, 1e9])
 def test_operas_published_result_in_any_units(unit):
     table = unit * pd.read_csv(shared("data/weekly_load.csv"))
-    result = mixjax.combine(table, target="load", loss="square")
+    result = mixjax.combine(table, **UNDATED | {"target": "load"})
     assert result.mean_loss**0.5 / unit == pytest.approx(1457.476, abs=5e-4)
     np.testing.assert_allclose(list(result.next_weights.values()), [0.577, 0.423, 0], atol=5e-4)
     roots = np.sqrt([result.baselines[key] for key in ("average", "best", "best_mix")]) / unit
     np.testing.assert_allclose(roots, [1560.17, 1479.80, 1442.43], atol=5e-3)
-    forgetful = mixjax.combine(table, target="load", loss="square", forget=0.99)
+    forgetful = mixjax.combine(table, **UNDATED | {"target": "load"}, forget=0.99)
     assert forgetful.mean_loss**0.5 / unit == pytest.approx(1441.8, abs=0.05)
 
 
@@ -51,7 +52,7 @@ def test_against_a_plain_loop_in_any_order_of_rows(horizon):
         linear.append(2 * (issued[-1] - y[date]) @ x[date])
     order = np.random.default_rng(1).permutation(120)
     result = mixjax.combine(
-        table.iloc[order], learner=mixjax.learners.hedge(0.1), horizon=horizon, **SQUARE
+        table.iloc[order], learner=mixjax.learners.hedge(0.1), **SQUARE | {"horizon": horizon}
     )
     np.testing.assert_allclose(result.forecast, np.ravel(issued)[order], atol=1e-12)
 
@@ -61,7 +62,7 @@ def test_against_a_plain_loop_in_any_order_of_rows(horizon):
 )
 @pytest.mark.slow
 def test_no_forecast_uses_an_outcome_that_was_not_yet_known(learner):
-    table, options = forecasts(), {"learner": learner, "horizon": 3, **SQUARE}
+    table, options = forecasts(), SQUARE | {"learner": learner, "horizon": 3}
     options |= {"outcome_range": (-9, 9)} if learner == "aggregating" else {}
     table.loc[:20, "c"] = np.nan
     whole = mixjax.combine(table, **options).forecast
@@ -120,7 +121,7 @@ def test_each_quantile_level_has_its_own_weights_and_none_cross():
         y=rng.normal(size=300).repeat(3), low=np.where(z < 0, z, 4), high=np.where(z > 0, z, 1)
     )
     table.loc[897:, "y"] = np.nan
-    result = mixjax.combine(table, target="y", loss="pinball", level="q", time="week")
+    result = mixjax.combine(table, **UNDATED | {"loss": "pinball"}, level="q", time="week")
     assert np.all(np.diff(result.forecast.reshape(300, 3)) >= 0)
     assert result.weights[-3, 0] > 0.8 > 0.2 > result.weights[-1, 0]
 
@@ -129,7 +130,7 @@ def test_under_log_loss_the_aggregating_algorithm_is_bayes():
     rng = np.random.default_rng(0)
     p, y = rng.dirichlet(np.ones(3), (2, 50)), rng.integers(3, size=50)
     result = mixjax.combine(
-        {"y": y, "a": p[0], "b": p[1]}, target="y", loss="log", learner="aggregating"
+        {"y": y, "a": p[0], "b": p[1]}, **UNDATED | {"loss": "log"}, learner="aggregating"
     )
     assert result.forecast.shape == (50, 3)
     assert 50 * result.mean_loss == pytest.approx(
@@ -138,7 +139,7 @@ def test_under_log_loss_the_aggregating_algorithm_is_bayes():
 
 
 def test_a_loss_of_ones_own():
-    own = mixjax.combine(forecasts(), target="y", loss=lambda y, p: jnp.square(y - p))
+    own = mixjax.combine(forecasts(), **SQUARE | {"loss": lambda y, p: jnp.square(y - p)})
     np.testing.assert_allclose(
         own.forecast, mixjax.combine(forecasts(), **SQUARE).forecast, atol=1e-12
     )
@@ -148,27 +149,92 @@ def test_the_verdict_says_when_combining_lost():
     rng = np.random.default_rng(0)
     y, error = rng.normal(size=(2, 200))
     lost = mixjax.combine(
-        {"y": y, "a": y + error, "b": y - error}, learner="follow_the_leader", **SQUARE
+        {"y": y, "a": y + error, "b": y - error}, learner="follow_the_leader", **UNDATED
     )
     assert (lost.versus_average, lost.is_clear) == ("worse", True)
     assert "No: combining lost" in words(lost)
-    assert "lost" not in words(mixjax.combine(forecasts(), **SQUARE))
+    assert mixjax.combine(forecasts(), **SQUARE).versus_average == "better"
+
+
+def test_a_large_series_does_not_hide_a_loss_on_a_small_one():
+    table = pd.read_csv(INPUTS / "two_scales.csv")
+    result = mixjax.combine(table, time="date", id="store", **UNDATED)
+    (lost,), small = result.series_lost, table[table.store == "small"]
+    assert (result.versus_average, lost.name) == ("better", "small")
+    assert lost.average_loss == pytest.approx((((small.a + small.b) / 2 - small.y) ** 2).mean())
+    assert lost.mean_loss > 3 * lost.average_loss
+    assert "But it clearly lost on small" in words(result)
+    alike = forecasts().assign(store=list("uvw") * 40)
+    assert mixjax.combine(alike, id="store", **SQUARE).series_lost == []
+
+
+def issued_forecasts(seed):
+    """Each row was issued up to five days ahead, at any time of day, and the rows are in no order."""
+    rng, table = np.random.default_rng(seed), forecasts(seed, dates=20)
+    hours = pd.to_timedelta(rng.choice([5, 24, 40, 72, 120], len(table)), "h")
+    table["date"] = pd.to_datetime(table.date)
+    return table.assign(made=table.date - hours).sample(frac=1, random_state=seed)
+
+
+ISSUED = SQUARE | {"horizon": None, "issued": "made"}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_with_issue_dates_against_a_plain_loop(seed):
+    table, forecast, charges = issued_forecasts(seed), {}, {}
+    for row in table.sort_values("made").itertuples():
+        advice = np.array([row.a, row.b, row.c])
+        totals = sum((charges[k] for k in charges if table.date[k] <= row.made), np.zeros(3))
+        forecast[row.Index] = advice @ np.exp(-0.1 * totals) / np.exp(-0.1 * totals).sum()
+        charges[row.Index] = 2 * (forecast[row.Index] - row.y) * advice
+    result = mixjax.combine(table, learner=mixjax.learners.hedge(0.1), **ISSUED)
+    np.testing.assert_allclose(result.forecast, [forecast[k] for k in table.index], atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "learner", ["mlpol", "squint", pytest.param("adahedge", marks=pytest.mark.slow)]
+)
+def test_no_outcome_after_a_rows_issue_changes_its_forecast(learner):
+    table = issued_forecasts(0)
+    whole = mixjax.combine(table, learner=learner, **ISSUED).forecast
+    for day in table.date.sort_values()[10:50:10]:
+        changed = table.assign(y=table.y.where(table.date < day, 8))
+        after = mixjax.combine(changed, learner=learner, **ISSUED).forecast
+        np.testing.assert_array_equal(after[table.made < day], whole[table.made < day])
+        assert np.any(after != whole)
+
+
+def test_issue_dates_at_a_steady_lead_are_that_horizon():
+    table = forecasts()
+    made = (pd.to_datetime(table.date) - pd.Timedelta(days=4)).dt.strftime("%Y-%m-%d")
+    np.testing.assert_array_equal(
+        mixjax.combine(table.assign(made=made), **ISSUED).forecast,
+        mixjax.combine(table, **SQUARE | {"horizon": 4}).forecast,
+    )
 
 
 @pytest.mark.parametrize(
     ("change", "options", "message"),
     [
-        (lambda t: t.drop(columns="y"), {"target": None, "loss": None}, "needs the forecasts"),
+        (
+            lambda t: t.drop(columns="y"),
+            {"target": None, "loss": None, "kind": "loss"},
+            "needs the forecasts",
+        ),
         (lambda t: t.round(), {"loss": "zero_one"}, "not convex"),
         (lambda t: t, {"loss": lambda y, p: jnp.minimum(abs(y - p), 1)}, "not convex"),
         (lambda t: t.assign(a=np.nan, b=np.nan, c=np.nan), {}, "no forecasts"),
-        (lambda t: t.assign(issued=t.date), {}, "table.time"),
+        (lambda t: t, {"horizon": None}, "Give horizon.*table.issued"),
+        (lambda t: t.assign(made=t.date), {"issued": "made"}, "row 1 was issued.*not before"),
+        (lambda t: t[::-3], {"time": None, "id": "date"}, "Name it in table.time"),
+        (lambda t: t, {"missing": "drop_rows"}, "Remove table.missing"),
+        (lambda t: t.assign(k=1), {"cluster": "k"}, "no use for table.cluster"),
         (lambda t: t, {"learner": "adahedge", "forget": 0.9}, "forget serves only"),
         (lambda t: t, {"learner": "aggregating"}, "outcome_range"),
         (lambda t: t, {"learner": "aggregating", "outcome_range": (0, 1)}, "outside outcome_range"),
         (lambda t: t, {"learner": mixjax.learners.squint((0, 0.1))}, "loss_range"),
         (
-            lambda t: t.assign(y=[0, 1] * 60, a=0.0, b=0.0, c=0.0),
+            lambda t: t.assign(y=[0, 1] * 60, a=0.0, b=0.0, c=0.0)[:8],
             {"loss": "log"},
             "row 2, .* probability 0",
         ),
@@ -185,7 +251,11 @@ def test_the_command_writes_forecasts_that_load_and_plot(mixjax_cli, tmp_path):
     table.to_csv("t.csv", index=False)
     learner = "learner={_target_:fixed_share,learning_rate:0.1,share:0.01}"
     done = mixjax_cli(
-        "combine", "t.csv", "table.target=y", "table.loss=square", learner, "hydra.run.dir=run"
+        "combine",
+        "t.csv",
+        *(f"{'table.' * (k != 'horizon')}{k}={v}" for k, v in SQUARE.items()),
+        learner,
+        "hydra.run.dir=run",
     )
     assert done.code == 0, done.err
     result = mixjax.combine("t.csv", learner=mixjax.learners.fixed_share(0.1, 0.01), **SQUARE)

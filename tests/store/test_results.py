@@ -15,7 +15,7 @@ from mixjax._records.run import FORMAT
 from mixjax._records.settings import plain
 from mixjax._store.files import write_csv
 
-FORMAT_1, FORMAT_2 = (Path(__file__).with_name(f"format{k}") for k in (1, 2))
+FORMAT_1, FORMAT_2, FORMAT_3 = (Path(__file__).with_name(f"format{k}") for k in (1, 2, 3))
 
 
 def assert_holds(found, saved):
@@ -38,6 +38,10 @@ def assert_holds(found, saved):
         (FORMAT_2 / "analyze", "How sure"),
         (FORMAT_2 / "rates", "Slower than the fast rate"),
         (FORMAT_2 / "temper", "mu"),
+        (FORMAT_3 / "analyze", "If the rows with one value of passage are independent"),
+        (FORMAT_3 / "combine", "0.574463"),
+        (FORMAT_3 / "rates", "-0.586"),
+        (FORMAT_3 / "temper", "no evidence of that"),
     ],
 )
 @pytest.mark.slow

@@ -33,10 +33,16 @@ def test_the_form_does_not_matter(layout, suffix, tmp_path):
         masses = rng.random(rows).round(3)
         dates = pd.date_range("2021-03-01", periods=rows).strftime("%d.%m.%Y")
         data = pd.DataFrame({"day": dates, "w": masses, "sales": y, "a": a, "b": b})
-        keys = {"target": "sales", "loss": "absolute", "weight": "w"}
+        keys = {
+            "target": "sales",
+            "loss": "absolute",
+            "weight": "w",
+            "time": "day",
+            "columns": "all",
+        }
         if layout != "wide":
             data = data.melt(["day", "w", "sales"], var_name="model")
-            keys |= {"value": "value", "id": "day"}
+            keys |= {"value": "value"}
         data = data.sample(frac=1, random_state=seed)
         if layout == "files":
             suffixes = itertools.cycle([suffix, "csv"])

@@ -6,14 +6,14 @@ import pandas as pd
 import pytest
 
 from mixjax import InputError, read_table
-from mixjax._tables.options import ReadOptions, TableKeys
+from mixjax._tables.keys import Keys, TableKeys
 
 FRAME = pd.DataFrame({"a": [0.5, 1.5], "b": [2.5, 0.25], "w": [1, 2], "c": ["u", "v"]})
 
 
 def test_every_keyword_can_be_passed_on():
     keywords = set(inspect.signature(read_table).parameters) - {"source"}
-    assert keywords == set(TableKeys.__annotations__) < set(ReadOptions.__annotations__)
+    assert keywords == set(TableKeys.__annotations__) < set(Keys.__annotations__)
 
 
 @pytest.mark.parametrize(
@@ -34,13 +34,19 @@ def test_every_keyword_can_be_passed_on():
         ({"target": "w", "loss": "pinball"}, "needs table.level"),
         ({"target": "w", "loss": "square", "level": 0.5}, "needs table.loss=pinball"),
         ({"target": "w", "loss": "square", "kind": "score"}, "Remove table.kind"),
-        ({"loss": "square"}, "table.loss needs table.target"),
-        ({"value": "a"}, "table.value needs table.predictor"),
-        ({"repeats": "mean"}, "table.repeats needs table.predictor"),
+        ({"repeats": "mean"}, "table.repeats=mean needs table.id or table.time"),
+        ({"issued": "w"}, "table.issued needs table.time"),
+        ({"time_format": "%Y"}, "table.time_format needs table.time"),
+        ({"ignore": "rest"}, "table.columns=all and table.ignore=rest both claim"),
+        (
+            {"columns": ["a", "b", "w"], "weight": "w"},
+            "Both table.weight and table.columns name 'w'",
+        ),
+        ({"id": "c"}, "Both table.id and table.ignore name 'c'"),
         ({"weight": "w", "count": "w"}, "table.weight or table.count, not both"),
         ({"weight": "w", "cluster": "c"}, "table.weight or table.cluster, not both"),
     ],
 )
 def test_the_message_names_the_key(keys, message):
     with pytest.raises(InputError, match=message):
-        read_table(FRAME, **keys)
+        read_table(FRAME, **{"kind": "loss", "columns": "all", "ignore": "c"} | keys)

@@ -20,19 +20,23 @@ def solve(name, **options):
 
 
 def test_blosum62():
-    table, critical, _, _ = solve("blosum62_losses.csv", weight="weight")
+    table, critical, _, _ = solve(
+        "blosum62_losses.csv", kind="loss", id="pair", columns="all", weight="weight"
+    )
     assert table.losses.shape == (400, 2)
     assert critical.eta == pytest.approx(0.317605957635731, rel=1e-12)
 
 
 def test_loo():
-    _, critical, gap, _ = solve("loo_elpd.csv", kind="log_likelihood")
+    _, critical, gap, _ = solve("loo_elpd.csv", columns="all", kind="log_likelihood")
     np.testing.assert_allclose(gap.mixture, [0.2036076, 0.7963924, 0], atol=1e-7)
     np.testing.assert_allclose([critical.eta, gap.value], [0.5029213739, 0.01989287], atol=1e-10)
 
 
 def test_eight_schools():
-    table, critical, gap, _ = solve("eight_schools_elpd.csv", kind="log_likelihood")
+    table, critical, gap, _ = solve(
+        "eight_schools_elpd.csv", id="school", columns="all", kind="log_likelihood"
+    )
     assert gap.mixture[table.names.index("non_centered_eight")] == 1
     assert critical.eta == pytest.approx(32.3755669, abs=1e-7)
 
@@ -45,13 +49,13 @@ def test_tacks():
 
 
 def test_flashr():
-    table, _, gap, mix_loss = solve("flashr_likelihood.csv", kind="likelihood")
+    table, _, gap, mix_loss = solve("flashr_likelihood.csv", columns="all", kind="likelihood")
     assert mix_loss == pytest.approx(0.7869479055, abs=1e-10)
     assert gap.mixture[table.names.index("V2")] == pytest.approx(0.25706, abs=1e-5)
 
 
 def test_humaneval():
-    layout = {"predictor": "model", "value": "pass1", "id": ["example_id"]}
+    layout = {"predictor": "model", "value": "pass1", "id": ["example_id"], "ignore": "rest"}
     table, critical, gap, _ = solve("humaneval_scores.jsonl", kind="score", **layout)
     assert table.losses.shape == (164, 29)
     assert (table.names[critical.best], table.names[critical.binding]) == (
@@ -66,7 +70,13 @@ def test_humaneval():
 def test_covid():
     path = shared("data/covid_forecasts.csv")
     key = ["location", "target_end_date", "target_type", "horizon"]
-    layout = {"predictor": "model", "value": "predicted", "id": key, "target": "observed"}
+    layout = {
+        "predictor": "model",
+        "value": "predicted",
+        "id": key,
+        "target": "observed",
+        "ignore": "rest",
+    }
     data = pd.read_csv(path).dropna(subset="model")
     data["loss"] = (data.predicted - data.observed).abs()
     wide = data.pivot(index=key, columns="model", values="loss")

@@ -1,17 +1,25 @@
-import csv
+"""Files in the forms in which people save them."""
+
+import io
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from mixjax import InputError, read_table
+import mixjax
+from mixjax import InputError
 
 VALUES = np.random.default_rng(0).random((6, 3))
 NAMES = ("a", "b b", "é")
 DATA = pd.DataFrame(VALUES, columns=NAMES)
 CSV = DATA.to_csv(index=False)
 LABELLED = DATA.set_axis(["NA", "x", "sum of parts", "7", "y", "z"])
+
+
+def read_table(source, **keys):
+    cells = {} if "target" in keys else {"kind": "loss"}
+    return mixjax.read_table(source, **cells | {"columns": "all"} | keys)
 
 
 def read_text(tmp_path, text, name="t.csv", **options):
@@ -43,10 +51,10 @@ def assert_clean(table):
         DATA.to_csv(),
         DATA.to_csv()[1:],
         DATA.to_csv(quoting=1),
-        DATA.rename_axis("example_id").to_csv(),
+        DATA.to_csv(quoting=1).replace(",", ", "),
+        pd.read_csv(io.StringIO(DATA.to_csv()), float_precision="round_trip").to_csv(),
         DATA.set_axis([5, 1, 9, 3, 0, 2]).to_csv(),
         LABELLED.to_csv(),
-        DATA.assign(note=["", "", "odd, really", "", "", ""]).to_csv(index=False),
     ],
 )
 def test_text_as_people_save_it(tmp_path, text):
@@ -65,7 +73,7 @@ def test_other_formats(tmp_path, index):
     np.testing.assert_array_equal(read_table(tmp_path / "t.xlsx").losses, VALUES.round(9))
     rows = (data.reset_index() if index else data).to_dict("records")
     text = "\ufeff" + "\r\n\r\n".join(json.dumps(row) for row in rows)
-    assert_clean(read_text(tmp_path, text, "t.jsonl"))
+    assert_clean(read_text(tmp_path, text, "t.jsonl", id="index" if index else None))
     np.save(tmp_path / "t.npy", np.asfortranarray(VALUES) if index else VALUES.astype(">f8"))
     np.testing.assert_array_equal(read_table(tmp_path / "t.npy").losses, VALUES)
 
@@ -76,10 +84,6 @@ def test_other_formats(tmp_path, index):
         (CSV.encode("cp1252"), "table.encoding", {"encoding": "cp1252"}),
         (CSV.encode("utf-16"), "table.encoding", {"encoding": "utf-16"}),
         (CSV.encode("utf-16-le"), "table.encoding", {"encoding": "utf-16-le"}),
-        (DATA.assign(k=range(3, 9)).to_csv(index=False), "running id", {"id": "k"}),
-        (DATA.assign(weight=0.5).to_csv(index=False), "table.weight", {"weight": "weight"}),
-        (DATA.assign(mean=VALUES.mean(1)).to_csv(index=False), "mean of", {"id": ["mean"]}),
-        (DATA.T.rename_axis("model").to_csv(), "table.transpose", {"transpose": True}),
         (CSV + "0.5,,0.5\n", "'b b': 1", {"missing": "drop_rows"}),
         (DATA.assign(c=np.nan).to_csv(index=False), "'c': 6", {"missing": "drop_predictors"}),
     ],
@@ -97,20 +101,25 @@ def test_the_message_names_the_key_that_settles_it(tmp_path, text, message, opti
         ("a,b\n", "no rows"),
         ("a,a\n1,2\n", "'a' is repeated"),
         (CSV + CSV, "Row 8, column 'a'.*repeats the header"),
-        ("x,a,b\np,1,2\nq,1,oops\n", "Row 3, column 'b': 'oops'"),
+        (",a,b\np,1,2\nq,1,oops\n", "Row 3, column 'b': 'oops'"),
         ("a,b\nms,s\n1,2\n3,4\n", "Row 2, column 'a'.*units"),
         (",a,b\nunit,ms,ms\np,1,2\nq,3,4\n", "Row 2, column 'a'.*units"),
-        ("id,a,b\n1,1,2\n2,3,4\nStd,1.4,1.4\n", "'Std'.*summary"),
+        (",a,b\n1,1,2\n2,3,4\nStd,1.4,1.4\n", "'Std'.*summary"),
         (",a,b\np,#NUM!,#NUM!\nq,1,2\nr,3,5\n", "Row 2, column 'a'"),
         ("a,b\n1,85%\n2,90%\n", "Row 2, column 'b'"),
         ("a,b\n1,#DIV/0!\n2,#DIV/0!\n", "Row 2, column 'b'"),
         ("a,b\n1_0,2\n3,4\n5,6\n", "Row 2, column 'a'"),
-        ("a;b\n1,234;2\n3;4\n", "table.decimal"),
+        ("a;b\n1,234;2\n3;4\n", "'1,234' has two readings.*table.decimal"),
+        ("a;b\n1.001;975\n3;4\n", "'1.001' has two readings.*table.decimal"),
+        ("a\tb\n1.001\t975\n3\t4\n", "'1.001' has two readings"),
+        ("a;b\n0,5;1.125\n3;4\n", "'1.125' is not a number.*table.decimal"),
+        ("a,b\n0.1,timeout\n0.3,0.4\n", "'timeout' is not a number"),
         ("a,b\n1,2\n3,-inf\n", "Row 3, column 'b' is -inf"),
         ("a,b\n1,2\ninf,Inf\n", "Row 3 has an infinite loss"),
         ("a,b\n1,2\n3,4\n5,6,7\n", "Row 4 has more cells"),
         ("a,b\n" + "1,2\n" * 60 + "5,6,7\n", "Row 62 has more cells"),
-        ('a,b,note\n1,2,"open\n3,4,x\n', "unclosed quote"),
+        ('a,b,note\n1,2,"open\n3,4,x\n', "Line 2 has an unclosed quote"),
+        ('a,b,note\n1,2,"open\n3,4,"x"\n5,6,y\n', "Line 2 has an unclosed quote"),
         ("0.5,0.25\n1,2\n", "table.header_row=0"),
         ("0,1\n1,0\n0,0\n", "table.header_row=0"),
         (LABELLED.to_csv() + "Total,1,2,3\n", "Row 8 is labelled 'Total'"),
@@ -124,19 +133,53 @@ def test_what_never_passes_as_data(tmp_path, text, message):
 
 
 @pytest.mark.parametrize(
-    ("entry", "remedy"),
+    ("cell", "keys", "value"),
     [
-        ("1 234,5", "thousands"),
-        ("1\u00a0234,5", "thousands"),
-        ("\u22121\u202f234", "thousands"),
-        ("1\u2019234.5", "thousands"),
-        ("1\u00a0234,5\u00a0€", "no unit"),
-        ("¥1200", "no unit"),
+        ("1 234,5", {}, 1234.5),
+        ("\u22121\u202f234", {}, -1234),
+        ("1\u2019234.5", {}, 1234.5),
+        ("1.234,5", {}, 1234.5),
+        ("1,234,567", {}, 1234567),
+        ("0.125", {}, 0.125),
+        ("1.234", {"decimal": "comma"}, 1234),
+        ("1.234", {"decimal": "point"}, 1.234),
+        ("1,234", {"decimal": "point"}, 1234),
+        ("1,5E-3", {}, 0.0015),
+        ("1.23", {"decimal": "comma"}, None),
+        ("0.123", {"decimal": "comma"}, None),
+        ("12,34,567", {"decimal": "point"}, None),
+        ("1\u00a0234,5\u00a0€", {}, None),
     ],
 )
-def test_a_model_with_formatted_numbers_is_not_taken_for_labels(tmp_path, entry, remedy):
-    with pytest.raises(InputError, match=f"Row 2, column 'b'.*{remedy}"):
-        read_text(tmp_path, f"a;b;c\n1;{entry};2\n3;{entry};4\n7;{entry};9\n")
+def test_thousands_come_in_well_formed_groups(tmp_path, cell, keys, value):
+    text = f"a;b\n1;{cell}\n3;975\n"
+    if value is None:
+        with pytest.raises(InputError, match=r"Row 2, column 'b'.*is not a number"):
+            read_text(tmp_path, text, **keys)
+    else:
+        assert read_text(tmp_path, text, **keys).losses.tolist() == [[1, value], [3, 975]]
+
+
+def test_one_cell_anywhere_settles_the_decimal_mark(tmp_path):
+    assert read_text(tmp_path, "a;b\n" + "1,125;2\n" * 2000 + "7;0,5\n").losses[0, 0] == 1.125
+    assert read_text(tmp_path, "a\n0,5\n1,5\n").losses.tolist() == [[0.5], [1.5]]
+
+
+def test_the_decimal_key_leaves_a_workbooks_own_numbers_alone(tmp_path):
+    pd.DataFrame({"a": [1.001, "2.000,5"], "b": [975, 0.25]}).to_excel(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx", decimal="comma").losses.tolist() == [
+        [1.001, 975],
+        [2000.5, 0.25],
+    ]
+
+
+def test_names_are_matched_without_case_or_outer_spaces(tmp_path):
+    table = read_text(
+        tmp_path, " Q ,Net,net ,W\nu,1,2,1\nv,3,4,2\n", id="q ", columns=["net", "Net"], count="w"
+    )
+    assert (table.names, table.losses.tolist()) == (("net", "Net"), [[2, 1], [4, 3]])
+    with pytest.raises(InputError, match="'NET', but the columns are 'Net', 'net'"):
+        read_text(tmp_path, "Net,net\n1,2\n", columns="NET")
 
 
 def test_headers_that_are_blank_or_numbers(tmp_path):
@@ -151,7 +194,7 @@ def test_headers_that_are_blank_or_numbers(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("t.xlsx", b"PK nothing", "Save it again"),
+        ("t.xlsx", b"PK nothing", "is damaged. Save it again"),
         ("t.parquet", b"PAR1", "Save it again"),
         ("t.npy", b"\x93NUMPY", "Save it again"),
         ("t.jsonl", b'{"a": 1}\n{"a": }\n', "Row 2"),
@@ -202,50 +245,8 @@ def test_predictions():
         np.testing.assert_allclose(read_table(data, target="y", loss=loss).losses, expected)
     with pytest.raises(InputError, match="needs labels"):
         read_table(data, target="y", loss="zero_one")
-    words = pd.DataFrame(
-        {"n": ["u", "v"], "y": ["cat", "dog"], "p": ["cat", "eel"], "q": ["dog"] * 2}
-    )
+    words = pd.DataFrame({"y": ["cat", "dog"], "p": ["cat", "eel"], "q": ["dog"] * 2})
     assert read_table(words, target="y", loss="zero_one").losses.tolist() == [[0, 1], [1, 0]]
-
-
-LONG = LABELLED.rename_axis("item").reset_index().melt("item", var_name="model")
-LAYOUT = {"predictor": "model", "value": "value", "id": "item", "kind": "loss"}
-
-
-def test_long_tables_are_matched_by_id(tmp_path):
-    shuffled = pd.concat([LONG[:6], LONG[6:12][::-1], LONG[12:].sample(frac=1, random_state=0)])
-    assert_clean(read_text(tmp_path, shuffled.to_csv(), **LAYOUT))
-    assert_clean(read_table(shuffled.set_index(["item", "model"]), **LAYOUT))
-    decomposed = LONG.assign(model=[*LONG.model[:-1], "e\N{COMBINING ACUTE ACCENT}"])
-    assert_clean(read_table(decomposed, **LAYOUT))
-    named = read_text(tmp_path, LONG.replace({"a": "NA"}).to_csv(), **LAYOUT)
-    assert named.names[0] == "NA"
-
-
-def test_long_tables_refuse_to_guess():
-    doubled = pd.concat([LONG.assign(value=0.0), LONG.assign(value=2 * LONG.value)])
-    assert_clean(read_table(doubled, repeats="mean", **LAYOUT))
-    for data, options, message in [
-        (doubled, {}, "table.repeats=mean"),
-        (LONG[1:], {}, "'a': 1"),
-        (LONG, {"kind": None}, "table.kind"),
-        (LONG.drop(columns="item"), {"id": None}, "table.id"),
-        (LONG.assign(c=range(18)), {"cluster": "c"}, "differ in 'c'"),
-        (LONG.assign(c=0.5), {"count": "c"}, "whole number"),
-        (LONG, {"value": "typo"}, "the columns are"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            read_table(data, **{**LAYOUT, **options})
-
-
-@pytest.mark.parametrize("label", ["Std", "SD", "Max", None])
-def test_a_last_row_of_spreads_is_no_example(tmp_path, label):
-    row = VALUES.max(axis=0) if label == "Max" else VALUES.std(axis=0, ddof=1).round(4)
-    head = f"{LABELLED.to_csv()}{label}," if label else CSV
-    with pytest.raises(InputError, match=r"Row 8 .*summary"):
-        read_text(tmp_path, head + ",".join(map(str, row)))
-    if label in ("SD", "Max"):  # a state, or a person
-        assert len(read_text(tmp_path, head + "0.1,0.9,0.2").losses) == 7
 
 
 @pytest.mark.parametrize("row", [2, 4, 7])
@@ -266,9 +267,10 @@ def test_long_lines_and_cells(tmp_path):
     wide = np.random.default_rng(0).random((3, 7000))
     text = pd.DataFrame(wide).add_prefix("m").to_csv(index=False)
     np.testing.assert_array_equal(read_text(tmp_path, text).losses, wide)
-    limit, prompt = csv.field_size_limit(), "| a; b | c; d |\n" * 9000
-    assert_clean(read_text(tmp_path, DATA.assign(prompt=prompt).to_csv(index=False)))
-    assert csv.field_size_limit() == limit
+    prompts = DATA.assign(prompt='| a; b | "c"; d |\n' * 9000)
+    for order in (1, -1):
+        text = prompts.iloc[:, ::order].to_csv(index=False)
+        assert_clean(read_text(tmp_path, text, columns=NAMES, ignore="prompt"))
 
 
 def test_parquet_in_parts_with_a_binary_column(tmp_path):
@@ -276,4 +278,4 @@ def test_parquet_in_parts_with_a_binary_column(tmp_path):
     for k in range(2):
         data[3 * k : 3 * k + 3].to_parquet(tmp_path / f"part-0000{k}.snappy.parquet", index=False)
     (tmp_path / "_SUCCESS").touch()
-    assert_clean(read_table(tmp_path))
+    assert_clean(read_table(tmp_path, id="digest", ignore="tokens"))

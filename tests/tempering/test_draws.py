@@ -9,7 +9,7 @@ import xarray
 
 import mixjax
 from tests.simulations import glm_posterior, glm_sample
-from tests.truth import shared
+from tests.truth import INPUTS
 
 
 @pytest.fixture(scope="module")
@@ -108,6 +108,52 @@ def test_a_plain_matrix_as_pandas_saves_it(copies, tmp_path, options):
     assert numbers(result) == answer(mixjax.temper(values))
 
 
+@pytest.mark.parametrize(
+    ("name", "save", "keys"),
+    [
+        ("m.csv", lambda data, path: data.to_csv(path, sep=";", decimal=","), {}),
+        ("m.tsv", lambda data, path: data.to_csv(path, sep="\t", lineterminator="\r\n"), {}),
+        (
+            "m.txt",
+            lambda data, path: data.to_csv(path, sep="\t", encoding="utf-16"),
+            {"encoding": "utf-16"},
+        ),
+        ("m.csv", lambda data, path: path.write_text("Draws\n\n" + data.to_csv() + ",,\n"), {}),
+        (
+            "m.csv",
+            lambda data, path: data.set_axis(range(1, 41), axis=1).to_csv(path, index=False),
+            {},
+        ),
+        ("m.xlsx", lambda data, path: data.to_excel(path, startrow=2), {}),
+    ],
+)
+def test_draws_as_spreadsheets_save_them(tmp_path, name, save, keys):
+    data = pd.read_csv(INPUTS / "r_loglik_matrix.csv", index_col=0).iloc[:, :40]
+    save(data, tmp_path / name)
+    assert mixjax.temper(tmp_path / name, **keys).eta == pytest.approx(
+        mixjax.temper(data.to_numpy()).eta, rel=1e-12
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("smc_weighted_draws.csv", "Resample them"),
+        ("parameter_draws.csv", "pointwise log-likelihoods"),
+    ],
+)
+def test_draws_that_cannot_be_used_are_told_why(name, message):
+    with pytest.raises(mixjax.InputError, match=message):
+        mixjax.temper(INPUTS / name)
+
+
+def test_resampled_draws_show_that_the_weighted_model_is_right(tmp_path):
+    data = pd.read_csv(INPUTS / "smc_weighted_draws.csv")
+    chosen = data.sample(1000, replace=True, weights=np.exp(data[".log_weight"]), random_state=0)
+    chosen.filter(like="log_lik").to_csv(tmp_path / "resampled.csv")
+    assert mixjax.temper(tmp_path / "resampled.csv").advised_power == 1
+
+
 def test_padding_is_left_out_and_any_other_nan_is_named(copies):
     values = copies[0].copy()
     values[:, :10, 3] = np.nan
@@ -124,13 +170,13 @@ def test_padding_is_left_out_and_any_other_nan_is_named(copies):
 
 
 def test_saved_warm_up_is_refused_with_a_number_that_cures_it():
-    path = shared("inputs/gq_with_warmup.csv")
+    path = INPUTS / "gq_with_warmup.csv"
     with pytest.raises(mixjax.InputError, match="not settled") as refusal:
         mixjax.temper(path)
     followed = mixjax.temper(path, warmup=int(re.search(r"warmup=(\d+)", str(refusal.value))[1]))
     assert followed.advised_power == 1
     assert mixjax.temper(path, warmup=100).eta == pytest.approx(0.99, abs=0.005)
-    assert mixjax.temper(shared("inputs/r_loglik_matrix.csv")).advised_power == 1
+    assert mixjax.temper(INPUTS / "r_loglik_matrix.csv").advised_power == 1
 
 
 def test_warm_up_is_found_in_any_chain(copies):

@@ -63,7 +63,14 @@ def test_runs_hold_the_results(mixjax_cli, tmp_path):
         )
 
     (tmp_path / "t.csv").write_text("${oc.env:HOME},<b>\n0,1\n1,0\n0,1\n")
-    mixjax_cli("analyze", "t.csv", "hydra.run.dir=run", wandb="offline")
+    mixjax_cli(
+        "analyze",
+        "t.csv",
+        "table.kind=loss",
+        "table.columns=all",
+        "hydra.run.dir=run",
+        wandb="offline",
+    )
     logged = summary_of([*runs[0], *read_runs(tmp_path / "run")[0]])
     assert (logged["best"], logged["binding"]) == ("${oc.env:HOME}", "<b>")
     assert -1.5 < logged["slope/gibbs"] < -0.5
@@ -105,7 +112,7 @@ RUNS = {
         "replicates=9",
         "estimators=[ignore_data]",
     ),
-    "Analyses": ("analyze", "t.csv", "table.kind=log_likelihood"),
+    "Analyses": ("analyze", "t.csv", "table.kind=log_likelihood", "table.columns=all"),
     "Tempering": ("temper", "fit.npy"),
 }
 
@@ -155,6 +162,8 @@ def test_wandbs_variables_apply_unless_a_key_is_set(tmp_path):
     words = [
         "analyze",
         "t.csv",
+        "table.kind=loss",
+        "table.columns=all",
         "-m",
         "experiment=none,mode,all",
         "-cd",

@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from omegaconf import DictConfig, OmegaConf
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
 from mixjax._app.errors import writing_to
+from mixjax._commands import COMMANDS
 from mixjax._errors import InputError, unknown_key
 from mixjax._records.settings import PLUMBING, flattened
 from mixjax._store.files import FAILURES, MANIFEST
@@ -90,6 +92,24 @@ def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
             raise InputError(f"{prefix[:-1]} must be a group of keys. Add --help to list them.")
 
 
+def _require_a_subject(state: LaunchState, config: DictConfig) -> None:
+    """A command that takes a file or a problem must not pass off the default problem as the user's data."""
+    if not (COMMANDS[state.command].takes_files and "problem" in config):
+        return
+    keys = {re.split("[.=]", word.lstrip("+"))[0] for word in config.hydra.overrides.task}
+    is_own_config = config.hydra.job.config_name != state.command
+    if not (
+        state.files
+        or config.table.path
+        or is_own_config
+        or keys & {"table", "problem", "experiment"}
+    ):
+        raise InputError(
+            f"There is nothing to analyse. Give a FILE, as in `mixjax {state.command} losses.csv`, or a "
+            "built-in problem, as in problem=hypercube."
+        )
+
+
 def _launcher(config: DictConfig) -> object:
     return OmegaConf.to_container(config.hydra.launcher)
 
@@ -117,6 +137,7 @@ def _expand(config: DictConfig) -> list[list[str]]:
 
 def _check_run(state: LaunchState, config: DictConfig) -> None:
     _require_known_keys(config, _settings(compose(state.command)))
+    _require_a_subject(state, config)
     if config.hydra.runtime.choices["hydra/launcher"] != "basic":
         raise InputError("Hydra uses a launcher only for sweeps. Add -m, even for a single job.")
     folder = Path(config.hydra.run.dir).absolute()
@@ -131,6 +152,7 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         raise InputError("mixjax sweeps use Hydra's basic sweeper. Remove hydra/sweeper.")
     if any(o.startswith("hydra.run.dir=") for o in config.hydra.overrides.hydra):
         raise InputError("A sweep ignores hydra.run.dir. Give hydra.sweep.dir instead.")
+    _require_a_subject(state, config)
     jobs, known = _expand(config), _settings(compose(state.command))
     groups = set(config.hydra.runtime.choices)
     # Only the choice of config groups can change a job's keys or launcher.

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -22,7 +23,7 @@ def _settings(composed: DictConfig, files: list[str], cwd: Path) -> dict[str, ob
     with config_errors():
         settings = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     assert isinstance(settings, dict)
-    owner = settings.get("table", settings)
+    owner = settings if "path" in settings else settings.get("table", {})
     if "path" in owner:
         if files and owner["path"]:
             raise InputError("Give the input as FILE or under the key path, not both.")
@@ -35,6 +36,17 @@ def _settings(composed: DictConfig, files: list[str], cwd: Path) -> dict[str, ob
     return {str(key): value for key, value in settings.items()}
 
 
+@contextlib.contextmanager
+def _asking_as(words: list[str]) -> Iterator[None]:
+    """Let a refusal show this command line to complete, and not a Python call."""
+    from mixjax._tables.refusal import Undeclared
+
+    try:
+        yield
+    except Undeclared as error:
+        raise error.for_command(words) from error
+
+
 def work(command: str, composed: DictConfig, files: list[str]) -> None:
     hydra = HydraConfig.get()
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
@@ -45,7 +57,11 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
             from mixjax._app.job import run_job
 
             settings = _settings(composed, files, cwd)
-            with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
+            shown = [
+                str(Path(f).relative_to(cwd)) if Path(f).is_relative_to(cwd) else f for f in files
+            ]
+            with _asking_as(["mixjax", command, *shown, *hydra.overrides.task]):
+                with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None

@@ -1,0 +1,144 @@
+"""How a sample's rows depend on each other. ``compare`` and ``analyze`` both settle that here."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from mixjax._comparison.serial import is_autocorrelated
+from mixjax._engine import checks
+from mixjax._engine.inputs import LossInput
+from mixjax._engine.types import Numbers
+from mixjax._errors import InputError
+from mixjax._tables.table import LossTable
+
+_WIDTHS = {"zero_one": 1.0, "spherical": 1.0, "brier": 2.0}
+"""Of the ranges of the bounded losses."""
+
+
+class Timing(NamedTuple):
+    """What the user says of the rows' order in time."""
+
+    serial: bool | Literal["auto"] = "auto"
+    anytime: bool = False
+    horizon: int = 1
+
+    @classmethod
+    def checked(cls, serial: object, anytime: object, horizon: object) -> "Timing":
+        if not (isinstance(serial, bool | np.bool_) or serial == "auto"):
+            raise InputError(f"serial is {serial!r}. Give auto, true or false.")
+        timing = cls(
+            "auto" if serial == "auto" else bool(serial),
+            checks.flag("anytime", anytime),
+            checks.count("horizon", horizon, 1, 2**31),
+        )
+        if timing.anytime and timing.serial != "auto":
+            raise InputError(
+                "With anytime, the rows are always in order of arrival. Remove serial."
+            )
+        if not timing.anytime and timing.horizon != 1:
+            raise InputError("horizon serves only anytime=True here. Set that, or remove it.")
+        return timing
+
+
+class Arrival(NamedTuple):
+    """What a verdict that must hold at every look needs to know."""
+
+    horizon: int
+    width: float | None
+    """Of the loss's range, if that is known."""
+
+
+class Dependence(NamedTuple):
+    codes: np.ndarray | None = None
+    """Rows with one code may depend on each other in any way. By default each stands alone."""
+    serial: bool = False
+    """Whether the codes count steps in time, of which neighbours may depend on each other too."""
+    arrival: Arrival | None = None
+    """Set if the steps arrive one by one, and the verdict must hold after each."""
+    is_autocorrelated: bool = False
+    """Whether the rows were found to be so, though nothing declared them to be in time."""
+
+    @property
+    def row_weights(self) -> np.ndarray | None:
+        """Steps that arrive count equally, whatever their size. None if that makes all rows equal too."""
+        if (
+            self.arrival is None
+            or self.codes is None
+            or not np.ptp(sizes := np.bincount(self.codes))
+        ):
+            return None
+        return sizes.mean() / sizes[self.codes]
+
+    @property
+    def remark(self) -> str | None:
+        """What the user should hear of an autocorrelation that they did not declare."""
+        found = "The differences between predictors are clearly autocorrelated"
+        if not self.is_autocorrelated:
+            return None
+        if self.serial:
+            return f"{found}, so the intervals allow for dependence in time. serial=false turns that off."
+        return f"{found}, so with serial=false the intervals are probably too narrow."
+
+
+def cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
+    """Each label's number, in order of first appearance."""
+    labels = np.asarray(clusters)
+    checks.require_length("clusters", labels, rows, "outcome")
+    codes: dict[object, int] = {}
+    listed = labels.tolist()
+    known = np.array([x is not None and (x == x) is True for x in listed])
+    checks.require("clusters", labels, known, "Give every row a cluster.")
+    return np.array([codes.setdefault(label, len(codes)) for label in listed])
+
+
+def require_rows_in_order(dated_ids: dict[str, np.ndarray]) -> None:
+    """Without a time, each row comes after the one before. Refuse if an id's dates say otherwise."""
+    for name, ranks in dated_ids.items():
+        if np.any(np.diff(ranks) <= 0):
+            raise InputError(
+                f"Without table.time, each row counts as later than the one before it. But the id "
+                f"{name!r} reads as dates that say otherwise. Name it in table.time or, if the rows' "
+                "order is right, in table.trust."
+            )
+
+
+def _arrival(source: object, timing: Timing, loss_range: tuple[float, float] | None) -> Arrival:
+    width = None if loss_range is None else loss_range[1] - loss_range[0]
+    if isinstance(source, LossTable):
+        return Arrival(max(timing.horizon, source._lead), width or _WIDTHS.get(source.kind))
+    return Arrival(timing.horizon, width)
+
+
+def dependence_of(
+    source: object,
+    contents: LossInput,
+    timing: Timing,
+    clusters: Numbers | None = None,
+    loss_range: tuple[float, float] | None = None,
+) -> Dependence:
+    """``contents`` are those of ``source``, with the losses on the host. ``clusters`` replace its own."""
+    table, times = np.asarray(contents.losses), contents.times if clusters is None else None
+    clusters = contents.clusters if clusters is None else clusters
+    codes = None if clusters is None else cluster_codes(clusters, len(table))
+    if contents.counts is not None and (timing.anytime or timing.serial is True):
+        raise InputError(
+            "Counts have no order in time. With serial or anytime, give one row per observation."
+        )
+
+    def steps(*choices: np.ndarray | None) -> np.ndarray:
+        return next(found for found in (*choices, np.arange(len(table))) if found is not None)
+
+    if timing.anytime:
+        if isinstance(source, LossTable) and codes is None:
+            require_rows_in_order(source._dated_ids)
+        return Dependence(steps(codes, times), True, _arrival(source, timing, loss_range))
+    if timing.serial is True:
+        return Dependence(steps(times, codes), True)
+    if codes is not None or contents.counts is not None:
+        return Dependence(codes)
+    if timing.serial == "auto" and times is not None:
+        return Dependence(times, True)
+    if not is_autocorrelated(table):
+        return Dependence()
+    is_serial = timing.serial == "auto"
+    return Dependence(steps() if is_serial else None, is_serial, is_autocorrelated=True)
