@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 import mixjax
-from mixjax._report import rates_figures
-from mixjax._report.document import Figure, Panel, Series
-from mixjax._report.figures import render
-from mixjax._report.paper_page import paper_document
+from mixjax._paper.page import paper_document
+from mixjax._rates import figures as rates_figures
+from mixjax._runs.document import Figure, Panel, Series
+from mixjax._runs.figures import render
 
 REGIMES = {1: "Mixable", 2: "κ = 2", np.inf: "Example 3"}
 

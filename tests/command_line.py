@@ -9,9 +9,9 @@ import jax
 import pytest
 
 from mixjax._app import cli
-from mixjax._commands import COMMANDS
-from mixjax._report import figures
-from mixjax._report.document import Figure, Panel
+from mixjax._app.commands import COMMANDS
+from mixjax._runs import figures
+from mixjax._runs.document import Figure, Panel
 
 
 @functools.cache

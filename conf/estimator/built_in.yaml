@@ -4,15 +4,14 @@ gibbs: {_target_: gibbs, learning_rate: eta_star/2, prior: null, combine: null} 
 two_part: {_target_: two_part, learning_rate: eta_star/2, prior: null}
 safe_bayes: {_target_: safe_bayes, learning_rate: null, prior: null}
 ignore_data: {_target_: ignore_data, learning_rate: null, prior: null}
-# A null _target_ is the built-in estimator of that name. It leaves +estimator.NAME._target_ open.
-adaptive_gibbs: {_target_: null, learning_rate: null, prior: null}
-progressive_mixture: {_target_: null, learning_rate: null, prior: null}
-star: {_target_: null, learning_rate: null, prior: null}
+adaptive_gibbs: {_target_: adaptive_gibbs, learning_rate: null, prior: null}
+progressive_mixture: {_target_: progressive_mixture, learning_rate: null, prior: null}
+star: {_target_: star, learning_rate: null, prior: null}
 # Learners, whose excess is their mean regret divided by n.
-follow_the_leader: {_target_: null, learning_rate: null, prior: null}
-hedge: {_target_: null, learning_rate: null, prior: null}
-fixed_share: {_target_: null, learning_rate: null, prior: null, share: 0.01}
-adahedge: {_target_: null, learning_rate: null, prior: null}
-squint: {_target_: null, learning_rate: null, prior: null}
-mlpol: {_target_: null, learning_rate: null, prior: null}
-boa: {_target_: null, learning_rate: null, prior: null}
+follow_the_leader: {_target_: follow_the_leader, learning_rate: null, prior: null}
+hedge: {_target_: hedge, learning_rate: null, prior: null}
+fixed_share: {_target_: fixed_share, learning_rate: null, prior: null, share: 0.01}
+adahedge: {_target_: adahedge, learning_rate: null, prior: null}
+squint: {_target_: squint, learning_rate: null, prior: null}
+mlpol: {_target_: mlpol, learning_rate: null, prior: null}
+boa: {_target_: boa, learning_rate: null, prior: null}

@@ -1,1 +1,4 @@
-"""One table's conclusions: the whole analysis, ensembles and the bound on eta*."""
+"""``mixjax analyze`` and ``analyze``: which predictor of a table is best, and how mixable is it?
+
+``subject`` checks the table, ``grouping`` may refuse it, and ``analysis`` runs the steps.
+"""

@@ -5,22 +5,9 @@ from collections.abc import Callable
 import numpy as np
 
 from mixjax._analysis.ensemble import ensemble_of
-from mixjax._analysis.lower_bound import eta_lower_bound
 from mixjax._analysis.over_time import drift_of, monitoring_of
-from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
-from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
-from mixjax._engine import tuning
-from mixjax._engine.call import prepare_call
-from mixjax._engine.sharding import active_mesh, describe_devices
-from mixjax._engine.status import Status
-from mixjax._engine.types import AnyArray
-from mixjax._kernels.critical import CriticalEta, predictor_etas
-from mixjax._kernels.gap import ConvexityGap, GapSolver
-from mixjax._kernels.posterior import gibbs
-from mixjax._kernels.psi import psi
-from mixjax._records.analysis import (
-    AnalysisRecord,
+from mixjax._analysis.result import (
+    Analysis,
     Gap,
     GapPoint,
     MarginConstant,
@@ -29,7 +16,21 @@ from mixjax._records.analysis import (
     PsiCurves,
     Rate,
 )
-from mixjax._records.settings import plain_dict
+from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
+from mixjax._analysis.subject import AnalysisSettings, Subject
+from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
+from mixjax._comparison.lower_bound import eta_lower_bound
+from mixjax._engine import tuning
+from mixjax._engine.call import prepare_call
+from mixjax._engine.sharding import active_mesh
+from mixjax._engine.status import Status
+from mixjax._engine.types import AnyArray
+from mixjax._kernels.critical import CriticalEta, predictor_etas
+from mixjax._kernels.gap import ConvexityGap, GapSolver
+from mixjax._kernels.posterior import gibbs
+from mixjax._kernels.psi import psi
+from mixjax._runs.runtime import describe_devices
+from mixjax._runs.settings import plain_dict
 
 STEPS = (
     "margin",
@@ -108,7 +109,7 @@ def _comparison(
 @tuning.only_once()
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
-) -> AnalysisRecord:
+) -> Analysis:
     """Calls ``begin`` with each of ``STEPS``."""
     losses, masses, names, alpha = subject.losses, subject.masses, subject.names, settings.alpha
     begin("margin")
@@ -154,7 +155,7 @@ def run_analysis(
         return None if index == best else names[index]
 
     config = {"alpha": alpha, "kappa": settings.kappa, "seed": settings.seed}
-    return AnalysisRecord(
+    return Analysis(
         reading=subject.reading,
         eta_star=eta,
         status=Status(int(critical.status)).name,

@@ -6,11 +6,11 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from mixjax._analysis.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
+from mixjax._analysis.result import DENSITY_KINDS, Ensemble
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.serial import cosine_count, cosines
-from mixjax._records.analysis import DENSITY_KINDS, Ensemble
+from mixjax._comparison.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
 
 _FOLDS, _FEWEST_UNITS = 10, 20
 _FIRST_SCORED_BLOCK = 2

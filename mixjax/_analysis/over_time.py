@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from mixjax._analysis.result import Drift, Monitoring
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.anytime import FEWEST_BLOCKS, Monitor
 from mixjax._comparison.compare import compare_checked
 from mixjax._comparison.dependence import Dependence
-from mixjax._records.analysis import Drift, Monitoring
 
 _PLOTTED, _LOOKS = 8, 200
 _RECENT_SHARES, _FEWEST_DATES, _LEVEL = (1 / 4, 1 / 10), 20, 0.03

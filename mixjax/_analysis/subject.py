@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixjax import losses as loss_functions
+from mixjax._analysis.result import Reading
 from mixjax._comparison.dependence import Dependence, Timing, dependence_of
 from mixjax._comparison.differences import require_usable_scale
 from mixjax._engine import checks
@@ -13,7 +14,6 @@ from mixjax._engine.call import in_precision, prepare_call
 from mixjax._engine.inputs import LossMatrix, unpack
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
-from mixjax._records.analysis import Reading
 from mixjax._tables.table import Forecasts, LossTable
 
 MAX_PREDICTORS = 2**17

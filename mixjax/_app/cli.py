@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 
 import mixjax
+from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import explained
 from mixjax._app.interrupts import ending_on_ctrl_c
-from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
 
 _HELP = """\
-Stochastic mixability: the critical eta of a loss table, and the learning rates it buys.
+Stochastic mixability: psi, the critical eta, and how fast estimators learn.
 
 {commands}
   mixjax report  DIR... [--out DIR]       one report from finished runs or sweeps
@@ -57,7 +57,7 @@ def _dashboard(arguments: list[str]) -> None:
     parser = argparse.ArgumentParser("mixjax dashboard", description="Save a wandb workspace.")
     parser.add_argument("project", metavar="ENTITY/PROJECT")
     project = parser.parse_args(arguments).project
-    from mixjax._tracking.dashboard import save_dashboard
+    from mixjax._app.dashboard import save_dashboard
 
     print(f"Dashboard: {save_dashboard(project)}")
 

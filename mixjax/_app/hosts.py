@@ -7,8 +7,8 @@ from collections.abc import Mapping
 
 import jax
 
-from mixjax._app.config import DistributedConfig
 from mixjax._errors import InputError
+from mixjax._runs.config import DistributedConfig
 
 
 def own_gpus(env: Mapping[str, str]) -> list[int] | None:

@@ -4,20 +4,20 @@ import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 
-from mixjax._app.config import parse
+from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import Failure
+from mixjax._app.load import read_result
 from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
-from mixjax._app.work import Progress
-from mixjax._commands import COMMANDS
 from mixjax._engine.precision import full_products
-from mixjax._records.run import Job
-from mixjax._records.settings import PLUMBING, plain_dict
-from mixjax._report.publish import publish
-from mixjax._store.files import CLAIM
-from mixjax._store.folders import claim
-from mixjax._store.results import read_result, write_result
-from mixjax._tracking.tracker import Tracker, track, usable_mode
+from mixjax._runs.config import CommonConfig, parse
+from mixjax._runs.files import CLAIM
+from mixjax._runs.folders import claim
+from mixjax._runs.publish import publish, write_result
+from mixjax._runs.result import Job
+from mixjax._runs.settings import PLUMBING, plain_dict
+from mixjax._runs.tracker import Tracker, track, usable_mode
+from mixjax._runs.work import Progress
 
 
 @full_products()
@@ -29,11 +29,10 @@ def run_job(
     job: Job | None,
 ) -> None:
     """``sweep`` and ``job`` are None for a single run."""
-    description = COMMANDS[command]
-    config, stored = parse(description.config.load(), settings), plain_dict(settings)
+    config, stored = parse(CommonConfig, settings), plain_dict(settings)
     usable_mode(config.wandb.mode)
     runtime = configure(config)
-    work = description.prepare.load()(config, runtime)
+    work = COMMANDS[command].result_type()._prepare(settings, runtime)
     if not runtime.is_main:
         work.compute(folder, Progress(work.steps, Tracker(), visible=False))
         return
@@ -53,7 +52,7 @@ def run_job(
         device["precision"] = runtime.dtype.name
         write_result(folder, dataclasses.replace(result, config=stored, device=device, job=job))
         result = read_result(folder)  # a report shows nothing that was not stored
-        document = description.page.load()(result)
+        document = result._document()
         if not sweep:
             print_verdict(document)
         page = publish(result, document, folder)

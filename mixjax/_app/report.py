@@ -5,19 +5,18 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import writing_to
-from mixjax._commands import COMMANDS
+from mixjax._app.gather import Absent, gather
 from mixjax._errors import InputError
-from mixjax._records.run import Run
-from mixjax._report.combined_page import combined_report
-from mixjax._report.document import Document
-from mixjax._report.page import write_page
-from mixjax._report.publish import publish
-from mixjax._report.terminal import as_text, printable
-from mixjax._store.files import CLAIM, RESULT, write_csv
-from mixjax._store.folders import fresh_name
-from mixjax._store.sweeps import Absent, gather
-from mixjax._tracking.tracker import sync_command
+from mixjax._runs.document import Document, Section, counted
+from mixjax._runs.files import CLAIM, RESULT, write_csv
+from mixjax._runs.folders import fresh_name
+from mixjax._runs.page import write_page
+from mixjax._runs.publish import publish
+from mixjax._runs.result import Result, Tables
+from mixjax._runs.terminal import as_text, printable
+from mixjax._runs.tracker import sync_command
 
 
 def _say(text: str) -> None:
@@ -38,14 +37,28 @@ def print_places(page: Path) -> None:
         _say(f"To upload to wandb: {command}")
 
 
-def _publish_one(out: Path, run: Run) -> Path:
-    document = COMMANDS[run.command].page.load()(run)
+def _publish_one(out: Path, run: Result) -> Path:
+    document = run._document()
     print_verdict(document)
     return publish(run, document, out)
 
 
-def _publish_combined(out: Path, runs: list[Run], absent: list[Absent]) -> Path:
-    document, tables = combined_report(runs, absent)
+def _combined_report(runs: Sequence[Result], absent: list[Absent]) -> tuple[Document, Tables]:
+    """The page, and the tables that go beside it."""
+    summary = f"{counted(len(runs), 'run')} finished. {len(absent) or 'None'} failed or missing."
+    table = [["job", "state", "reason"], *map(list, absent)] if absent else []
+    sections = [Section("Jobs", [summary], table, printed=not absent)]
+    tables: Tables = {}
+    for name, command in COMMANDS.items():
+        if its_runs := [run for run in runs if run.command == name]:
+            overview = command.result_type()._overview(its_runs)
+            sections += overview.sections
+            tables |= overview.tables
+    return Document(f"Report on {counted(len(runs), 'run')}", sections), tables
+
+
+def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:
+    document, tables = _combined_report(runs, absent)
     for name, rows in tables.items():
         write_csv(out / f"{name}.csv", rows)
     print_verdict(document)

@@ -2,37 +2,18 @@
 
 import os
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 
 import jax
 import numpy as np
-from jax.experimental import multihost_utils
 from jax.extend.backend import clear_backends
 from jax.sharding import Mesh
 
-from mixjax._app.config import CommonConfig
 from mixjax._app.hosts import join_hosts
 from mixjax._engine.sharding import AXIS
 from mixjax._errors import InputError
-
-
-@dataclass(frozen=True)
-class Runtime:
-    dtype: np.dtype
-    mesh: Mesh | None
-    """Every device of the chosen kind, on every host; None if there is only one."""
-
-    @property
-    def is_main(self) -> bool:
-        """Whether this is the one process of the job that writes files."""
-        return jax.process_index() == 0
-
-    def broadcast(self, flag: bool) -> bool:
-        """The main process's value of ``flag``, on every process."""
-        if jax.process_count() == 1:
-            return flag
-        return bool(multihost_utils.broadcast_one_to_all(np.int32(flag)))
+from mixjax._runs.config import CommonConfig
+from mixjax._runs.runtime import Runtime
 
 
 def _use_cache(setting: str | None) -> None:
@@ -58,7 +39,7 @@ def _choose_platforms(device: str) -> None:
         jax.config.update("jax_default_device", None)
         clear_backends()
     if os.environ.get("XLA_CLIENT_MEM_FRACTION"):
-        # JAX refuses a value under the old name too. Hydra expects what it has set to be there still.
+        # JAX refuses a value under its former name too, which a cluster may set for everyone.
         os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = ""
 
 

@@ -1,8 +1,6 @@
-"""The door from a user's arguments to a kernel: precision, devices, checks and return types."""
+"""The door from a user's arguments to a kernel: their checks, and the types that are returned."""
 
 import contextlib
-import dataclasses
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -10,28 +8,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import ClosedJaxpr
-from jax.sharding import AbstractMesh, AxisType, Mesh
+from jax.sharding import AxisType
 from jax.sharding import PartitionSpec as P
 
-from mixjax._engine import checks, tuning
+from mixjax._engine import checks
 from mixjax._engine.checks import MAX_ENTRIES
-from mixjax._engine.compiling import is_traced, is_tracing, kernel
+from mixjax._engine.compiling import is_traced
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
-from mixjax._engine.precision import precision, precision_on_host, require_supported, wants_float64
+from mixjax._engine.placement import checked_grid, placed, placement_of, whole_matrix
 from mixjax._engine.product import Product
-from mixjax._engine.sharding import Sharded, active_mesh
-from mixjax._engine.sources import DeviceTable, GridSource, InPlaceTable, NumPyTable, Source
+from mixjax._engine.sources import Source
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray, Numbers, PyTree, Tree
 from mixjax._errors import InputError
-
-_IN_PLACE_FROM = 2**20
-_MAX_INDEX = 2**31 - 64
-
-
-_whole = kernel(lambda source: source.map_blocks(lambda block: block))
 
 
 def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
@@ -55,74 +45,6 @@ def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
         raise InputError("The table overflows float32. Use precision=float64.") from None
 
 
-def _compute_dtype(dtype: np.dtype) -> np.dtype:
-    narrow = jnp.issubdtype(dtype, jnp.floating) and dtype.itemsize <= 4
-    return np.dtype(np.float32) if narrow else jax.dtypes.canonicalize_dtype(np.float64)
-
-
-def _is_solved_in_numpy(values: AnyArray) -> bool:
-    """Small work stays on the host, whatever devices there are."""
-    is_on_host = isinstance(values, np.ndarray) or (
-        values.is_fully_addressable and [device.platform for device in values.devices()] == ["cpu"]
-    )
-    return is_on_host and tuning.suits_numpy(values.size)
-
-
-def _require_exact_integers(values: AnyArray) -> None:
-    if not isinstance(values, np.ndarray) or values.dtype.kind not in "iu":
-        return
-    if max(-int(values.min()), int(values.max())) > 2**53:
-        raise InputError("losses has integers beyond 2**53. Subtract each row's minimum first.")
-
-
-def _table(values: AnyArray, plain_call: bool) -> Source:
-    """``plain_call`` says that there is neither a trace nor a mesh."""
-    plan, dtype = tuning.current(), _compute_dtype(values.dtype)
-    is_shareable = isinstance(values, np.ndarray) and plain_call and not plan.is_fused
-    if is_shareable and _IN_PLACE_FROM <= values.size < _MAX_INDEX:
-        return InPlaceTable.of(np.require(values, dtype, ["C", "A"]), plan)
-    return DeviceTable(values.astype(dtype, copy=False), plan)
-
-
-def _checked_grid(grid: Grid) -> Grid:
-    def as_array(value: PyTree) -> PyTree:
-        numbers = isinstance(value, list | range) and all(np.isscalar(x) for x in value)
-        return np.asarray(value) if numbers and len(value) else value
-
-    params = jax.tree.map(lambda x: checks.real_array("Grid params", x), as_array(grid.params))
-    lengths = {x.shape[0] if x.ndim else 0 for x in jax.tree.leaves(params)}
-    if len(lengths) != 1 or not 0 < min(lengths) < _MAX_INDEX:
-        raise InputError(
-            "Every array in a Grid's params needs the same leading axis, with one entry per "
-            f"predictor and fewer than 2**31. Found lengths {sorted(lengths)}."
-        )
-    size = grid.block_size
-    if size is not None and not (isinstance(size, int | np.integer) and size >= 1):
-        raise InputError(f"block_size is {size!r}. Give a positive integer, or None.")
-    return dataclasses.replace(grid, params=params, data=as_array(grid.data))
-
-
-def _trace_column(grid: Grid) -> ClosedJaxpr:
-    usable = jax.dtypes.canonicalize_dtype
-    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], usable(x.dtype)), grid.params)
-    traced = jax.make_jaxpr(grid.column_fn)(one, grid.data)
-    shapes = [out.shape for out in traced.out_avals]
-    if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
-        raise InputError(
-            f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
-        )
-    return traced
-
-
-def _grid(grid: Grid, traced: bool, may_list: bool) -> Source:
-    column = _trace_column(grid).out_avals[0]
-    plan = dataclasses.replace(tuning.current(), is_nested=traced)
-    source = GridSource(grid, column.shape[0], _compute_dtype(column.dtype), plan)
-    if may_list and tuning.suits_numpy(math.prod(source.shape)):
-        return NumPyTable.of(np.asarray(_whole(source)), source.dtype)
-    return source
-
-
 @dataclass(frozen=True)
 class Call:
     """One call's loss matrix, with converters for its other arguments."""
@@ -130,7 +52,7 @@ class Call:
     source: Source
     contents: LossInput
     traced: bool
-    on_host: bool
+    returns_numpy: bool
 
     def _cast(self, values: AnyArray) -> AnyArray:
         return values.astype(self.source.dtype, copy=False)
@@ -189,7 +111,7 @@ class Call:
                 f"This needs the whole Grid in memory, but it has {rows:,} x {columns:,} entries and "
                 f"the limit is {MAX_ENTRIES:,}. Use fewer predictors or outcomes."
             )
-        return _whole(self.source)
+        return whole_matrix(self.source)
 
     def reference(self, index: Numbers | None) -> AnyArray | None:
         """A predictor's index, or None. Kernels mark a traced index out of range as invalid."""
@@ -225,7 +147,7 @@ class Call:
 
     def to_user(self, result: Tree) -> Tree:
         """NumPy in gives NumPy out."""
-        if self.traced or not self.on_host:
+        if not self.returns_numpy:
             return jax.tree.map(jnp.asarray, result)
         result = jax.tree.map(lambda x: np.array(x)[()], result)
         if hasattr(result, "status"):
@@ -239,13 +161,6 @@ def _without_sharding_types(fn: Callable) -> Callable:
     return jax.sharding.auto_axes(fn, out_sharding=P()) if explicit else fn
 
 
-def _traced_mesh() -> AbstractMesh | None:
-    mesh = jax.sharding.get_abstract_mesh()
-    if mesh.size <= 1 or AxisType.Manual in mesh.axis_types:
-        return None
-    return mesh.update_axis_types(dict.fromkeys(mesh.axis_names, AxisType.Auto))
-
-
 @contextlib.contextmanager
 def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iterator[Call]:
     """Prepare a loss matrix for a kernel. ``others`` are the call's remaining arguments.
@@ -254,40 +169,10 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
     outcomes and actions.
     """
     contents = unpack(given)
-    losses = (
-        _checked_grid(contents.losses) if isinstance(contents.losses, Grid) else contents.losses
-    )
+    losses = contents.losses
     if isinstance(losses, Product) and not products:
         raise InputError("This does not factorise over a Product's cells. Pass product.listed().")
-    leaves = jax.tree.leaves(losses)
-    # Inside jit even a constant is abstract, and switching precision there is unsafe.
-    traced = is_traced(leaves, others) or is_tracing()
-    float64 = not traced and wants_float64(leaves)
-    if isinstance(losses, Grid) and not traced:
-        with precision(float64):
-            traced = is_traced(_trace_column(losses).consts)
-    on_host = float64 or not any(isinstance(x, jax.Array) for x in leaves)
-    mesh = _traced_mesh() if traced else active_mesh(*leaves)
-    if isinstance(losses, Product):
-        losses, mesh = losses.losses, None  # a few actions are not worth splitting
-    if not isinstance(losses, Grid):
-        _require_exact_integers(losses)
-        if not traced and _is_solved_in_numpy(losses):
-            # A Product of many kinds of cell may still compile a program.
-            scope = precision if isinstance(contents.losses, Product) else precision_on_host
-            with scope(float64):
-                table = NumPyTable.of(np.asarray(losses), _compute_dtype(losses.dtype))
-                yield Call(table, contents, traced, on_host)
-            return
-    with contextlib.ExitStack() as stack:
-        stack.enter_context(precision(float64 and not traced))
-        if isinstance(losses, Grid):
-            source = _grid(losses, traced, may_list=not traced and mesh is None)
-        else:
-            source = _table(losses, plain_call=not traced and mesh is None)
-        if not isinstance(source, NumPyTable):
-            where = mesh.devices.flat[0].platform if isinstance(mesh, Mesh) else tuning.platform()
-            require_supported(source.dtype, where)
-        if isinstance(mesh, Mesh):
-            stack.enter_context(jax.set_mesh(mesh))
-        yield Call(source if mesh is None else Sharded.of(source, mesh), contents, traced, on_host)
+    losses = checked_grid(losses) if isinstance(losses, Grid) else losses
+    placement = placement_of(losses, others)
+    with placed(losses, placement) as source:
+        yield Call(source, contents, placement.is_traced, placement.returns_numpy)

@@ -16,7 +16,6 @@ from mixjax._engine.sources import DeviceTable, GridSource, Source, static_field
 from mixjax._engine.tiles import Terms
 from mixjax._engine.tuning import Tuning
 from mixjax._engine.types import AnyArray, PyTree, Tree
-from mixjax._records.run import Device
 
 AXIS = "devices"
 
@@ -35,18 +34,6 @@ def default_device() -> jax.Device:
     """Where JAX will place new work."""
     chosen = jax.default_device.value
     return chosen if isinstance(chosen, jax.Device) else jax.local_devices(backend=chosen)[0]
-
-
-def describe_devices(mesh: Mesh | None, on_host: bool = False) -> Device:
-    """What a result records about the hardware that it ran on."""
-    if on_host:
-        return {"platform": "cpu", "kind": "cpu", "count": 1}
-    device = mesh.devices.flat[0] if mesh else default_device()
-    return {
-        "platform": device.platform,
-        "kind": device.device_kind,
-        "count": mesh.size if mesh else 1,
-    }
 
 
 def place(array: AnyArray, mesh: Mesh, spec: P) -> Array:

@@ -1,1 +1,4 @@
-"""Each statement of the paper as a numerical check."""
+"""``mixjax paper``: each statement of the paper as a numerical check.
+
+``contents`` lists the statements. They use mixjax's public functions, as a reader of the paper would.
+"""

@@ -8,10 +8,10 @@ from scipy import stats
 
 import mixjax
 from mixjax import learners, losses
+from mixjax._paper.result import Check, Dataset
 from mixjax._paper.statement import COIN, ROUNDING, Evidence, Workload, check, curve, statement
-from mixjax._records.paper import Check, Dataset
-from mixjax._sequential.aggregating import regret
 from mixjax.families import cube
+from mixjax.learners._aggregating import regret
 
 _ROUNDS = np.unique(np.geomspace(4, 2048, 10).round().astype(int))
 _SAMPLE_SIZES = [32, 256, 2048]

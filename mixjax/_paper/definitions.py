@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import logsumexp
 
 import mixjax
+from mixjax._paper.result import Dataset, Level
 from mixjax._paper.statement import (
     COIN,
     OUTCOMES,
@@ -16,7 +17,6 @@ from mixjax._paper.statement import (
     curve,
     statement,
 )
-from mixjax._records.paper import Dataset, Level
 
 
 @statement(

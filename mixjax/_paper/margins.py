@@ -4,6 +4,7 @@ import numpy as np
 
 import mixjax
 from mixjax._paper.definitions import with_second_minimiser
+from mixjax._paper.result import Check, Dataset
 from mixjax._paper.statement import (
     COIN,
     ROUNDING,
@@ -15,7 +16,6 @@ from mixjax._paper.statement import (
     phi,
     statement,
 )
-from mixjax._records.paper import Check, Dataset
 
 _KAPPAS = (1.0, 1.5, 2.0, 3.0)
 

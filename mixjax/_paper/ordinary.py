@@ -9,6 +9,7 @@ import numpy as np
 import mixjax
 from mixjax import losses
 from mixjax._engine.types import AnyArray
+from mixjax._paper.result import Dataset, Level
 from mixjax._paper.statement import (
     COIN,
     OUTCOMES,
@@ -20,9 +21,8 @@ from mixjax._paper.statement import (
     curve,
     statement,
 )
-from mixjax._records.paper import Dataset, Level
-from mixjax._sequential.aggregating import SUBSTITUTIONS, all_losses, mix_loss, regret
 from mixjax.families import cube
+from mixjax.learners._aggregating import SUBSTITUTIONS, all_losses, mix_loss, regret
 
 _Y = np.arange(2)[:, None]
 

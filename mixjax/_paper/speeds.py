@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 import mixjax
+from mixjax._paper.result import Check, Dataset
 from mixjax._paper.statement import Evidence, Workload, check, curve, statement
 from mixjax._problems.base import ClosedForm
-from mixjax._records.paper import Check, Dataset
 from mixjax.families import hypercube
 
 _ESTIMATORS = {"erm": "ERM", "gibbs": "Gibbs"}

@@ -10,7 +10,7 @@ import numpy as np
 
 import mixjax
 from mixjax._engine.types import Numbers
-from mixjax._records.paper import Check, CheckedStatement, Curve, Dataset
+from mixjax._paper.result import Check, CheckedStatement, Curve, Dataset
 
 ROUNDING = 1e-9
 OUTCOMES, PREDICTORS = 8, 12

@@ -1,1 +1,5 @@
-"""The rate experiment: Monte Carlo, slopes and pooling over seeds."""
+"""``mixjax rates`` and ``measure_rates``: how fast do estimators learn?
+
+``plan`` builds each family at each n, ``point`` simulates one of those (through ``member``, ``simulate``
+and ``batch``), and ``experiment`` joins the points into curves, with ``slopes`` and ``verdicts``.
+"""

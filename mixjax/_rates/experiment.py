@@ -4,21 +4,14 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
-from mixjax._engine.sharding import describe_devices
 from mixjax._rates.plan import Point
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import InfoRow, MemberRow, PointRows, RateRow, SlopeRow, Statistic
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.slopes import fit_curve
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._records.rates import (
-    InfoRow,
-    MemberRow,
-    PointRows,
-    RateRow,
-    RatesRecord,
-    SlopeRow,
-    Statistic,
-)
-from mixjax._records.settings import plain_dict
+from mixjax._runs.runtime import describe_devices
+from mixjax._runs.settings import plain_dict
 
 Row = TypeVar("Row", RateRow, MemberRow, InfoRow)
 
@@ -31,13 +24,14 @@ def summarise(
     measured: Sequence[tuple[Point, PointRows]],
     specs: Sequence[EstimatorSpec],
     simulation: Simulation,
-) -> RatesRecord:
+) -> Rates:
     """Join the points into curves, by family and then by estimator, and fit their slopes."""
     rates: list[RateRow] = []
     members: list[MemberRow] = []
     info: list[InfoRow] = []
     slopes: list[SlopeRow] = []
     notes: list[str] = []
+    warnings: list[str] = []
     for family in dict.fromkeys(point.family for point, _ in measured):
         points, found = zip(*(pair for pair in measured if pair[0].family == family), strict=True)
         for spec, statistic in itertools.product(specs, simulation.statistics):
@@ -46,18 +40,23 @@ def summarise(
             rates += rows
             members += _of_curve([point.members for point in found], curve)
             info += _of_curve([point.info for point in found], curve)
-            fitted, remarks = fit_curve(points, spec, rows)
-            slopes += fitted
-            notes += remarks
-    notes += [alarm for _, rows in measured for alarm in rows.alarms]
+            fitted = fit_curve(points, spec, rows)
+            slopes += fitted.slopes
+            notes += fitted.notes
+            warnings += fitted.warnings
+    alarms = [alarm for _, rows in measured for alarm in rows.alarms]
+    doubts = {row["family"]: row["doubt"] for row in rates if row["doubt"]}
+    warnings += [*alarms, *(f"{family}: {doubt}." for family, doubt in doubts.items())]
+    notes += alarms
     notes += [spec.note for spec in specs if spec.note]
-    return RatesRecord(
+    return Rates(
         slopes=slopes,
         rates=rates,
         members=members,
         estimators=[spec.describe() for spec in specs],
         info=info,
         notes=list(dict.fromkeys(notes)),
+        warnings=warnings,
         replicates=simulation.replicates,
         seed=simulation.seed,
         parameters={p.family: plain_dict(p.parameters) for p, _ in measured if p.parameters},

@@ -19,10 +19,10 @@ from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.sample import Sample
-from mixjax._rates.targets import with_keywords
-from mixjax._sequential.rounds import MAKERS, announced, in_dtype
+from mixjax._runs.targets import with_keywords
 from mixjax.estimators._estimator import Estimator, Traits, ordered_rows
 from mixjax.learners._learner import Learner
+from mixjax.learners._rounds import MAKERS, announced, in_dtype
 
 Maker = Callable[..., Learner]
 

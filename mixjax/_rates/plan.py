@@ -1,6 +1,6 @@
 """Building every family at every n, so that bad input is refused before any simulation."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,9 +10,8 @@ from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.targets import NamedFamily
+from mixjax._runs.targets import MAX_N, NamedFamily
 
-MAX_N = 10**9
 MAX_ORDERED_N = 10**6
 
 
@@ -23,16 +22,6 @@ class Point(NamedTuple):
     n: int
     problems: Sequence[AnyProblem]
     parameters: Mapping[str, object]
-
-
-def _point(family: NamedFamily, n: int) -> Point:
-    made = family.members_at(n)
-    problems = list(made) if isinstance(made, Sequence | Iterator) else [made]
-    if not problems or not all(isinstance(problem, AnyProblem) for problem in problems):
-        raise InputError(
-            f"Family {family.name!r} must return a list of mixjax.Problem or SampledProblem at n={n}."
-        )
-    return Point(family.name, n, problems, family.parameters)
 
 
 def _labelled(points: Sequence[Point]) -> list[Point]:
@@ -54,7 +43,11 @@ def plan_experiment(
     sizes = sorted(checks.count("n", size, 1, limit) for size in np.array(n, object).reshape(-1))
     if not sizes or len(set(sizes)) < len(sizes):
         raise InputError(f"n is {sizes}. Give at least one sample size, and each only once.")
-    points = [_point(family, size) for family in families for size in sizes]
+    points = [
+        Point(family.name, size, family.members(size), family.parameters)
+        for family in families
+        for size in sizes
+    ]
     for point in points:
         for problem in point.problems:
             for spec in specs:

@@ -1,35 +1,20 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
 import itertools
-import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from mixjax._engine.types import PyTree
-from mixjax._problems.base import AnyProblem, Population
+from mixjax._rates.member import Known, Member, Setting
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
-from mixjax._rates.simulate import EstimatorCall, Pending, Replicates, Simulation, Trial
+from mixjax._rates.rows import InfoRow, MemberRow, PointRows, Predicted, RateRow, Statistic
+from mixjax._rates.simulate import Pending, Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.statistics import estimate, quantiles
-from mixjax._records.rates import (
-    Context,
-    InfoRow,
-    Measured,
-    MemberRow,
-    PointRows,
-    RateRow,
-    Statistic,
-)
+from mixjax._rates.statistics import quantiles
 from mixjax.estimators._bounds import excess_bound
-from mixjax.estimators._selection import gibbs
-
-Known = dict[Hashable, Population]
-"""A problem that recurs at the next n keeps its eta* and excess risks."""
-Item = TypeVar("Item")
 
 # For the names in an estimator's info that raise an alarm: the value that does, and what it means.
 _ALARMS = {
@@ -38,97 +23,84 @@ _ALARMS = {
 }
 
 
-@dataclass(frozen=True)
-class _Setting:
-    """One estimator on one member."""
+class _Outcome(NamedTuple):
+    """What one estimator did on one member."""
 
-    spec: EstimatorSpec
-    problem: AnyProblem
-    population: Population
-    rate: float
-    """Infinite where the estimator uses none."""
-    prior: PyTree
+    member: Member
+    setting: Setting
+    found: Replicates
 
 
-class _Member:
-    """One problem of a point, ready to simulate."""
+def _simulate(
+    tasks: Sequence[tuple[Member, Sequence[EstimatorSpec]]],
+    family_range: tuple[float, float],
+    stage: int,
+    advance: Callable[[float], object] = lambda members: None,
+) -> Iterator[_Outcome]:
+    """Each member with its estimators, in turn.
 
-    def __init__(self, point: Point, index: int, simulation: Simulation, known: Known) -> None:
-        self.point, self.index, self.simulation = point, index, simulation
-        self.problem = point.problems[index]
-        self.known, self.populations = known, Known()
-        self.population = self.population_of(self.problem)
+    Three tasks are under way at once. While one's results are used, the device works on the next, and
+    the host draws samples for the one after that.
+    """
+    settings: dict[int, list[Setting]] = {}
+    drawing: dict[int, Trial] = {}
+    running: dict[int, Pending] = {}
+    for newest in range(len(tasks) + 2):
+        middle, oldest = newest - 1, newest - 2
+        if newest < len(tasks):
+            member, specs = tasks[newest]
+            settings[newest] = [member.setting(spec) for spec in specs]
+            drawing[newest] = member.trial(settings[newest], family_range, stage)
+        if middle in drawing:
+            running[middle] = drawing.pop(middle).run(advance)
+        if oldest in running:
+            for setting, found in zip(settings.pop(oldest), running.pop(oldest)(), strict=True):
+                yield _Outcome(tasks[oldest][0], setting, found)
 
-    def population_of(self, problem: AnyProblem) -> Population:
-        key = problem._identity
-        if key not in self.populations:
-            n, earlier = self.point.n, self.known.get(key)
-            self.populations[key] = (earlier and earlier.at(n)) or problem._population(
-                n, self.simulation.seed, self.simulation.dtype
-            )
-        return self.populations[key]
 
-    def setting(self, spec: EstimatorSpec) -> _Setting:
-        problem, rate = spec.problem_for(self.problem), math.inf
-        if spec.schedule:
-            rate = spec.schedule.at(spec.name, self.point.n, self.population.eta_star)
-        population = self.population_of(problem)
-        prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem))
-        return _Setting(spec, problem, population, rate, prior)
+@dataclass
+class _Survey:
+    """What the first simulation of every member showed."""
 
-    def trial(
-        self, settings: Sequence[_Setting], family_range: tuple[float, float], stage: int
-    ) -> Trial:
-        """Each stage has its own draws."""
-        calls = []
-        for s in settings:
-            needs = s.spec.estimator._needs
-            scorer = s.population.scorer(needs, s.prior, self.problem.loss_range or family_range)
-            estimator, rate = s.spec.estimator, s.rate
-            if s.spec.minimises and s.population.is_quick:  # one program then serves both
-                estimator, rate = gibbs, math.inf
-            numbers = s.population.numbers_in_memory(needs)
-            calls.append(EstimatorCall(s.spec.name, estimator, rate, scorer, numbers))
-        return Trial(
-            self.population,
-            calls,
-            self.simulation,
-            n=self.point.n,
-            ordered=any(s.spec.estimator.ordered for s in settings),
-            stream=(self.point.n, self.population.stream, self.index, stage),
-        )
+    rows: list[MemberRow] = field(default_factory=list)
+    doubt: str | None = None
+    """The first doubt about a member's own definition."""
+    alarmed: dict[tuple[str, str], int] = field(default_factory=dict)
+    """By estimator and alarm, the most replicates of one member that raised it."""
+    latest: dict[EstimatorSpec, _Outcome] = field(default_factory=dict)
 
-    def _exact(self, setting: _Setting) -> float | None:
-        stated, form = self.problem.exact or {}, setting.spec.closed_form
-        if setting.spec.name in stated:
-            return float(stated[setting.spec.name])
-        if form is None:
-            return None
-        return setting.problem._exact_excess(form, setting.rate, setting.prior, self.point.n)
+    def add(self, outcome: _Outcome, statistics: Sequence[Statistic]) -> None:
+        member, setting, found = self.latest[outcome.setting.spec] = outcome
+        self.doubt = self.doubt or member.population.doubt(found.excess)
+        for statistic in statistics:
+            self.rows.append({**member.row(setting, found, statistic), **quantiles(found.excess)})
+        for name in _ALARMS.keys() & found.info.keys():
+            count = int(np.sum((found.info[name] != 0) == _ALARMS[name][0]))
+            key = (setting.spec.name, name)
+            self.alarmed[key] = max(count, self.alarmed.get(key, 0))
 
-    def row(
-        self, setting: _Setting, found: Replicates, statistic: Statistic
-    ) -> tuple[Measured, Context]:
-        spec, population = setting.spec, self.population
-        excess, stderr = estimate(found.excess, statistic)
-        measured: Measured = {
-            "family": self.point.family,
-            "estimator": spec.name,
-            "n": self.point.n,
-            "member": self.index,
-            "log_size": population.log_size,
-            "eta_star": population.eta_star,
-            "learning_rate": setting.rate if spec.schedule or spec.minimises else None,
-            "excess": excess,
-            "stderr": stderr,
-            "exact": self._exact(setting) if statistic == "mean" else None,
-        }
-        error = population.evaluation_error(found.by_block)
-        return measured, {
-            "statistic": statistic,
-            "eta_local": population.eta_local,
-            "evaluation_error": error,
-        }
+    def worst_member(self, spec: EstimatorSpec, statistic: Statistic) -> int:
+        own = [r for r in self.rows if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
+        return max(own, key=lambda row: row["excess"])["member"]
+
+    def alarms(self, point: Point) -> list[str]:
+        return [
+            f"{point.family}, {estimator}, n={point.n}: {_ALARMS[name][1].format(count)}."
+            for (estimator, name), count in sorted(self.alarmed.items())
+            if count
+        ]
+
+
+def _rate_row(
+    outcome: _Outcome, statistic: Statistic, predicted: Predicted, doubt: str | None
+) -> RateRow:
+    member, setting, found = outcome
+    form, population, bound, limit = setting.spec.closed_form, setting.population, None, None
+    if statistic == "mean" and form and not form.is_mean_over_time:
+        bound = excess_bound(form, population, setting.rate, setting.prior, member.point.n)
+        limit = population.limit(form, setting.rate, setting.prior)
+    measured = member.row(setting, found, statistic)
+    return {**measured, **predicted, "bound": bound, "limit": limit, "doubt": doubt}
 
 
 def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
@@ -137,25 +109,16 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
             {
                 "family": row["family"],
                 "estimator": row["estimator"],
+                "statistic": row["statistic"],
                 "n": row["n"],
                 "member": row["member"],
                 "log_size": row["log_size"],
-                "statistic": row["statistic"],
                 "name": name,
                 "mean": float(values.mean()),
                 **quantiles(values),
             }
             for name, values in found.info.items()
         ]
-
-
-def _one_ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Make each item before the previous one is used, so that their background work overlaps."""
-    current = next(items)
-    for following in items:
-        yield current
-        current = following
-    yield current
 
 
 def measure_point(
@@ -169,65 +132,23 @@ def measure_point(
 
     ``known`` holds the last point's populations, and is left with this one's.
     """
-    members = [_Member(point, index, simulation, known) for index in range(len(point.problems))]
+    members = [Member(point, index, simulation, known) for index in range(len(point.problems))]
     lows, highs = zip(*(member.population.loss_range for member in members), strict=True)
-    family_range = min(lows), max(highs)
-    survey: list[MemberRow] = []
-    affected: dict[tuple[str, str], int] = {}
-    doubts: list[str] = []
+    family_range, survey = (min(lows), max(highs)), _Survey()
+    for outcome in _simulate([(member, specs) for member in members], family_range, 0, advance):
+        survey.add(outcome, simulation.statistics)
 
-    def prepared(member: _Member) -> tuple[_Member, list[_Setting], Trial]:
-        settings = [member.setting(spec) for spec in specs]
-        return member, settings, member.trial(settings, family_range, 0)
-
-    trials = _one_ahead(map(prepared, members))
-    for member, settings, results in _one_ahead((m, s, t.run(advance)) for m, s, t in trials):
-        last = dict(zip(specs, results(), strict=True))
-        for setting in settings:
-            found = last[setting.spec]
-            doubts += filter(None, [member.population.doubt(found.excess)])
-            for statistic in simulation.statistics:
-                measured, context = member.row(setting, found, statistic)
-                survey.append({**measured, **quantiles(found.excess), **context})
-            for name in _ALARMS.keys() & found.info.keys():
-                count = int(np.sum((found.info[name] != 0) == _ALARMS[name][0]))
-                affected[setting.spec.name, name] = max(
-                    count, affected.get((setting.spec.name, name), 0)
-                )
-
-    def again(spec: EstimatorSpec, statistic: Statistic) -> tuple[_Member, _Setting, Pending]:
-        rows = [r for r in survey if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
-        member = members[max(rows, key=lambda row: row["excess"])["member"]]
-        setting = member.setting(spec)
-        if len(members) == 1:
-            return member, setting, lambda: [last[spec]]
-        # The largest of several noisy values is biased upwards.
-        return member, setting, member.trial([setting], family_range, 1).run()
-
-    predicted = predict([member.population for member in members])
-    doubt = doubts[0] if doubts else None
-    worst: list[RateRow] = []
-    info: list[InfoRow] = []
     curves = list(itertools.product(specs, simulation.statistics))
-    for (spec, statistic), (member, setting, results) in zip(
-        curves, _one_ahead(itertools.starmap(again, curves)), strict=True
-    ):
-        (found,), bound, limit = results(), None, None
-        if statistic == "mean" and spec.closed_form and not spec.closed_form.is_mean_over_time:
-            bound = excess_bound(
-                spec.closed_form, setting.population, setting.rate, setting.prior, point.n
-            )
-            limit = setting.population.limit(spec.closed_form, setting.rate, setting.prior)
-        measured, context = member.row(setting, found, statistic)
-        worst.append(
-            {**measured, "bound": bound, **context, **predicted, "limit": limit, "doubt": doubt}
-        )
-        info += _info_rows(worst[-1], found)
-    alarms = [
-        f"{point.family}, {estimator}, n={point.n}: {_ALARMS[name][1].format(count)}."
-        for (estimator, name), count in sorted(affected.items())
-        if count
-    ]
+    outcomes = iter([survey.latest[spec] for spec, _ in curves])
+    if len(members) > 1:  # the largest of several noisy values is biased upwards
+        worst = [(members[survey.worst_member(spec, level)], [spec]) for spec, level in curves]
+        outcomes = _simulate(worst, family_range, 1)
+    predicted = predict([member.population for member in members])
+    rates: list[RateRow] = []
+    info: list[InfoRow] = []
+    for (_, statistic), outcome in zip(curves, outcomes, strict=True):
+        rates.append(_rate_row(outcome, statistic, predicted, survey.doubt))
+        info += _info_rows(rates[-1], outcome.found)
     known.clear()
     known.update(pair for member in members for pair in member.populations.items())
-    return PointRows(worst, survey, info, alarms)
+    return PointRows(rates, survey.rows, info, survey.alarms(point))

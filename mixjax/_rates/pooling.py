@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import parameter_columns, parameter_names
+from mixjax._rates.statistics import Z95
 from mixjax._rates.verdicts import judge
-from mixjax._records.frames import as_frame, as_rows
-from mixjax._records.rates import RatesRecord, parameter_columns, parameter_names
-from mixjax._records.run import differences, labels
+from mixjax._runs.frames import as_frame, as_rows
+from mixjax._runs.labels import differences, labels
 
 _CURVE = ["family", "estimator", "statistic"]
 
 
-def _named_rows(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
+def _named_rows(runs: Sequence[Rates]) -> dict[str, pd.DataFrame]:
     """Every run's rows by table, with each family named by the settings that set it apart."""
     tables: dict[str, list[dict[str, object]]] = {"rates": [], "slopes": [], "info": []}
     versions: dict[tuple[str, int], list[object]] = {}
@@ -60,7 +62,7 @@ def _average(rows: pd.DataFrame, keys: list[str], error: str | None) -> pd.DataF
     return pooled
 
 
-def pool(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
+def pool(runs: Sequence[Rates]) -> dict[str, pd.DataFrame]:
     """The pooled ``rates``, ``slopes`` and ``info``. A quantile is averaged like any other value."""
     tables = _named_rows(runs)
     pooled = dict(tables)
@@ -70,12 +72,8 @@ def pool(runs: Sequence[RatesRecord]) -> dict[str, pd.DataFrame]:
             rows = rows.iloc[np.lexsort([rows.n, pd.factorize(rows.family)[0]])]
             pooled[name] = rows[tables[name].columns.drop("seed")]
     if not (slopes := tables["slopes"]).empty:
-        errors = slopes.assign(stderr=(slopes.high - slopes.slope) / 1.96)
-        rows = _average(errors, ["axis"], "stderr")
-        rows = rows.assign(
-            low=rows.slope - 1.96 * rows.stderr, high=rows.slope + 1.96 * rows.stderr
-        )
-        # The columns of earlier releases keep their places.
-        columns = slopes.columns.drop("seed").insert(slopes.columns.get_loc("statistic"), "seeds")
+        rows = _average(slopes, ["axis"], "stderr")
+        rows = rows.assign(low=rows.slope - Z95 * rows.stderr, high=rows.slope + Z95 * rows.stderr)
+        columns = [*slopes.columns.drop("seed"), "seeds"]
         pooled["slopes"] = as_frame([judge(row) for row in as_rows(rows)])[columns]
     return pooled

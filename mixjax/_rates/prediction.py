@@ -8,9 +8,9 @@ import numpy as np
 
 from mixjax._problems.base import Population
 from mixjax._rates.plan import Point
+from mixjax._rates.rows import Axis, Predicted, RateRow
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.verdicts import TOLERANCE
-from mixjax._records.rates import Axis, Predicted, RateRow
 
 _ETA_STAR_SHARE = 1 / 4
 """eta* accounts for the guarantee while it is at least this share of eta_n."""

@@ -26,9 +26,9 @@ from mixjax._problems.base import Population, Scorer
 from mixjax._problems.blame import blaming
 from mixjax._problems.scoring import Fault
 from mixjax._rates.batch import Outcome, batch_kernel
+from mixjax._rates.rows import Statistic
 from mixjax._rates.statistics import parse_statistics
-from mixjax._records.rates import Statistic
-from mixjax.estimators._estimator import Estimator
+from mixjax.estimators._estimator import ASK_FOR_ROWS, Estimator
 
 MAX_REPLICATES = 10**7
 
@@ -38,7 +38,6 @@ _MOST_STEPS = 16
 _MEMORY_PARTS = 4
 """A batch gets one of these parts of the device. Another batch may be running, and the table is there."""
 _LIGHT_NUMBERS = 2**17
-_ROWS_HINT = "If it reads sample.rows, it needs the attribute ordered = True."
 
 
 @dataclass(frozen=True)
@@ -195,7 +194,7 @@ class Trial:
 
     def _start(self, index: int, *arguments: PyTree) -> Outcome:
         call = self.calls[index]
-        with blaming(f"Estimator {call.name!r}", _ROWS_HINT):
+        with blaming(f"Estimator {call.name!r}", ASK_FOR_ROWS):
             if index not in self._programs:
                 self._programs[index] = self._program_that_fits(call, *arguments)
             return self._programs[index](*arguments)

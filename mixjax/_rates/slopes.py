@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,12 +14,12 @@ from mixjax._rates.prediction import (
     predicted_slope,
     theory_covers,
 )
+from mixjax._rates.rows import Axis, Fit, RateRow, SlopeRow, curve_name
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import Z95
 from mixjax._rates.verdicts import TOLERANCE, judge
-from mixjax._records.rates import Axis, Fit, RateRow, SlopeRow, curve_name
 
-LAST_IS_WORST = "the last member is the worst, so the true worst case may be larger"
+_LAST_IS_WORST = "the last member is the worst, so the true worst case may be larger"
 _FEW_ERRORS = "few replicates erred, if any, so the mean may be far too low; raise replicates"
 _FEW_BEYOND = "too few replicates lie beyond this quantile to give it an error; raise replicates"
 
@@ -29,34 +30,35 @@ _LARGEST_BEND = 0.4
 def _leading_coefficient(
     rows: Sequence[RateRow], x: np.ndarray, degree: int
 ) -> tuple[float, float]:
-    """Of a polynomial in ``x`` fitted to ln(excess), with its 95% Monte Carlo error."""
+    """Of a polynomial in ``x`` fitted to ln(excess), with its Monte Carlo standard error."""
     excess, stderr = np.array([(row["excess"], row["stderr"]) for row in rows]).T
     centred = x - x.mean()
     lever = (
         centred / np.sum(centred**2) if degree == 1 else np.linalg.pinv(np.vander(centred, 3))[0]
     )
     spread = math.inf if np.isinf(stderr).any() else np.sqrt(np.sum((lever * stderr / excess) ** 2))
-    return float(np.sum(lever * np.log(excess))), Z95 * float(spread)
+    return float(np.sum(lever * np.log(excess))), float(spread)
 
 
 def fit_slope(
     rows: Sequence[RateRow], axis: Axis, theory: float | None, learning_rate: float | None = None
 ) -> SlopeRow:
     """Least squares, with a 95% interval for the Monte Carlo error of independent points."""
-    slope, width = _leading_coefficient(rows, np.log(abscissa(rows, axis)), 1)
+    slope, stderr = _leading_coefficient(rows, np.log(abscissa(rows, axis)), 1)
     fit: Fit = {
         "family": rows[0]["family"],
         "estimator": rows[0]["estimator"],
+        "statistic": rows[0]["statistic"],
         "axis": axis,
         "slope": slope,
-        "low": slope - width,
-        "high": slope + width,
+        "stderr": stderr,
+        "low": slope - Z95 * stderr,
+        "high": slope + Z95 * stderr,
         "theory": theory,
-        "statistic": rows[0]["statistic"],
         "predicted": predicted_slope(rows, axis),
         "learning_rate": learning_rate,
         "eta_trend": eta_trend(rows, axis),
-        "doubt": next((row["doubt"] for row in rows if row.get("doubt")), None),
+        "doubt": next((row["doubt"] for row in rows if row["doubt"]), None),
     }
     return judge(fit)
 
@@ -66,8 +68,8 @@ def _bend(rows: Sequence[RateRow]) -> float:
     if len(rows) < 3:
         return 0.0
     x = np.log(abscissa(rows, "n"))
-    change, width = (2 * np.ptp(x) * value for value in _leading_coefficient(rows, x, 2))
-    return float(change) if abs(change) > max(_LARGEST_BEND, 1.5 * width) else 0.0
+    change, stderr = (2 * np.ptp(x) * value for value in _leading_coefficient(rows, x, 2))
+    return float(change) if abs(change) > max(_LARGEST_BEND, 1.5 * Z95 * stderr) else 0.0
 
 
 def _is_rare(row: RateRow) -> bool:
@@ -129,32 +131,34 @@ def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow], is_learner: 
     return None
 
 
-def _cautions(points: Sequence[Point], rows: Sequence[RateRow], curve: str) -> list[str]:
-    """What could make one curve too low."""
-    pairs = zip(points, rows, strict=True)
-    affected = {
-        LAST_IS_WORST: {p.n for p, row in pairs if p.problems[row["member"]]._ends_ladder},
-        _FEW_ERRORS: {row["n"] for row in rows if _is_rare(row)},
-        _FEW_BEYOND: {r["n"] for r in rows if r["statistic"] != "mean" and r["stderr"] == math.inf},
-    }
-    return [
-        f"{curve}, n={', '.join(map(str, sorted(sizes)))}: {caution}."
-        for caution, sizes in affected.items()
-        if sizes
-    ]
+class FittedCurve(NamedTuple):
+    slopes: list[SlopeRow]
+    notes: list[str]
+    warnings: list[str]
+    """Those of the notes that a Python caller is also warned of."""
 
 
-def fit_curve(
-    points: Sequence[Point], spec: EstimatorSpec, rows: Sequence[RateRow]
-) -> tuple[list[SlopeRow], list[str]]:
-    """Slopes and notes for one family, estimator and statistic, which has a row for every point."""
-    family = points[0].family
+def _caution(curve: str, sizes: set[int], caution: str) -> list[str]:
+    return [f"{curve}, n={', '.join(map(str, sorted(sizes)))}: {caution}."] if sizes else []
+
+
+def fit_curve(points: Sequence[Point], spec: EstimatorSpec, rows: Sequence[RateRow]) -> FittedCurve:
+    """For one family, estimator and statistic, which has a row for every point."""
+    family, pairs = points[0].family, zip(points, rows, strict=True)
     curve = f"{family}, {curve_name(spec.name, rows[0]['statistic'])}"
-    cautions = _cautions(points, rows, curve)
+    # Each of these could make the curve too low.
+    at_the_end = {point.n for point, row in pairs if point.problems[row["member"]]._ends_ladder}
+    unbounded = {r["n"] for r in rows if r["statistic"] != "mean" and r["stderr"] == math.inf}
+    warnings = _caution(curve, at_the_end, _LAST_IS_WORST)
+    cautions = [
+        *warnings,
+        *_caution(curve, {row["n"] for row in rows if _is_rare(row)}, _FEW_ERRORS),
+        *_caution(curve, unbounded, _FEW_BEYOND),
+    ]
     if len(points) == 1:
-        return [], [f"{family}: one sample size gives no slope.", *cautions]
+        return FittedCurve([], [f"{family}: one sample size gives no slope.", *cautions], warnings)
     if reason := _why_no_slope(points, rows, spec.estimator._traits.is_learner):
-        return [], [f"{curve}: no slope, because {reason}.", *cautions]
+        return FittedCurve([], [f"{curve}: no slope, because {reason}.", *cautions], warnings)
     theory = declared_slope(points[0], spec, rows[0])
     is_covered = theory is None or theory_covers(points[0], spec, rows, theory)
     axes = _axes(points, rows, theory if is_covered else None)
@@ -166,7 +170,7 @@ def fit_curve(
         if fits[0]["axis"] != "log_size" and fits[0]["low"] > theory + TOLERANCE:
             note += f" It is slower than the family's best rate, whose slope is {theory:.3g}."
         cautions.append(note)
-    return fits, cautions
+    return FittedCurve(fits, cautions, warnings)
 
 
 def _constant_rate(spec: EstimatorSpec, rows: Sequence[RateRow]) -> float | None:

@@ -15,12 +15,12 @@ from mixjax._problems.base import AnyProblem, ClosedForm
 from mixjax._problems.blame import blaming
 from mixjax._problems.objective import Prior, is_prior
 from mixjax._rates.learners import as_estimator
-from mixjax._rates.targets import PRIORS, Resolver, as_number, with_keywords
-from mixjax._records.rates import EstimatorRow
-from mixjax._sequential.rounds import MAKERS
+from mixjax._rates.rows import EstimatorRow
+from mixjax._runs.targets import PRIORS, Resolver, as_number, with_keywords
 from mixjax.estimators._estimator import Estimator, Function, adapt, declaration, name_of
 from mixjax.estimators._schedule import Schedule
 from mixjax.learners._learner import Learner
+from mixjax.learners._rounds import MAKERS
 
 Choice: TypeAlias = str | Function | Learner
 Choices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from mixjax._errors import InputError
-from mixjax._records.rates import Quantiles, Statistic
+from mixjax._rates.rows import Quantiles, Statistic
 
 Z95 = 1.959963984540054
 

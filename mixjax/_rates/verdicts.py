@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import Literal, TypeVar
 
-from mixjax._records.rates import Agreement, Fit, Pace, SlopeRow, Verdict, VersusGuarantee
+from mixjax._rates.rows import Agreement, Fit, Pace, SlopeRow, Verdict, VersusGuarantee
 
 TOLERANCE = 0.05
 _MOST_REPLICATES = 1000
@@ -15,6 +15,10 @@ Word = TypeVar("Word", bound=str)
 _PACES: Sequence[Pace] = ("faster", "fast", "slow", "none")
 _AGREEMENTS: Sequence[Agreement] = ("disagrees", "agrees", "disagrees")
 _AGAINST_GUARANTEE: Sequence[VersusGuarantee] = ("beats", "meets", "falls_short")
+_EXPLANATIONS: dict[tuple[Pace | None, str | None], Literal["mixability", "falling_eta"]] = {
+    ("fast", "steady"): "mixability",
+    ("slow", "falling"): "falling_eta",
+}
 
 
 def _around(slope: float) -> list[float]:
@@ -36,7 +40,12 @@ def _zone(
 
 def judge(fit: Fit) -> SlopeRow:
     verdict = Verdict(
-        pace=None, agreement=None, versus_guarantee=None, settled_by=None, more_replicates=None
+        pace=None,
+        agreement=None,
+        versus_guarantee=None,
+        explanation=None,
+        settled_by=None,
+        more_replicates=None,
     )
     borders, references = [], []
     if fit["axis"] != "log_size":
@@ -48,6 +57,8 @@ def judge(fit: Fit) -> SlopeRow:
     if (predicted := fit["predicted"]) is not None:
         verdict["versus_guarantee"] = _zone(fit, _around(predicted), _AGAINST_GUARANTEE)
         references.append(predicted)
+    if verdict["versus_guarantee"] == "meets":
+        verdict["explanation"] = _EXPLANATIONS.get((verdict["pace"], fit["eta_trend"]))
     if crossed := _crossed(fit, [*borders, *(b for slope in references for b in _around(slope))]):
         if _needs_larger_n(fit, references):
             verdict["settled_by"] = "larger_n"

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Annotated, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, TypeAdapter, ValidationError
+from typing_extensions import TypedDict
 
 from mixjax import losses
 from mixjax._errors import InputError, quoted, unknown_key
-from mixjax._records.rows import TypedDict
 from mixjax.losses._functions import Loss
 from mixjax.losses._own import OwnLoss
 from mixjax.losses._scoring import Scoring

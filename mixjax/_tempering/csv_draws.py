@@ -16,8 +16,6 @@ from mixjax._tables.workbook import read_workbook
 from mixjax._tempering.draws import Draws, choose, require_size
 from mixjax._tempering.screening import FEWEST_UNITS
 
-SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
-
 _COMMENT = re.compile(r'^"?#(?![A-Z/0_]+[!?]|N/A|\d).*', re.M)
 """A spreadsheet's error value, such as #NUM!, is none. Nor is a label such as #12."""
 _SAVES_WARMUP = re.compile(r"#\s*save_warmup\s*=\s*(1|true)", re.I)

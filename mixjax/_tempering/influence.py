@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from mixjax._engine import checks
-from mixjax._records.temper import Parameter
+from mixjax._tempering.result import Parameter
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def parameter_row(
 
 @dataclass(frozen=True)
 class Finding:
-    """What either method finds out. The first three are as in ``TemperRecord``."""
+    """What either method finds out. The first three are as in ``Tempering``."""
 
     eta: float
     lower: float

@@ -13,7 +13,6 @@ import numpy as np
 from scipy.special import ndtri
 
 from mixjax._errors import InputError
-from mixjax._records.temper import Parameter
 from mixjax._tempering.centred import Centred, Direction, leading_directions
 from mixjax._tempering.influence import (
     Finding,
@@ -24,6 +23,7 @@ from mixjax._tempering.influence import (
     sum_of_squares,
 )
 from mixjax._tempering.posterior import Posterior
+from mixjax._tempering.result import Parameter
 from mixjax._tempering.screening import require_effective_draws, require_the_right_way_round
 
 _LATENT_TRACE, _LATENT_DIRECTIONS = 0.16, 0.12  # as shares of the observations

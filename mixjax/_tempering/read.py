@@ -13,7 +13,6 @@ from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._tables.keys import Keys
 from mixjax._tempering.arviz_draws import from_arviz, from_variable, has_draws
-from mixjax._tempering.csv_draws import SUFFIXES, read_csv
 from mixjax._tempering.draws import FEWEST_DRAWS, Draws, choose, require_size
 
 if TYPE_CHECKING:
@@ -23,6 +22,7 @@ File: TypeAlias = str | os.PathLike[str]
 DrawSource: TypeAlias = "Numbers | Mapping[str, Numbers] | DataTree | File | Sequence[File]"
 Shape: TypeAlias = tuple[int, ...]
 
+TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
 _MOST_CHAINS = 64
 
 
@@ -63,7 +63,9 @@ def _from_array(given: Numbers, others: Sequence[Shape], from_numpyro: bool = Fa
 
 def _from_file(path: Path, var_name: str | None, others: Sequence[Shape], form: Keys) -> Draws:
     try:
-        if path.suffix.lower() in SUFFIXES:
+        if path.suffix.lower() in TABLE_SUFFIXES:
+            from mixjax._tempering.csv_draws import read_csv  # brings pandas
+
             return read_csv(path, var_name, form)
         if path.suffix.lower() == ".npy":
             return _from_array(np.load(path, mmap_mode="r"), others)
@@ -110,9 +112,9 @@ def _from_files(
             raise InputError(f"There is no file at {path}. Check the path.")
     is_repeated = len({path.resolve() for path in paths}) < len(paths)
     kinds = {path.suffix.lower() for path in paths}
-    if is_repeated or len(kinds) > 1 or not kinds <= {".nc", ".npy", *SUFFIXES}:
+    if is_repeated or len(kinds) > 1 or not kinds <= {".nc", ".npy", *TABLE_SUFFIXES}:
         raise InputError(
-            f"Give files of one kind, and each once: .nc, .npy, {', '.join(SUFFIXES)}."
+            f"Give files of one kind, and each once: .nc, .npy, {', '.join(TABLE_SUFFIXES)}."
         )
     if len(paths) == 1:
         return dataclasses.replace(

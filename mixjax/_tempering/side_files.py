@@ -6,7 +6,8 @@ import numpy as np
 
 from mixjax._errors import InputError
 from mixjax._tables.keys import Keys
-from mixjax._tempering.csv_draws import SUFFIXES, read_columns, read_frame
+from mixjax._tempering.csv_draws import read_columns, read_frame
+from mixjax._tempering.read import TABLE_SUFFIXES
 
 
 def read_labels(path: Path, form: Keys) -> np.ndarray:
@@ -23,7 +24,7 @@ def read_labels(path: Path, form: Keys) -> np.ndarray:
 
 
 def is_file_name(value: object) -> bool:
-    return isinstance(value, str) and value.lower().endswith((".npy", *SUFFIXES))
+    return isinstance(value, str) and value.lower().endswith((".npy", *TABLE_SUFFIXES))
 
 
 def read_side_draws(path: Path, form: Keys) -> np.ndarray | dict[str, np.ndarray]:

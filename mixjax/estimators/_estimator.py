@@ -16,6 +16,8 @@ from mixjax._problems.sample import Sample
 Function: TypeAlias = Callable[..., PyTree]
 """``(losses, sample, *, key, learning_rate, prior)``, and any keywords of its own."""
 
+ASK_FOR_ROWS = "To get sample.rows, give mixjax.estimators.Estimator(function, ordered=True)."
+
 
 class Traits(NamedTuple):
     """What a built-in estimator declares of its own code. A wrapper runs other code, and gets none.
@@ -115,14 +117,22 @@ def adapt(function: Function) -> Estimator:
     if isinstance(function, Estimator):
         return function
     declared = declaration(function) or Estimator(function)
-    asking = (declared, function, getattr(function, "func", None))
-    ordered = any(getattr(f, "ordered", False) for f in asking)
+    for given in (function, getattr(function, "func", None)):
+        if getattr(given, "ordered", declared.ordered) != declared.ordered:
+            raise InputError(
+                f"The attribute ordered has no effect on {name_of(given)}. {ASK_FOR_ROWS}"
+            )
     return Estimator(
-        function, learning_rate=declared.learning_rate, ordered=ordered, products=declared.products
+        function,
+        learning_rate=declared.learning_rate,
+        ordered=declared.ordered,
+        products=declared.products,
     )
 
 
 def ordered_rows(sample: Sample) -> Array:
     if sample.rows is None:
-        raise InputError("This needs sample.rows. Give its caller the attribute ordered = True.")
+        raise InputError(
+            f"This needs sample.rows, and its caller did not ask for them. {ASK_FOR_ROWS}"
+        )
     return sample.rows

@@ -8,9 +8,9 @@ import pytest
 from scipy import optimize, special, stats
 
 import mixjax
+from mixjax._analysis.api import read_subject
 from mixjax._analysis.ensemble import _folds, ensemble_of
 from mixjax._analysis.subject import Timing
-from mixjax._api.analysis import read_subject
 from mixjax._comparison.differences import Dependence
 
 
@@ -108,7 +108,7 @@ def test_what_cannot_be_averaged_says_so():
     text = " ".join(str(result).split())
     assert (result.ensemble.verdict, result.ensemble.weights) == ("needs_predictions", None)
     assert f"highest accuracy, {100 * table.a.mean():.4g}%" in text
-    assert "mean loss" not in text
+    assert result.reading.is_accuracy
     assert (
         ensemble(table.assign(y=True), columns="all", target="y", loss="zero_one").verdict
         == "needs_predictions"
@@ -152,8 +152,9 @@ def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
         special.softmax(-close.rate.value / 2 * totals).tolist()
     )
     assert close.eta_is_noise
-    assert f"{close.eta_star:.3g}" not in str(close) + repr(close)
-    assert "loss_range" not in str(close)
+    assert f"eta_star={close.eta_star:.1g} (noise)" in repr(close)
+    assert f"is about {close.eta_star:.1g}, but" in " ".join(str(close).split())
+    assert (close.eta_lower_bound, "no upper limit" in str(close._document())) == (None, True)
 
 
 def test_a_model_that_is_ruled_out_is_seen_to_be_behind():

@@ -29,7 +29,7 @@ def test_a_large_tables_shortlist_loses_no_rival(kind, monkeypatch):
     whole = mixjax.analyze(losses, kind="loss")
     monkeypatch.setattr(tuning, "suits_numpy", lambda cells: cells < losses.size)
     monkeypatch.setattr(analysis_steps, "_EVERY_ETA_ENTRIES", 0)
-    monkeypatch.setattr("mixjax._engine.call._IN_PLACE_FROM", 0)
+    monkeypatch.setattr("mixjax._engine.placement._IN_PLACE_FROM", 0)
     large = mixjax.analyze(losses, kind="loss")
     assert (large.margin.c0, large.margin.binding) == (
         pytest.approx(whole.margin.c0, rel=1e-12),

@@ -13,8 +13,8 @@ import pytest
 from mixjax import InputError
 from mixjax._app import hosts, runtime
 from mixjax._app.adapter.slurm import with_prompt_signals
-from mixjax._app.config import DistributedConfig
-from mixjax._store import locks
+from mixjax._runs import locks
+from mixjax._runs.config import DistributedConfig
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 SWEEP = ("rates", "-m", *TINY, "seed=0,1", "device=auto", "hydra.sweep.dir=sweep")
@@ -87,7 +87,7 @@ def test_a_wrong_request_gets_a_short_message(mixjax_cli, slurm, monkeypatch, wo
 @pytest.mark.parametrize(
     ("words", "flags"),
     [
-        (["hydra.job.env_set.XLA_PYTHON_CLIENT_MEM_FRACTION=.5"], ["--gpus-per-node=1"]),
+        (["hydra.job.env_set.XLA_CLIENT_MEM_FRACTION=.5"], ["--gpus-per-node=1"]),
         (["hydra.launcher.gres=gpu:a100:2"], ["--gres=gpu:a100:2"]),
         (["hydra.launcher.gres=scratch:9"], ["--gpus-per-node=1", "--gres=scratch:9"]),
         (["+hydra.launcher.additional_parameters.gres=gpu:2"], ["--gres=gpu:2"]),
@@ -221,18 +221,15 @@ def test_device_cpu_never_starts_a_gpu_and_a_failed_start_gives_its_reason(tmp_p
     assert "the driver is too old" in (tmp_path / "s/failures/1.txt").read_text()
 
 
-@pytest.mark.parametrize("is_in_a_file", [False, True])
-def test_the_old_name_of_the_memory_fraction(is_in_a_file, mixjax_cli, tmp_path, monkeypatch):
+def test_the_memory_fraction_has_one_name(mixjax_cli, monkeypatch):
     seen, run = [], runtime._devices
     names = ("XLA_CLIENT_MEM_FRACTION", "XLA_PYTHON_CLIENT_MEM_FRACTION")
     monkeypatch.setattr(
         runtime, "_devices", lambda kind: seen.append([os.environ[x] for x in names]) or run(kind)
     )
     monkeypatch.setenv(names[0], "0.5")
-    monkeypatch.setenv(names[1], "")
-    word = f"+hydra.job.env_set.{names[1]}=0.3"
-    if is_in_a_file:  # the new name then wins
-        word = f"+hydra.job.env_set={{{names[1]}:0.3}}"
-    done = mixjax_cli("analyze", "problem.m=1", "n=16", word)
-    assert (done.code, seen) == (0, [["0.5" if is_in_a_file else "0.3", ""]])
+    monkeypatch.setenv(names[1], "0.7")
+    assert (mixjax_cli("analyze", "problem.m=1", "n=16").code, seen) == (0, [["0.5", ""]])
+    refused = mixjax_cli("analyze", "problem.m=1", f"+hydra.job.env_set.{names[1]}=0.3")
+    assert (refused.code, f"Set {names[0]}" in refused.err) == (2, True)
     assert jax.config.jax_persistent_cache_enable_xla_caches == "none"

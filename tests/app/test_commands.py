@@ -2,7 +2,6 @@ import csv
 import dataclasses
 import math
 import os
-import subprocess
 import sys
 
 import numpy as np
@@ -10,7 +9,8 @@ import pandas as pd
 import pytest
 
 import mixjax
-from mixjax._app import job, paper
+from mixjax._app import job
+from mixjax._paper import command as paper
 from mixjax._paper import definitions
 from tests.truth import ROOT
 
@@ -24,7 +24,7 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     assert str(tmp_path / "run/report.html") in done.out
     assert "Oracle" in done.out
     result = stored(tmp_path / "run")
-    assert (result["format"], result["config"]["problem"]["kappa"]) == (3, [1, "inf"])
+    assert (result["format"], result["config"]["problem"]["kappa"]) == (4, [1, "inf"])
     assert [s["theory"] for s in result["slopes"]] == [-1, -1, -0.5, -0.5]
     assert result["device"]["precision"] == "float64"
     rates = pd.read_csv(tmp_path / "run/rates.csv")
@@ -86,6 +86,9 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates +estimator.gibbs.rate=2", "Unknown key 'estimator.gibbs.rate'"),
         ("rates +estimator.gibs.learning_rate=2", "no _target_"),
         ("rates +wandb.projct=x", "wandb.project"),
+        ("rates estimator.star._target_=null", "no _target_"),
+        ("rates +estimator.star._target_=erm", "leave out the +"),
+        ("rates +problem._partial_=true", "_partial_ has no effect"),
         ("rates ~seed", "required"),
         ("rates seed=abc", "seed"),
         ("rates n=[a]", "n is ['a']"),
@@ -232,7 +235,7 @@ def test_analyze_a_configured_problem_twice_in_one_second(
     mixjax_cli, tmp_path, stored, monkeypatch
 ):
     monkeypatch.setattr(
-        "mixjax._store.folders.time", type("Frozen", (), {"strftime": lambda _: "now"})
+        "mixjax._runs.folders.time", type("Frozen", (), {"strftime": lambda _: "now"})
     )
     assert [mixjax_cli("analyze", "problem.m=2").code for _ in range(2)] == [0, 0]
     etas = [stored(folder)["eta_star"] for folder in (tmp_path / "outputs").iterdir()]
@@ -271,20 +274,8 @@ def test_a_broken_kernel_fails_the_paper(mixjax_cli, tmp_path, monkeypatch):
     assert "FAIL" in (tmp_path / "run/report.html").read_text()
 
 
-def test_help_loads_nothing_heavy():
-    env = {**os.environ, "PYTHONPROFILEIMPORTTIME": "1"}
-    done = subprocess.run(
-        [sys.executable, "-m", "mixjax", "--help"], env=env, capture_output=True, text=True
-    )
-    assert "mixjax analyze" in done.stdout
-    assert not {"jax", "numpy", "hydra"} & {
-        line.split("|")[-1].strip() for line in done.stderr.splitlines()
-    }
-
-
-def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
-    mixjax_cli, tmp_path, stored, monkeypatch
-):
+@pytest.mark.parametrize("name", ["tsybakov", "gaussian", "hypercube"])
+def test_a_users_file_wins_over_a_shipped_one(name, mixjax_cli, tmp_path, stored, monkeypatch):
     (tmp_path / "own.py").write_text(
         "import jax.numpy as jnp, mixjax\n"
         "def family(n): return [mixjax.Problem([[0, 1], [1, 0]], weights=[3, 1])]\n"
@@ -292,10 +283,10 @@ def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
         "    return jnp.array([1 - combine, combine])\n"
     )
     (tmp_path / "conf/problem").mkdir(parents=True)
-    (tmp_path / "conf/problem/tsybakov.yaml").write_text("_target_: own.family\n")
+    (tmp_path / f"conf/problem/{name}.yaml").write_text("_target_: own.family\n")
     monkeypatch.syspath_prepend(tmp_path)
-    words = "--config-dir conf problem=tsybakov n=5 estimators=[star,gibbs] hydra.run.dir=run"
-    words += " +estimator.star._target_=own.lean +estimator.star.combine=0.5"
+    words = f"--config-dir conf problem={name} n=5 estimators=[star,gibbs] hydra.run.dir=run"
+    words += " estimator.star._target_=own.lean +estimator.star.combine=0.5"
     words += " estimator.gibbs._target_=own.lean"
     assert mixjax_cli("rates", *words.split()).code == 0
     rows = stored(tmp_path / "run")["rates"]
@@ -303,6 +294,8 @@ def test_what_a_user_named_before_a_built_in_did_is_still_theirs(
         (0.25, 1),
         (0, pytest.approx(math.log(3) / 2)),
     ]
+    (tmp_path / "conf/rates.yaml").write_text("seed: 1\n")
+    assert "one of mixjax's own configs" in mixjax_cli("rates", "--config-dir", "conf").err
 
 
 def test_a_closed_pipe_does_not_cost_the_report(mixjax_cli, tmp_path, monkeypatch):

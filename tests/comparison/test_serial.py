@@ -8,7 +8,7 @@ import pytest
 from scipy import fft, stats
 
 import mixjax
-from mixjax._api.analysis import read_subject
+from mixjax._analysis.api import read_subject
 from mixjax._comparison.dependence import Timing
 from mixjax._comparison.serial import is_autocorrelated
 from tests.simulations import forecast_losses

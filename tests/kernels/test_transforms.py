@@ -10,7 +10,7 @@ from jax.test_util import check_grads
 
 import mixjax
 from mixjax import Status
-from mixjax._analysis import lower_bound
+from mixjax._comparison import lower_bound
 from mixjax._engine import tuning
 from mixjax._engine.sources import DeviceTable
 from mixjax._kernels import gap

@@ -104,8 +104,11 @@ def test_what_an_estimator_is_given():
         assert sample.rows is None
         return jax.nn.one_hot(jax.random.bernoulli(key, 0.25).astype(int), 2)
 
-    audit.ordered = True
-    assert_near(mixjax.measure_rates(coin, [audit, toss], n=50).rates, [0.4 * 0.2, 0.25 * 0.2])
+    in_order = mixjax.estimators.Estimator(audit, ordered=True)
+    assert_near(mixjax.measure_rates(coin, [in_order, toss], n=50).rates, [0.4 * 0.2, 0.25 * 0.2])
+    toss.ordered = True
+    with pytest.raises(mixjax.InputError, match=r"Estimator\(function, ordered=True\)"):
+        mixjax.measure_rates(coin, [toss], n=50)
 
 
 def lean(losses, sample, *, key, learning_rate, prior, share):
@@ -191,6 +194,7 @@ def test_slope_intervals_cover():
                 "log_size": 1,
                 "excess": m,
                 "stderr": 0.02 / k,
+                "doubt": None,
             }
             for k, m in zip(n, means, strict=True)
         ]

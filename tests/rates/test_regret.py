@@ -32,7 +32,7 @@ def test_the_exact_regrets_and_the_simulation(h, regrets):
     np.testing.assert_allclose(rows.n * rows.exact, regrets, atol=1e-6)
     assert np.all(abs(rows.excess - rows.exact) < 4 * rows.stderr)
     assert rows.bound.isna().all()
-    assert "exponentially" not in str(result)
+    assert [slope["estimator"] for slope in result.slopes] == ["follow_the_leader", "hedge"]
     assert f"{result.slopes[0]['slope'] + 1:.3f}" in str(result)
     drawn = result.plot("regret", Figure().subplots()).lines[0].get_ydata()
     np.testing.assert_allclose(drawn, (rows.n * rows.excess)[:2])
@@ -53,7 +53,10 @@ def test_a_learner_of_ones_own_serves_wherever_a_built_in_does():
 
 
 def test_estimators_get_no_section_on_regret():
-    assert "Regret" not in str(mixjax.measure_rates(cube(0.3), ["erm"], n=[50], replicates=20))
+    result = mixjax.measure_rates(cube(0.3), ["erm"], n=[50], replicates=20)
+    assert not result.estimators[0]["is_learner"]
+    with pytest.raises(mixjax.InputError, match="regret"):
+        result.plot("regret")
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def test_the_prediction_on_the_hypercube(kappa, slope, eta_n):
 
 def judged(low, high, theory=None, predicted=None, axis="n"):
     fit = {"slope": (low + high) / 2, "low": low, "high": high, "axis": axis}
-    return judge({**fit, "theory": theory, "predicted": predicted})
+    return judge({**fit, "theory": theory, "predicted": predicted, "eta_trend": None})
 
 
 @pytest.mark.parametrize(
@@ -86,11 +86,13 @@ def test_following_the_advice_on_replicates_settles_most_cases():
     assert np.mean(settled) > 0.9
 
 
-@pytest.mark.parametrize(("kappa", "said", "unsaid"), [(1, MIXABLE, SLOWER), (2, SLOWER, MIXABLE)])
-def test_psi_gets_the_credit_where_it_is_due(kappa, said, unsaid):
-    text = words(mixjax.measure_rates(hypercube(kappa=kappa), "erm", n=SIZES))
-    assert said in text
-    assert unsaid not in text
+@pytest.mark.parametrize(
+    ("kappa", "explanation", "said"), [(1, "mixability", MIXABLE), (2, "falling_eta", SLOWER)]
+)
+def test_psi_gets_the_credit_where_it_is_due(kappa, explanation, said):
+    result = mixjax.measure_rates(hypercube(kappa=kappa), "erm", n=SIZES)
+    text = words(result)
+    assert (result.slopes[0]["explanation"], said in text) == (explanation, True)
     assert "tolerance is 0.05" in text
 
 
@@ -121,7 +123,7 @@ def slow_as_its_class_grows(n):
 def test_a_fast_rate_is_not_put_down_to_an_eta_star_of_0(family, guarantee):
     result = mixjax.measure_rates(family, "erm", n=SIZES, replicates=20000)
     assert (result.slopes[0]["pace"], result.slopes[0]["versus_guarantee"]) == ("fast", guarantee)
-    assert MIXABLE not in words(result)
+    assert result.slopes[0]["explanation"] is None
 
 
 def test_a_growing_class_is_not_blamed_on_eta():
@@ -145,20 +147,19 @@ def test_an_estimator_that_wastes_a_mixable_problem():
         "falls_short",
     )
     assert "slower than the family's best rate" in words(result)
-    assert not any(part in words(result) for part in (MIXABLE, SLOWER, "isagrees"))
+    assert slope["explanation"] is None
 
 
 def test_a_falling_rate_is_covered_where_the_family_is_as_slow():
     chosen = {"gibbs": {"learning_rate": "n**-0.5"}}
     result = mixjax.measure_rates(hypercube(kappa=math.inf), chosen, n=SIZES)
     assert result.slopes[0]["agreement"] == "agrees"
-    assert "best rate" not in words(result)
+    assert result.notes == []
 
 
 def test_a_slope_at_the_border_is_not_called_fast():
     result = mixjax.measure_rates(hypercube(kappa=1.06), "gibbs", n=SIZES)
     assert result.slopes[0]["pace"] in ("slow", "inconclusive")
-    assert "The fast rate" not in words(result)
 
 
 def test_a_false_theory_changes_nothing_but_the_agreement():
@@ -195,4 +196,9 @@ def test_every_curve_is_said_only_of_every_curve():
         "gibbs": "gibbs",
         "oracle": mixjax.estimators.Estimator(certain, products=True),
     }
-    assert "every curve" not in words(mixjax.measure_rates(hypercube(), chosen, n=SIZES))
+    result = mixjax.measure_rates(hypercube(), chosen, n=SIZES)
+    assert [slope["estimator"] for slope in result.slopes if slope["pace"] == "fast"] == [
+        "erm",
+        "gibbs",
+    ]
+    assert "The fast rate, slope -1: erm and gibbs on hypercube." in words(result)

@@ -69,7 +69,8 @@ def test_shaped_clusters_are_matched_by_index_in_every_source(copies, tmp_path):
     for source in sources + [tmp_path / name for name in ("stan.csv", "r.csv", "group.nc")]:
         result = mixjax.temper(source, clusters=LABELS)
         assert numbers(result) == answer(expected)
-        assert "flat clusters" not in str(result)
+        # Only a bare array leaves it open which axes are chains.
+        assert len(result.doubts) == isinstance(source, dict)
     assert [p.name for p in mixjax.temper(tmp_path / "r.csv").parameters] == ["mu"]
     flat = mixjax.temper(tmp_path / "stan.csv", clusters=LABELS.T.ravel())
     assert numbers(flat) == answer(expected)

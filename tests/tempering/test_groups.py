@@ -27,7 +27,7 @@ def test_the_corrected_sd_is_that_of_the_mean_of_the_groups():
     )
     assert (intercept.affected, intercept.advised_sd) == (True, intercept.corrected_sd)
     assert (result.overconfident, result.advised_power) == (True, 1)
-    assert "Refit" not in words(result)
+    assert (result.has_latent, "Report the advised intervals" in words(result)) == (True, True)
 
 
 @pytest.mark.slow
@@ -46,11 +46,12 @@ def test_without_latent_nothing_narrower_is_offered():
     intercept = result.parameters[0]
     assert intercept.corrected_sd < intercept.posterior_sd / 2
     assert intercept.advised_sd == intercept.posterior_sd
+    assert "intercept" in result.unjudged
     assert "give latent" in words(result)
     assert "taking the rows as independent" in words(result)
-    assert "Which parameters are affected" not in words(result)
+    assert not any(parameter.affected for parameter in result.parameters)
     slope_alone = mixjax.temper(given["log_likelihood"], params={"slope": given["params"]["slope"]})
-    assert "give latent" not in words(slope_alone)
+    assert slope_alone.unjudged == []
     with pytest.raises(mixjax.InputError, match=r"for 40 clusters.*as latent"):
         mixjax.temper(given["log_likelihood"], clusters=given["clusters"])
 

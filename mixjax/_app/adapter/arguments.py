@@ -26,14 +26,6 @@ def refuse_dashes(arguments: list[str]) -> None:
             )
 
 
-def with_present_names(arguments: list[str]) -> list[str]:
-    """JAX renamed a variable, and the new name wins. ``launcher=slurm_gpu`` or the shell may set it."""
-    old, new = (
-        f"hydra.job.env_set.XLA_{name}_MEM_FRACTION=" for name in ("PYTHON_CLIENT", "CLIENT")
-    )
-    return [re.sub(rf"^\+*{re.escape(old)}", f"++{new}", word) for word in arguments]
-
-
 def split_files(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Take each FILE out of the arguments, since Hydra would parse their commas and equals signs."""
     files = [

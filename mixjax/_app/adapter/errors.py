@@ -34,6 +34,8 @@ def _message(error: BaseException) -> str:
         if re.match(r"(estimator|problem)\.", match[1]):
             message += " A new estimator, or a new argument of your own family, needs a leading +."
         return message
+    if match := re.match(r"Could not append to config. An item is already at '([^']*)'", text):
+        return f"{match[1]} has a value already. To change it, leave out the +."
     if match := re.match(r"(?s)Missing mandatory value.*full_key: (\S+)", text):
         return f"{match[1]} is still ???. Fill it in."
     lines = [line.strip() for line in text.splitlines()]

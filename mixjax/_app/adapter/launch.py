@@ -8,10 +8,8 @@ import sys
 from pathlib import Path
 
 import hydra
-from hydra.core.config_store import ConfigStore
 from omegaconf import DictConfig, OmegaConf
 
-import mixjax
 from mixjax._app.adapter import preflight, slurm
 from mixjax._app.adapter.arguments import (
     config_dirs,
@@ -19,39 +17,14 @@ from mixjax._app.adapter.arguments import (
     refuse_dashes,
     resume_command,
     split_files,
-    with_present_names,
 )
 from mixjax._app.adapter.errors import Carried, config_errors
+from mixjax._app.adapter.options import data_folder, offer_options
+from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import Failure
 from mixjax._app.interrupts import Interruption
-from mixjax._commands import COMMANDS
 from mixjax._errors import InputError
-from mixjax._store.folders import fresh_name
-
-
-def _data_folder() -> Path:
-    """Where ``conf`` and ``experiments`` are: inside an installed package, or beside a checkout's."""
-    package = Path(mixjax.__file__).parent
-    return package / "_data" if (package / "_data").is_dir() else package.parent
-
-
-def _store_options(user_folders: list[Path]) -> None:
-    """Offer the presets and their problems, unless the user has a file of the same name.
-
-    Hydra would take a stored option for that file's schema, and merge the two.
-    """
-    store, presets = ConfigStore.instance(), _data_folder() / "experiments"
-    for group, folder, package in (
-        ("experiment", presets, "_global_"),
-        ("problem", presets / "problem", None),
-    ):
-        for file in folder.glob("*.yaml"):
-            if any((user / group / file.name).exists() for user in user_folders):
-                store.repo.get(group, {}).pop(
-                    file.name, None
-                )  # from an earlier launch in this process
-            else:
-                store.store(file.stem, OmegaConf.load(file), group=group, package=package)
+from mixjax._runs.folders import fresh_name
 
 
 def _finish_sweep(state: preflight.LaunchState, sweep: Path, error: Exception | None) -> None:
@@ -65,7 +38,7 @@ def _finish_sweep(state: preflight.LaunchState, sweep: Path, error: Exception | 
         ) from error
     slurm.wait_for(state.slurm_jobs() if from_submitit else set())
     from mixjax._app.report import report
-    from mixjax._report.document import counted
+    from mixjax._runs.document import counted
 
     absent = report([sweep], None)
     if absent and (from_submitit or not error or any(job.state == "failed" for job in absent)):
@@ -99,7 +72,7 @@ def _run_hydra(command: str, files: list[str]) -> None:
 
     try:
         with config_errors():
-            hydra.main(str(_data_folder() / "conf"), command, version_base="1.3")(task)()
+            hydra.main(str(data_folder() / "conf"), command, version_base="1.3")(task)()
         return
     except Carried as carrier:
         (error,) = carrier.args
@@ -109,12 +82,12 @@ def _run_hydra(command: str, files: list[str]) -> None:
 def launch(command: str, arguments: list[str], interruption: Interruption) -> None:
     refuse_dashes(arguments)
     files, rest = split_files(arguments) if COMMANDS[command].takes_files else ([], arguments)
-    _store_options(config_dirs(rest))
-    name = os.environ["MIXJAX_RUN_NAME"] = fresh_name(command)
+    offer_options(config_dirs(rest))
+    name = fresh_name(command)
     # Hydra hands its resolvers to every worker, whereas Slurm may withhold the environment.
     OmegaConf.register_new_resolver("run_name", lambda: name, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
-    sys.argv = [f"mixjax {command}", *overrides_first(with_present_names(rest))]
+    sys.argv = [f"mixjax {command}", *overrides_first(rest)]
     with preflight.launching(command, files) as state:
         interruption.advice = lambda: _after_interrupt(state, [command, *arguments])
         try:

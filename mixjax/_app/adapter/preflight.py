@@ -15,14 +15,14 @@ from omegaconf import DictConfig, OmegaConf
 
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
+from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import writing_to
-from mixjax._commands import COMMANDS
 from mixjax._errors import InputError, unknown_key
-from mixjax._records.settings import PLUMBING, flattened
-from mixjax._store.files import FAILURES, MANIFEST
-from mixjax._store.folders import claim
-from mixjax._store.sweeps import Manifest
-from mixjax._tracking.tracker import usable_mode
+from mixjax._runs.files import FAILURES, MANIFEST
+from mixjax._runs.folders import claim
+from mixjax._runs.settings import PLUMBING, flattened
+from mixjax._runs.sweeps import Manifest
+from mixjax._runs.tracker import usable_mode
 
 MAX_JOBS = 10_000
 
@@ -77,6 +77,10 @@ def _settings(config: DictConfig) -> dict[str, object]:
 
 def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
     """Hydra accepts any key that has a + before it, and lets ~ delete one."""
+    if "XLA_PYTHON_CLIENT_MEM_FRACTION" in config.hydra.job.env_set:
+        raise InputError(
+            "JAX has renamed XLA_PYTHON_CLIENT_MEM_FRACTION. Set XLA_CLIENT_MEM_FRACTION."
+        )
     given = _settings(config)
     opened = tuple(prefix for prefix in _OPEN if any(key.startswith(prefix) for key in known))
     for key in given:

@@ -13,10 +13,10 @@ from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.errors import Failure, describe, writing_to
 from mixjax._errors import InputError
-from mixjax._records.run import Job
-from mixjax._store.files import write_atomically
-from mixjax._store.locks import InUse
-from mixjax._store.sweeps import failure_path
+from mixjax._runs.files import write_atomically
+from mixjax._runs.locks import InUse
+from mixjax._runs.result import Job
+from mixjax._runs.sweeps import failure_path
 
 
 def _settings(composed: DictConfig, files: list[str], cwd: Path) -> dict[str, object]:

@@ -1,0 +1,50 @@
+# Every public name. __init__.py reads this file too.
+
+from mixjax import estimators as estimators
+from mixjax import families as families
+from mixjax import learners as learners
+from mixjax import losses as losses
+from mixjax._analysis.api import analyze as analyze
+from mixjax._analysis.result import Analysis as Analysis
+from mixjax._app.load import load as load
+from mixjax._combining.api import combine as combine
+from mixjax._combining.result import Combination as Combination
+from mixjax._comparison.compare import Comparison as Comparison
+from mixjax._comparison.compare import compare as compare
+from mixjax._comparison.lower_bound import eta_lower_bound as eta_lower_bound
+from mixjax._engine.grid import Grid as Grid
+from mixjax._engine.product import Product as Product
+from mixjax._engine.status import Status as Status
+from mixjax._errors import InputError as InputError
+from mixjax._kernels.affordable import affordable_eta as affordable_eta
+from mixjax._kernels.critical import CriticalEta as CriticalEta
+from mixjax._kernels.critical import critical_eta as critical_eta
+from mixjax._kernels.critical import predictor_etas as predictor_etas
+from mixjax._kernels.gap import ConvexityGap as ConvexityGap
+from mixjax._kernels.gap import convexity_gap as convexity_gap
+from mixjax._kernels.margin import Margin as Margin
+from mixjax._kernels.margin import margin as margin
+from mixjax._kernels.posterior import gibbs as gibbs
+from mixjax._kernels.posterior import two_part as two_part
+from mixjax._kernels.psi import log_psi as log_psi
+from mixjax._kernels.psi import psi as psi
+from mixjax._paper.result import PaperChecks as PaperChecks
+from mixjax._problems.continuous import ContinuousEta as ContinuousEta
+from mixjax._problems.continuous import continuous_eta as continuous_eta
+from mixjax._problems.problem import Problem as Problem
+from mixjax._problems.refinement import Refinement as Refinement
+from mixjax._problems.refinement import check_refinement as check_refinement
+from mixjax._problems.sample import Estimate as Estimate
+from mixjax._problems.sample import Sample as Sample
+from mixjax._problems.sampled import SampledProblem as SampledProblem
+from mixjax._rates.api import measure_rates as measure_rates
+from mixjax._rates.result import Rates as Rates
+from mixjax._tables.read import read_table as read_table
+from mixjax._tables.table import LossTable as LossTable
+from mixjax._tempering.api import temper as temper
+from mixjax._tempering.result import Tempering as Tempering
+from mixjax.learners._play import Play as Play
+from mixjax.learners._play import play as play
+from mixjax.losses._constant import mixability_constant as mixability_constant
+
+__version__: str

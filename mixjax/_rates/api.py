@@ -1,0 +1,82 @@
+"""``measure_rates``: from a family and some estimators to their learning curves."""
+
+import dataclasses
+import warnings
+from collections.abc import Sequence
+
+import jax
+import numpy as np
+
+from mixjax._engine.precision import full_products, precision
+from mixjax._engine.sharding import active_mesh
+from mixjax._engine.types import Numbers
+from mixjax._errors import InputError
+from mixjax._rates.experiment import summarise
+from mixjax._rates.member import Known
+from mixjax._rates.plan import plan_experiment
+from mixjax._rates.point import measure_point
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import Statistic
+from mixjax._rates.simulate import Simulation
+from mixjax._rates.specs import Choices, parse_estimators
+from mixjax._runs.settings import plain_dict
+from mixjax._runs.targets import Family, NamedFamily, Resolver
+
+# This is here, since opening a stored result loads no JAX.
+jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses.fields(Rates)])
+
+
+def measure_rates(
+    family: Family,
+    estimators: Choices,
+    *,
+    n: Numbers,
+    replicates: int = 1000,
+    seed: int = 0,
+    statistic: Statistic | Sequence[Statistic] = "mean",
+) -> Rates:
+    """Measure how fast estimators learn: the worst mean excess risk in a family, against n.
+
+    Every member is simulated once, and the worst again on fresh draws. All estimators see the same
+    samples. Inside ``jax.set_mesh``, replicates are split over the mesh's devices.
+
+    Args:
+        family: ``family(n)`` returns a list of ``Problem`` or ``SampledProblem``.
+        estimators: a list of names from ``mixjax.estimators`` and of functions ``(losses, sample,
+            *, key, learning_rate, prior)``. Or a mapping from a name to either, or to
+            ``{"_target_": ..., "learning_rate": ..., "prior": ...}`` with any further keywords.
+            A ``Learner``, or a name from ``mixjax.learners``, serves too: its excess is its mean regret
+            against f*, divided by n.
+        n: the sample sizes.
+        replicates: samples per member.
+        seed: repeats a run within one release.
+        statistic: ``"mean"`` over the replicates, a quantile's level in (0, 1), or a list of these.
+
+    Example:
+        >>> import mixjax
+        >>> def coins(n):  # the two sides get closer as n grows
+        ...     return [mixjax.Problem([[0, 1], [1, 0]], weights=[n**0.5 + 1, n**0.5 - 1])]
+        >>> result = mixjax.measure_rates(coins, ["erm"], n=[100, 1000, 10000], replicates=20000)
+        >>> round(result.slopes[0]["slope"], 1)
+        -0.5
+    """
+    simulation = Simulation.checked(replicates, seed, None, active_mesh(), statistic)
+    specs = parse_estimators(estimators, Resolver())
+    if not callable(family):
+        raise InputError(
+            "family must be a function of n. For one problem, pass lambda n: [problem]."
+        )
+    label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
+    # The members are small, so only the replicates are split.
+    with jax.set_mesh(None), full_products():
+        points, specs = plan_experiment([NamedFamily(label, family)], n, specs)
+        known: Known = {}
+        measured = [(point, measure_point(point, specs, simulation, known)) for point in points]
+        with precision(any(p.dtype == "float64" for p in known.values())):  # to record the device
+            result = summarise(measured, specs, simulation)
+    for warning in result.warnings:
+        warnings.warn(warning, RuntimeWarning, stacklevel=2)
+    # A report on several saved results tells them apart by these.
+    keywords = {k: v for k, v in getattr(family, "keywords", {}).items() if np.isscalar(v)}
+    config = {**result.config, "problem": plain_dict(keywords)} if keywords else result.config
+    return dataclasses.replace(result, config=config)

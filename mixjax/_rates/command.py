@@ -1,0 +1,116 @@
+"""``mixjax rates``."""
+
+import dataclasses
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from mixjax._engine.call import in_precision
+from mixjax._errors import InputError
+from mixjax._problems.problem import Problem
+from mixjax._rates.experiment import summarise
+from mixjax._rates.member import Known
+from mixjax._rates.plan import plan_experiment
+from mixjax._rates.point import measure_point
+from mixjax._rates.result import Rates
+from mixjax._rates.saved_points import read_point, write_point
+from mixjax._rates.simulate import Simulation
+from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
+from mixjax._runs.config import ProblemConfig, parse
+from mixjax._runs.document import named
+from mixjax._runs.runtime import Runtime
+from mixjax._runs.settings import Json
+from mixjax._runs.targets import Family, NamedFamily, Resolver, no_target
+from mixjax._runs.work import Progress, Work, fingerprints
+from mixjax._tables.read import read_table
+
+
+@dataclass(frozen=True)
+class RatesConfig(ProblemConfig):
+    replicates: int
+    estimators: str | list[str]
+    estimator: dict[str, Json]
+    along: str
+    statistic: str | float | list[str | float]
+
+
+def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
+    """An entry as Python would give it: without what the shipped config says for every user."""
+    node = dict(node)
+    if name in BUILT_IN:  # a keyword of its own that is listed as null keeps its default
+        for key, parameter in inspect.signature(BUILT_IN[name].function).parameters.items():
+            if parameter.default is not parameter.empty and node.get(key) is None:
+                node.pop(key, None)
+    built_in = BUILT_IN.get(str(node["_target_"]))
+    if built_in and node.get("learning_rate") == built_in.learning_rate:
+        node["learning_rate"] = None
+    return node
+
+
+def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
+    """The chosen estimators. Unused ones are checked too."""
+    defined = {}
+    for name, node in config.estimator.items():
+        if not isinstance(node, dict) or not node.get("_target_"):
+            raise no_target(f"estimator.{name}")
+        node = _without_defaults(name, node)
+        # Only its keys matter here: the rate of an unused estimator may be anything.
+        parse_estimator(name, {**node, "learning_rate": None}, resolver)
+        defined[name] = node
+    chosen = [config.estimators] if isinstance(config.estimators, str) else config.estimators
+    for name in chosen:
+        if name not in defined:
+            raise InputError(
+                f"estimators lists {name!r}, which is none of {', '.join(defined)}. "
+                f"Define it with +estimator.{name}._target_=module.function."
+            )
+    return parse_estimators({name: defined[name] for name in chosen}, resolver)
+
+
+def _table_family(config: RatesConfig, runtime: Runtime) -> tuple[Family, list[str]]:
+    if config.table["path"] is None or len(config.problem) > 1:
+        raise InputError("problem=table needs table.path=FILE, and has no keys of its own.")
+    table = read_table(config.table["path"], **config.table_keys)
+    problem = Problem(table)
+    in_precision(table.losses, runtime.dtype)  # refuse an overflow before the folder is claimed
+    return lambda n: [problem], [f"Taken as predictors: {named(table.names, 20)}.", *table.notes]
+
+
+def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
+    config = parse(RatesConfig, given)
+    simulation = Simulation.checked(
+        config.replicates, config.seed, runtime.dtype, runtime.mesh, config.statistic
+    )
+    resolver = Resolver()
+    specs = _estimators(config, resolver)
+    if config.problem.get("_target_") == "table":
+        family, notes = _table_family(config, runtime)
+        families = [NamedFamily("table", family)]
+    else:
+        config.refuse_table_keys("Add experiment=table or problem=table.")
+        families, notes = resolver.families(config.problem, config.along), []
+    points, specs = plan_experiment(families, config.n, specs)
+    if config.along != "n" and len({point.n for point in points}) > 1:
+        raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
+
+    def compute(folder: Path, progress: Progress) -> Rates | None:
+        measured = []
+        known: Known = {}
+        for index, point in enumerate(points):
+            progress.advance(0, f"{point.family}, n={point.n}")
+            rows = read_point(folder, index) if runtime.is_main else None
+            if runtime.broadcast(rows is not None):
+                progress.advance(len(point.problems))
+            else:
+                rows = measure_point(point, specs, simulation, known, progress.advance)
+                rows = write_point(folder, index, rows) if runtime.is_main else None
+            if rows:
+                measured.append((point, rows))
+        if not runtime.is_main:
+            return None
+        result = summarise(measured, specs, simulation)
+        return dataclasses.replace(result, notes=notes + result.notes)
+
+    steps = sum(len(point.problems) for point in points)
+    return Work(fingerprints(config.table["path"], resolver), compute, steps)

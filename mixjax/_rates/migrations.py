@@ -1,0 +1,94 @@
+"""Stored experiments of older formats, rewritten in memory as the present one.
+
+Each step holds the rules of its own format, and calls none of today's. So an old verdict stays what it was.
+"""
+
+import csv
+import math
+from pathlib import Path
+
+from mixjax._runs.files import inert
+from mixjax._runs.result import Unchecked
+
+
+def _members(result: Unchecked, path: Path) -> list[Unchecked]:
+    """Format 1 kept these rows in ``members.csv`` alone."""
+    if not path.exists():
+        result["notes"].append(f"{path.name} is missing, so only the worst members are known.")
+        return []
+    texts = ("family", "estimator")
+    given = [row[key] for row in result["rates"] for key in texts]
+    names = {written: name for name in given for written in (name, inert(name))}
+    with path.open(encoding="utf-8", newline="") as file:
+        return [
+            {key: names[entry] if key in texts else entry or None for key, entry in row.items()}
+            for row in csv.DictReader(file)
+        ]
+
+
+def _to_format_2(result: Unchecked, folder: Path) -> None:
+    result["members"] = _members(result, folder / "members.csv")
+    for row in result["rates"] + result["members"]:
+        row.update(statistic="mean", eta_local=None, evaluation_error=None)
+    for row in result["slopes"]:
+        row.update(statistic="mean")
+    result["info"] = []
+
+
+def _verdict_of_format_3(row: Unchecked) -> Unchecked:
+    """For a slope of format 2, which has an interval and perhaps a theory, but no prediction."""
+    slope, low, high = (
+        float(row[key]) for key in ("slope", "low", "high")
+    )  # "inf" is text in JSON
+    theory, tolerance, reach = row["theory"], 0.05, high - slope
+    paces = [] if row["axis"] == "log_size" else [-1 - tolerance, -1 + tolerance, -tolerance]
+    agreements = [] if theory is None else [theory - tolerance, theory + tolerance]
+
+    def zone(borders: list[float], *words: str) -> str | None:
+        if any(low < border < high for border in borders):
+            return "inconclusive"
+        return words[sum(slope > border for border in borders)] if borders else None
+
+    verdict: Unchecked = dict.fromkeys(("versus_guarantee", "settled_by", "more_replicates"))
+    verdict["pace"] = zone(paces, "faster", "fast", "slow", "none")
+    verdict["agreement"] = zone(agreements, "disagrees", "agrees", "disagrees")
+    if not (distances := [abs(slope - b) for b in paces + agreements if low < b < high]):
+        return verdict
+    is_far = verdict["agreement"] == "inconclusive" and abs(slope - theory) > 2 * reach
+    if reach < tolerance / 10 or is_far:
+        return verdict | {"settled_by": "larger_n"}
+    distance = min(max(min(distances), reach / 2), tolerance)
+    factor = math.ceil(min((2 * reach / distance) ** 2, 1000))
+    return verdict | {"settled_by": "replicates", "more_replicates": factor}
+
+
+def _to_format_3(result: Unchecked) -> None:
+    for row in result["rates"]:
+        row.update(dict.fromkeys(("eta_n", "guarantee", "least_eta_star", "limit", "doubt")))
+    for row in result["estimators"]:
+        row["is_learner"] = False
+    for row in result["slopes"]:
+        row.update(dict.fromkeys(("predicted", "learning_rate", "eta_trend", "doubt")))
+        row.update(_verdict_of_format_3(row))
+
+
+def _to_format_4(result: Unchecked) -> None:
+    """Format 3 left these to be worked out from its intervals, verdicts and notes."""
+    explanations = {("fast", "steady"): "mixability", ("slow", "falling"): "falling_eta"}
+    for row in result["slopes"]:
+        row["stderr"] = (float(row["high"]) - float(row["slope"])) / 1.959963984540054
+        explanation = explanations.get((row["pace"], row["eta_trend"]))
+        row["explanation"] = explanation if row["versus_guarantee"] == "meets" else None
+    signs = ("the last member is the worst", "did not converge", "particles collapsed")
+    doubts = {row["family"]: row["doubt"] for row in result["rates"] if row["doubt"]}
+    result["warnings"] = [note for note in result["notes"] if any(sign in note for sign in signs)]
+    result["warnings"] += [f"{family}: {doubt}." for family, doubt in doubts.items()]
+
+
+def migrate(result: Unchecked, folder: Path) -> None:
+    if result["format"] < 2:
+        _to_format_2(result, folder)
+    if result["format"] < 3:
+        _to_format_3(result)
+    if result["format"] < 4:
+        _to_format_4(result)

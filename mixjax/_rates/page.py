@@ -1,0 +1,170 @@
+"""The report of a rate experiment."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from mixjax._errors import InputError
+from mixjax._rates import figures
+from mixjax._rates.info_sections import info_sections, points_table
+from mixjax._rates.regret import on_one_panel, regret_figure, regret_sections
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import Predicted, SlopeRow, Statistic, curve_name
+from mixjax._rates.slope_figures import slope_figure
+from mixjax._rates.statistics import Z95
+from mixjax._rates.words import AXES, sampled_words, verdict
+from mixjax._runs.document import Document, Figure, Panel, Section, named, show
+from mixjax._runs.frames import as_frame
+
+
+def slope_table(slopes: Sequence[SlopeRow]) -> list[list[str]]:
+    """The columns of expected slopes and of paces are left out where no row has one."""
+
+    def number(slope: float | None) -> str:
+        return "" if slope is None else f"{slope:.3f}"
+
+    columns: dict[str, list[str]] = {
+        "family": [s["family"] for s in slopes],
+        "estimator": [curve_name(s["estimator"], s["statistic"]) for s in slopes],
+        "against": [AXES[s["axis"]] for s in slopes],
+        "slope": [number(s["slope"]) for s in slopes],
+        "95% interval": [f"{s['low']:.3f} to {s['high']:.3f}" for s in slopes],
+        "theory": [number(s["theory"]) for s in slopes],
+        "predicted": [number(s["predicted"]) for s in slopes],
+        "pace": [s["pace"] or "" for s in slopes],
+    }
+    shown = [[name, *entries] for name, entries in columns.items() if any(entries)]
+    return [list(row) for row in zip(*shown, strict=True)]
+
+
+def limit_sections(rates: pd.DataFrame) -> list[Section]:
+    """n times the excess beside its limit, for smooth sampled problems."""
+    rows = [
+        [
+            *(row.family, row.estimator, str(row.n), show(row.n * row.excess, 3)),
+            " to ".join(show(row.n * (row.excess + z * row.stderr), 3) for z in (-Z95, Z95)),
+            show(row.limit, 3),
+        ]
+        for row in rates.dropna(subset="limit").itertuples()
+    ]
+    header = ["family", "estimator", "n", "n x excess", "95% interval", "limit"]
+    method = "The limit follows from the loss's gradient and curvature at f*, on a large sample."
+    section = Section(
+        "n x excess and its limit", table=[header, *rows], printed=True, details=[method]
+    )
+    return [section] if rows else []
+
+
+def _short_points_table(rates: pd.DataFrame) -> list[list[str]]:
+    same = ["family", "log_size", "eta_star"]
+    return points_table(
+        rates, [*Predicted.__annotations__, *(same if rates.family.nunique() == 1 else [])]
+    )
+
+
+def summary_table(result: Rates) -> list[list[str]]:
+    """The slopes or, where there are none, the points."""
+    return slope_table(result.slopes) or _short_points_table(as_frame(result.rates))
+
+
+def _scoring_words(result: Rates) -> list[str]:
+    lines = []
+    if oracles := list(dict.fromkeys(e["group"] for e in result.estimators if e["oracle"])):
+        lines.append(
+            f"Oracle learning rate for {named(oracles)}: it is set from eta*, which needs knowledge "
+            "of the true distribution."
+        )
+    if (
+        any(e["kind"] is None and not e["is_learner"] for e in result.estimators)
+        and result.rates[0]["log_size"] is not None
+    ):
+        lines.append(
+            "Your estimator's weights are scored as one predictor drawn at random, unless it returns "
+            "Estimate(weights, combine='average'). Only averaged predictions can beat choosing."
+        )
+    return lines
+
+
+def _unused_estimators(result: Rates) -> list[str]:
+    defined, used = result.config.get("estimator"), {e["group"] for e in result.estimators}
+    return (
+        [f"estimator.{name}" for name in defined.keys() - used] if isinstance(defined, dict) else []
+    )
+
+
+def _slope_figure(result: Rates, slopes: pd.DataFrame) -> Figure | None:
+    return slope_figure(slopes, {e["name"]: e["group"] for e in result.estimators})
+
+
+def single_panels(
+    result: Rates, family: str | None, statistic: Statistic | None
+) -> dict[str, Panel]:
+    """Each figure on one pair of axes, for one family or for all at once."""
+    rates, slopes = as_frame(result.rates), as_frame(result._tables()["slopes"])
+    for key, wanted in (("family", family), ("statistic", statistic or rates.statistic.iloc[0])):
+        if wanted not in (None, *rates[key]):
+            raise InputError(f"{key} is {wanted!r}. Give one of {rates[key].unique().tolist()}.")
+        if wanted is not None:
+            rates = rates[rates[key] == wanted]
+            slopes = slopes if slopes.empty else slopes[slopes[key] == wanted]
+    by_family = [figures.eta_figure(rates, "eta_n")] if rates.eta_n.notna().any() else []
+    if regret := regret_figure(result, rates):
+        by_family.append(on_one_panel(regret))
+    if rates.family.nunique() > 1:
+        rates = rates.assign(estimator=rates.estimator + " on " + rates.family, family="")
+        drawn = [figures.overlay_figure(rates)]
+    else:
+        drawn = [figures.excess_figure(rates, result.slopes)]
+        if figures.sweeps_learning_rate(result):
+            drawn.append(figures.learning_rate_figure(rates, result.estimators))
+    drawn += [
+        *figures.further_figures(rates),
+        *by_family,
+        *filter(None, [_slope_figure(result, slopes)]),
+    ]
+    return {figure.name: figure.panels[0] for figure in drawn}
+
+
+def rates_document(result: Rates) -> Document:
+    rates, swept, drawn = as_frame(result.rates), figures.sweeps_learning_rate(result), []
+    for statistic, rows in rates.groupby("statistic", sort=False):
+        has_curves = rows.duplicated(["family", "estimator"]).any()
+        made = [figures.learning_rate_figure(rows, result.estimators)] if swept else []
+        if has_curves or not swept:
+            made.append(figures.excess_figure(rows, result.slopes))
+        if has_curves:
+            made += figures.further_figures(rows)
+        drawn += figures.renamed(made, statistic)
+    drawn += filter(None, [_slope_figure(result, as_frame(result._tables()["slopes"]))])
+    method = (
+        f"Each point summarises {result.replicates:,} samples from the family's worst member at that "
+        "n. Slopes are least-squares fits on log-log axes, and their intervals cover Monte Carlo "
+        "error only."
+    )
+    sections = (
+        [Section("Slopes", table=slope_table(result.slopes), printed=True)] if result.slopes else []
+    )
+    sloped = {(s["family"], s["estimator"], s["statistic"]) for s in result.slopes}
+    unsloped = rates[
+        [
+            key not in sloped
+            for key in zip(rates.family, rates.estimator, rates.statistic, strict=True)
+        ]
+    ]
+    if not unsloped.empty:
+        sections.append(Section("Excess risk", table=_short_points_table(unsloped), printed=True))
+    words = [
+        *verdict(result.slopes, rates),
+        *result.notes,
+        *sampled_words(rates),
+        *_scoring_words(result),
+    ]
+    sections += [
+        *regret_sections(result, rates),
+        *limit_sections(rates),
+        Section("Verdict", words, printed=True),
+        Section("Figures", [method], figures=drawn),
+        *info_sections(as_frame(result.info)),
+        Section("Every point", table=points_table(rates)),
+    ]
+    return Document("How fast do the estimators learn?", sections, _unused_estimators(result))

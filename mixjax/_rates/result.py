@@ -1,0 +1,134 @@
+"""The result of a rate experiment."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from mixjax._errors import InputError
+from mixjax._rates.rows import (
+    EstimatorRow,
+    InfoRow,
+    MemberRow,
+    RateRow,
+    SlopeRow,
+    Statistic,
+    parameter_columns,
+)
+from mixjax._runs.result import Result, Tables, Unchecked
+from mixjax._runs.settings import Json
+
+if TYPE_CHECKING:
+    import pandas as pd
+    import wandb
+    from matplotlib.axes import Axes
+
+    from mixjax._runs.document import Document, Overview
+    from mixjax._runs.panels import Sections
+    from mixjax._runs.runtime import Runtime
+    from mixjax._runs.work import Work
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Rates(Result):
+    """The result of ``measure_rates``. ``slopes``, ``rates`` and ``members`` are lists of dicts."""
+
+    command: str = "rates"
+    slopes: list[SlopeRow]
+    rates: list[RateRow]
+    members: list[MemberRow]
+    info: list[InfoRow]
+    estimators: list[EstimatorRow]
+    notes: list[str]
+    """Why a curve has no slope, and anything else that a reader should know."""
+    warnings: list[str]
+    """The notes and doubts that a Python caller is also warned of."""
+    replicates: int
+    seed: int
+    parameters: dict[str, dict[str, Json]] = field(default_factory=dict)
+    """By family, its values of the keys that vary between families."""
+
+    def __repr__(self) -> str:
+        from mixjax._rates.page import summary_table
+        from mixjax._runs.terminal import table_lines
+
+        head = f"Rates(replicates={self.replicates}, seed={self.seed})"
+        return "\n".join([head, *table_lines(summary_table(self))])
+
+    def to_frame(
+        self, table: Literal["rates", "slopes", "members", "info"] = "rates"
+    ) -> "pd.DataFrame":
+        """One of the tables. ``rates`` has the worst member for each family, estimator and n."""
+        from mixjax._runs.frames import as_frame
+
+        if table not in ("rates", "slopes", "members", "info"):
+            raise InputError(f"table is {table!r}. Give rates, slopes, members or info.")
+        return as_frame(self._tables()[table])
+
+    def plot(
+        self,
+        kind: Literal[
+            "excess_risk",
+            "ratio",
+            "eta_star",
+            "eta_n",
+            "eta_local",
+            "learning_rate",
+            "slope",
+            "regret",
+        ] = "excess_risk",
+        ax: "Axes | None" = None,
+        *,
+        family: str | None = None,
+        statistic: Statistic | None = None,
+    ) -> "Axes":
+        """Draw the curves of one family, or of all, on ``ax`` or else in a new pyplot figure.
+
+        ``statistic`` defaults to the first that was measured.
+        """
+        from mixjax._rates.page import single_panels
+        from mixjax._runs.figures import plot
+
+        return plot(single_panels(self, family, statistic), kind, ax)
+
+    def _tables(self) -> Tables:
+        def with_parameters(rows: Sequence[Mapping[str, object]]) -> list[dict[str, object]]:
+            columns = {name: parameter_columns(own) for name, own in self.parameters.items()}
+            return [{**row, **columns.get(str(row["family"]), {})} for row in rows]
+
+        names = ("rates", "members", "slopes", "info")
+        return {name: with_parameters(getattr(self, name)) for name in names}
+
+    def _document(self) -> "Document":
+        from mixjax._rates.page import rates_document
+
+        return rates_document(self)
+
+    def _log(self, run: "wandb.Run") -> None:
+        from mixjax._rates.metrics import log_rates
+
+        log_rates(run, self)
+
+    @classmethod
+    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
+        from mixjax._rates.command import prepare
+
+        return prepare(settings, runtime)
+
+    @classmethod
+    def _overview(cls, runs: Sequence[Self]) -> "Overview":
+        from mixjax._rates.overview import rates_overview
+
+        return rates_overview(runs)
+
+    @classmethod
+    def _dashboard(cls) -> "Sections":
+        from mixjax._rates.dashboard import sections
+
+        return sections()
+
+    @classmethod
+    def _migrate(cls, stored: Unchecked, folder: Path) -> None:
+        from mixjax._rates.migrations import migrate
+
+        migrate(stored, folder)

@@ -1,0 +1,169 @@
+"""The rows of a rate experiment's tables. They are plain dicts, for pandas and ``json`` alike."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from mixjax._runs.typed_dict import TypedDict
+
+Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
+Statistic: TypeAlias = Literal["mean"] | float
+"""Over replicates: their mean, or the quantile at this level."""
+
+
+def curve_name(estimator: str, statistic: Statistic) -> str:
+    """The estimator, with the quantile if it is one."""
+    return estimator if statistic == "mean" else f"{estimator}@q{100 * statistic:g}"
+
+
+class Curve(TypedDict):
+    family: str
+    estimator: str
+    statistic: Statistic
+
+
+class Place(Curve):
+    """One member of a curve's family, at one n."""
+
+    n: int
+    member: int
+    log_size: float | None
+
+
+class Measured(Place):
+    eta_star: float | None
+    eta_local: float | None
+    learning_rate: float | None
+    excess: float
+    stderr: float
+    evaluation_error: float | None
+    """Where a large sample stands in for the risk: its own error, which is not in ``stderr``."""
+    exact: float | None
+
+
+class Quantiles(TypedDict):
+    q05: float
+    q50: float
+    q95: float
+
+
+class Predicted(TypedDict):
+    """What psi says of a whole family at one n, with no simulation."""
+
+    eta_n: float | None
+    """Of the member whose guarantee is weakest."""
+    guarantee: float | None
+    """That member's ``ln|F| / (n min(eta_n, 2 / B))``."""
+    least_eta_star: float | None
+
+
+class RateRow(Measured, Predicted):
+    """A row of ``rates.csv``: the worst member."""
+
+    bound: float | None
+    limit: float | None
+    """Of n times the excess, on a smooth sampled problem."""
+    doubt: str | None
+    """What seems to be wrong with a member's own definition."""
+
+
+class MemberRow(Measured, Quantiles):
+    """A row of ``members.csv``."""
+
+
+class _Named(Place):
+    name: str
+    mean: float | None
+    """None if both infinities occurred."""
+
+
+class InfoRow(_Named, Quantiles):
+    """A row of ``info.csv``: one scalar that an estimator reported on its worst member."""
+
+
+class Fit(Curve):
+    """A measured slope, beside those that were expected."""
+
+    axis: Axis
+    slope: float
+    stderr: float
+    low: float
+    high: float
+    """With ``low``: the 95% interval."""
+    theory: float | None
+    predicted: float | None
+    """The slope of the guarantee."""
+    learning_rate: float | None
+    """If it is a constant."""
+    eta_trend: Literal["steady", "falling"] | None
+    """Whether eta* stays away from 0 and accounts for eta_n, or eta_n falls with n."""
+    doubt: str | None
+
+
+Pace: TypeAlias = Literal["faster", "fast", "slow", "none", "inconclusive"]
+Agreement: TypeAlias = Literal["agrees", "disagrees", "inconclusive"]
+VersusGuarantee: TypeAlias = Literal["meets", "beats", "falls_short", "inconclusive"]
+
+
+class Verdict(TypedDict):
+    """Where a slope's whole interval lies. ``_rates/verdicts.py`` has the borders."""
+
+    pace: Pace | None
+    agreement: Agreement | None
+    versus_guarantee: VersusGuarantee | None
+    explanation: Literal["mixability", "falling_eta"] | None
+    """For a curve that did what psi predicted: why it is fast, or why it is slow."""
+    settled_by: Literal["replicates", "larger_n"] | None
+    """What would settle those that are inconclusive."""
+    more_replicates: int | None
+    """By what factor, if replicates would."""
+
+
+class SlopeRow(Fit, Verdict):
+    """A row of ``slopes.csv``."""
+
+
+class EstimatorRow(TypedDict):
+    name: str
+    group: str
+    """The name that all rates of one list share."""
+    kind: str | None
+    """The built-in estimator that this is, if any."""
+    learning_rate: str | None
+    oracle: bool
+    uniform_prior: bool
+    is_learner: bool
+    """Whether n times its excess is a regret."""
+
+
+@dataclass(frozen=True)
+class PointRows:
+    """Everything measured on one family at one n. A run saves these as it goes."""
+
+    rates: list[RateRow]
+    members: list[MemberRow]
+    info: list[InfoRow]
+    alarms: list[str]
+    """Notes that a Python caller is also warned of."""
+
+
+_COLUMNS = {"seed", "seeds"}.union(
+    *(row.__annotations__ for row in (RateRow, MemberRow, InfoRow, SlopeRow))
+)
+
+
+def parameter_columns(parameters: Mapping[str, object]) -> dict[str, object]:
+    """A family's parameters as they stand in a table, where each needs a name that is still free."""
+
+    def entry(value: object) -> object:
+        return (
+            str(value) if isinstance(value, list | dict) else math.inf if value == "inf" else value
+        )
+
+    return {f"problem.{k}" if k in _COLUMNS else k: entry(value) for k, value in parameters.items()}
+
+
+def parameter_names(columns: Iterable[str]) -> list[str]:
+    """Those of a table's columns that hold its families' parameters."""
+    return [key for key in columns if key not in _COLUMNS]

@@ -1,1 +1,0 @@
-"""Results as frozen, typed data. They compute nothing and draw nothing."""

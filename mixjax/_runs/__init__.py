@@ -1,0 +1,1 @@
+"""What every command shares: its config, its result's base class, folders, pages, figures and wandb."""

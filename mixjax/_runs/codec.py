@@ -1,0 +1,35 @@
+"""The one codec between typed records and JSON."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import pydantic
+
+from mixjax._errors import InputError
+from mixjax._runs.files import read_json, write_json
+
+Record = TypeVar("Record")
+
+_adapter: Callable[[type], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
+
+
+def write(path: Path, record: object) -> None:
+    write_json(path, _adapter(type(record)).dump_python(record))
+
+
+def decode(kind: type[Record], stored: object, path: Path) -> Record:
+    """The record of type ``kind`` for what was read from ``path``."""
+    try:
+        return _adapter(kind).validate_python(stored)
+    except pydantic.ValidationError as error:
+        fault = error.errors()[0]
+        key = ".".join(map(str, fault["loc"])) or "its top level"
+        raise InputError(
+            f"{path} is damaged ({key}: {fault['msg']}). Restore it, or run the job again."
+        ) from error
+
+
+def read(kind: type[Record], path: Path) -> Record:
+    return decode(kind, read_json(path), path)

@@ -1,0 +1,64 @@
+"""The files of a run folder. Each is written whole or not at all."""
+
+import csv
+import io
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from mixjax._errors import InputError
+from mixjax._runs.settings import Json, plain
+
+RESULT = "result.json"
+CLAIM = "run.json"
+MANIFEST = "sweep.json"
+POINTS = "points"
+FAILURES = "failures"
+
+
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """Replace ``path``, so that a kill or a full disk leaves the old file or the new one."""
+    draft = path.with_name(f".{path.name}.partial")
+    try:
+        with draft.open("wb") as file:
+            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def write_json(path: Path, value: object) -> None:
+    write_atomically(path, json.dumps(plain(value), indent=1, allow_nan=False) + "\n")
+
+
+def read_json(path: Path) -> Json:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(
+            f"{path} is damaged ({error}). Restore it, or run the job again."
+        ) from error
+
+
+def inert(entry: object) -> object:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    is_formula = isinstance(entry, str) and re.match(r"\s*[=+\-@\t\r]", entry)
+    return f"'{entry}" if is_formula else entry
+
+
+def _line(entries: Iterable[object]) -> str:
+    # The writer quotes an entry that holds any character of its terminator. A spreadsheet may split at each.
+    text, splitting = io.StringIO(), ";\t\r\n"
+    csv.writer(text, lineterminator=splitting).writerow(map(inert, entries))
+    return text.getvalue().removesuffix(splitting) + "\n"
+
+
+def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
+    """Write ``rows`` under a header, unless there are none."""
+    if rows:
+        write_atomically(path, _line(rows[0]) + "".join(_line(row.values()) for row in rows))

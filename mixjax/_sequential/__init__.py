@@ -1,1 +1,0 @@
-"""Playing a learner, and combining forecasts with one."""

@@ -1,1 +1,0 @@
-"""Results on disk: their codec, migrations, run folders and sweeps."""

@@ -1,1 +1,0 @@
-"""Logging to wandb."""
