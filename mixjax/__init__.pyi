@@ -37,6 +37,7 @@ from mixjax._problems.refinement import check_refinement as check_refinement
 from mixjax._problems.sample import Estimate as Estimate
 from mixjax._problems.sample import Sample as Sample
 from mixjax._problems.sampled import SampledProblem as SampledProblem
+from mixjax._problems.worst_case import WorstCase as WorstCase
 from mixjax._rates.api import measure_rates as measure_rates
 from mixjax._rates.result import Rates as Rates
 from mixjax._tables.read import read_table as read_table

@@ -21,6 +21,7 @@ SECTIONS = (
     "grid",
     "gap",
     "monte_carlo",
+    "worst_case",
     "commands",
     "tables",
     "temper",

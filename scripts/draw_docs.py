@@ -1,4 +1,4 @@
-"""Redraw the pictures in docs/images. Give it runs of example3, misspecified, aggregation and paper."""
+"""Redraw the pictures in docs/images. Give it runs of counterexample, misspecified, aggregation and paper."""
 
 import dataclasses
 import sys
@@ -9,33 +9,15 @@ import numpy as np
 import mixjax
 from mixjax._paper.page import paper_document
 from mixjax._rates import figures as rates_figures
+from mixjax._rates.worst.figures import worst_case_figures
 from mixjax._runs.document import Figure, Panel, Series
 from mixjax._runs.figures import render
-
-REGIMES = {1: "Mixable", 2: "κ = 2", np.inf: "Example 3"}
 
 
 def headline(run: Path) -> Figure:
     result = mixjax.load(run)
-    rows = result.to_frame().query("estimator == 'gibbs' and m == 8")
-    panels = []
-    for kappa, curve in rows.groupby("kappa"):
-        (fit,) = [
-            s
-            for s in result.slopes
-            if (s["family"], s["estimator"]) == (curve.family.iloc[0], "gibbs")
-        ]
-        scale = (curve.exact / curve.guarantee).mean()
-        series = [
-            Series(
-                curve.n, scale * curve.guarantee, "predicted by psi, up to a constant", "broad", 1
-            ),
-            Series(curve.n, curve.exact, "closed form", "thin", 6),
-            Series(curve.n, curve.excess, "measured", "points", 0),
-        ]
-        title = f"{REGIMES[kappa]}: slope {fit['slope']:.2f}, predicted {fit['predicted']:.2f}"
-        panels.append(Panel("sample size n", "worst mean excess risk", series, title, "xy"))
-    return Figure("headline", "", panels, share_y=True, share_legend=True)
+    (figure,) = worst_case_figures(result.to_frame(), result.slopes)
+    return dataclasses.replace(figure, name="headline")
 
 
 def general(misspecified: Path, aggregation: Path) -> Figure:
@@ -75,7 +57,12 @@ def ideas() -> Figure:
 
 
 if __name__ == "__main__":
-    example3, misspecified, aggregation, paper = map(Path, sys.argv[1:])
-    for figure in (headline(example3), general(misspecified, aggregation), bridge(paper), ideas()):
+    counterexample, misspecified, aggregation, paper = map(Path, sys.argv[1:])
+    for figure in (
+        headline(counterexample),
+        general(misspecified, aggregation),
+        bridge(paper),
+        ideas(),
+    ):
         path = Path(__file__).parents[1] / "docs" / "images" / f"{figure.name}.png"
         path.write_bytes(render(figure)["png"])

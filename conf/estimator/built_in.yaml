@@ -15,3 +15,5 @@ adahedge: {_target_: adahedge, learning_rate: null, prior: null}
 squint: {_target_: squint, learning_rate: null, prior: null}
 mlpol: {_target_: mlpol, learning_rate: null, prior: null}
 boa: {_target_: boa, learning_rate: null, prior: null}
+# On a worst case: the level that no estimator which chooses from the class gets below.
+minimax_floor: {_target_: minimax_floor, learning_rate: null, prior: null}

@@ -37,6 +37,8 @@ _LOOKS = {
     "Lemma 6": _Look(style="dashed"),
 }
 _OWN_STYLES = {"predictors": "star", "log loss": "points", "φ(ηB)": "dashed", "φ(−ηB)": "dashed"}
+_BARS = {"right label": None, "wrong label": 4}
+"""With their colours. Only the heights of bars are logarithmic."""
 _IN_GREY = {"equality": "thin", "exact": "thin", "bound": "dotted"}
 
 
@@ -46,7 +48,9 @@ def _panel(data: Dataset, log: str, style: str) -> Panel:
     for curve in data.curves:
         x, y, low, high = (np.array(v, float) for v in (curve.x, curve.y, curve.low, curve.high))
         drawn = Series(x, y, curve.name, _IN_GREY.get(curve.name, "thin"), None)
-        if curve.name in named:
+        if curve.name in _BARS:
+            drawn.style, drawn.colour, log = "bars", _BARS[curve.name], "y"
+        elif curve.name in named:
             drawn.style, drawn.colour = _OWN_STYLES.get(curve.name, style), named.index(curve.name)
         elif not named:
             drawn.style, drawn.colour = "thin" if len(data.curves) > 1 else style, 0

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 import mixjax
-from mixjax._paper.result import Check, Dataset
+from mixjax._paper.result import Check, Dataset, Level
 from mixjax._paper.statement import Evidence, Workload, check, curve, statement
 from mixjax._problems.base import ClosedForm
-from mixjax.families import hypercube
+from mixjax.families import hypercube, worst_case
 
 _ESTIMATORS = {"erm": "ERM", "gibbs": "Gibbs"}
+_SEARCHED = {"erm": "ERM", "minimax_floor": "the floor"}
 _SHARES = {"erm": math.inf, "gibbs": 1 / 2}
 """Each one's learning rate, over eta*."""
 
@@ -80,33 +81,79 @@ def equation_9(workload: Workload) -> Evidence:
     )
 
 
+def _on_the_hypercube(workload: Workload, kappa: float) -> list[Check]:
+    """Example 3 on distributions that were built by hand."""
+    points, label = _measure(workload, kappa)[0], f"κ = {kappa:g}"
+    erm = points[points.estimator == "erm"]
+    ratio, eta = (erm.n * erm.excess / erm.log_size).to_numpy(), erm.eta_star.to_numpy()
+    growth, fall = ratio[-1] / ratio[0], eta[-1] / eta[0]
+    if kappa == 1:
+        checks = [check(f"{label}: growth of the ratio", growth, "<", 1.25)]
+    else:
+        checks = [
+            check(f"{label}: growth of the ratio", growth, ">", 2.5),
+            check(f"{label}: η* at the last n / at the first", fall, "<", 0.6),
+        ]
+    return checks + _against_exact(points, f"{label}, ")
+
+
+def _by_search(workload: Workload, kappa: float) -> tuple[list[Check], Dataset, Dataset]:
+    """Example 3 from a class alone: the checks, the curves, and ERM's last distribution."""
+    family = functools.partial(worst_case, kappa=kappa, m=4 if workload.full else 2)
+    sizes = [2**k for k in range(7, 14)] if workload.full else [64, 256]
+    result = mixjax.measure_rates(
+        family, list(_SEARCHED), n=sizes, replicates=20_000, seed=workload.seed
+    )
+    expected, checks, curves = -1 / (2 - 1 / kappa), [], []
+    for fit in result.slopes:
+        name, rows = _SEARCHED[fit["estimator"]], result.to_frame()
+        what = f"κ = {kappa:g}, by search, {name}: the slope's distance from {expected:.3g}"
+        checks.append(check(what, abs(fit["slope"] - expected), "<", 0.05))
+        rows = rows[rows.estimator == fit["estimator"]]
+        curves.append(curve(rows.n, rows.excess, f"{name}, slope {fit['slope']:.2f}"))
+    checks.append(
+        check(f"κ = {kappa:g}, by search: slopes", len(result.slopes), "≥", len(_SEARCHED))
+    )
+    last = result.rates[len(sizes) - 1]
+    counts = last["n"] * np.array(last["distribution"])
+    outcomes = np.arange(len(counts))
+    misleads = np.isin(outcomes, last["misleading"] or [])
+    bars = [
+        curve(outcomes[~misleads], counts[~misleads], "right label"),
+        curve(outcomes[misleads], counts[misleads], "wrong label"),
+    ]
+    return (
+        checks,
+        Dataset(
+            "sample size n",
+            "worst mean excess risk found",
+            curves,
+            [],
+            f"under {last['condition']}",
+        ),
+        Dataset(
+            "outcome", "expected count", bars, [Level("y", 1)], f"worst for ERM, n={last['n']:,}"
+        ),
+    )
+
+
 @statement(
     "Example 3",
     "Without one η > 0 for all n, the rate ln|F|/n can be out of reach, for 0/1 and for log loss.",
 )
 def example_3(workload: Workload) -> Evidence:
-    ratios, etas, checks = [], [], []
-    for kappa in (1, 2, math.inf):
-        points, label = _measure(workload, kappa)[0], f"κ = {kappa:g}"
-        erm = points[points.estimator == "erm"]
-        ratio, eta = (erm.n * erm.excess / erm.log_size).to_numpy(), erm.eta_star.to_numpy()
-        ratios.append(curve(erm.n, ratio, label))
-        etas.append(curve(erm.n, eta, label))
-        growth, fall = ratio[-1] / ratio[0], eta[-1] / eta[0]
-        if kappa == 1:
-            checks.append(check(f"{label}: growth of the ratio", growth, "<", 1.25))
-        else:
-            checks.append(check(f"{label}: growth of the ratio", growth, ">", 2.5))
-            checks.append(check(f"{label}: η* at the last n / at the first", fall, "<", 0.6))
-        checks += _against_exact(points, f"{label}, ")
+    checks, curves, distributions = [], [], []
+    for kappa in (math.inf, 2, 1):
+        of_search, found, distribution = _by_search(workload, kappa)
+        checks += [*of_search, *_on_the_hypercube(workload, kappa)]
+        curves.append(found)
+        distributions.append(distribution)
     return Evidence(
-        "ERM, and Gibbs at η*/2, on hypercubes with n from 128 to 8,192. Averaged over the cube's "
-        "corners no estimator that picks from the class beats ERM, so its ratio n × excess / ln|F| "
-        "binds them all. Example 2 carries this over to log loss.",
+        "A search among all distributions on a few points, for ERM's worst case and for the floor under "
+        "every estimator that chooses a classifier. Then ERM, and Gibbs at η*/2, on hypercubes that were "
+        "built by hand, where the ratio is n × excess / ln|F|. Example 2 carries this over to log loss.",
         checks,
-        "The ratio grows exactly where the worst member's η* falls towards 0.",
-        [
-            Dataset("sample size n", "n × excess / ln|F|", ratios),
-            Dataset("sample size n", "η*", etas),
-        ],
+        "Only under mixability does the floor fall like 1/n. Elsewhere the search finds points whose two "
+        "labels nearly tie. Mixability forbids that, and leaves only points too rare to be seen often.",
+        curves + distributions,
     )

@@ -182,6 +182,16 @@ class AnyProblem(Readable, abc.ABC):
         """While both exist, two problems with the same identity have the same population."""
         return self
 
+    @property
+    def _declared(self) -> "AnyProblem":
+        """What the family returned, from which an estimator's prior and rate may be set."""
+        return self
+
+    @property
+    def _declared_eta(self) -> float | None:
+        """What ``eta_star`` stands for in a learning rate, if not the distribution's own."""
+        return None
+
     def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
         """Refuse, before any simulation, what cannot be run."""
         return None

@@ -12,9 +12,8 @@ from mixjax._engine.sharding import active_mesh
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._rates.experiment import summarise
-from mixjax._rates.member import Known
+from mixjax._rates.measuring import Measuring
 from mixjax._rates.plan import plan_experiment
-from mixjax._rates.point import measure_point
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import Statistic
 from mixjax._rates.simulate import Simulation
@@ -41,12 +40,12 @@ def measure_rates(
     samples. Inside ``jax.set_mesh``, replicates are split over the mesh's devices.
 
     Args:
-        family: ``family(n)`` returns a list of ``Problem`` or ``SampledProblem``.
+        family: ``family(n)`` returns a list of ``Problem``, ``SampledProblem`` or ``WorstCase``.
         estimators: a list of names from ``mixjax.estimators`` and of functions ``(losses, sample,
             *, key, learning_rate, prior)``. Or a mapping from a name to either, or to
             ``{"_target_": ..., "learning_rate": ..., "prior": ...}`` with any further keywords.
             A ``Learner``, or a name from ``mixjax.learners``, serves too: its excess is its mean regret
-            against f*, divided by n.
+            against f*, divided by n. On a ``WorstCase``, so does ``"minimax_floor"``.
         n: the sample sizes.
         replicates: samples per member.
         seed: repeats a run within one release.
@@ -69,10 +68,12 @@ def measure_rates(
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     # The members are small, so only the replicates are split.
     with jax.set_mesh(None), full_products():
-        points, specs = plan_experiment([NamedFamily(label, family)], n, specs)
-        known: Known = {}
-        measured = [(point, measure_point(point, specs, simulation, known)) for point in points]
-        with precision(any(p.dtype == "float64" for p in known.values())):  # to record the device
+        points, specs = plan_experiment(
+            [NamedFamily(label, family)], n, specs, simulation.statistics
+        )
+        measuring = Measuring(specs, simulation)
+        measured = [(point, measuring.measure(point)) for point in points]
+        with precision(measuring.used_float64):  # to record the device
             result = summarise(measured, specs, simulation)
     for warning in result.warnings:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)

@@ -61,6 +61,14 @@ def _info(output: PyTree, dtype: np.dtype) -> dict[str, Array]:
     return {str(name): jnp.asarray(value).astype(dtype) for name, value in given.items()}
 
 
+def first_fault(faults: Mapping[Fault, Array]) -> Array:
+    """The lowest that occurred, or 0."""
+    kinds = sorted(faults)
+    return jnp.select(
+        [faults[kind] for kind in kinds], [np.int8(kind) for kind in kinds], np.int8(0)
+    )
+
+
 def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) -> Outcome:
     scorer, seed, learning_rate = shared
     key, sample = jax.random.fold_in(jax.random.key(seed), index), scorer.sample(drawn)
@@ -72,11 +80,7 @@ def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) 
         **score.faults,
         Fault.INFO: jnp.isnan(jnp.array([*info.values()], learning_rate.dtype)).any(),
     }
-    kinds = sorted(faults)
-    fault = jnp.select(
-        [faults[kind] for kind in kinds], [np.int8(kind) for kind in kinds], np.int8(0)
-    )
-    return Outcome(score.excess, fault, info, score.by_block)
+    return Outcome(score.excess, first_fault(faults), info, score.by_block)
 
 
 def _factorisations(jaxpr: Jaxpr) -> int:
@@ -84,7 +88,7 @@ def _factorisations(jaxpr: Jaxpr) -> int:
     return own + sum(map(_factorisations, subjaxprs(jaxpr)))
 
 
-def _could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
+def could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
     """On a CPU, a batched LAPACK call holds a thread while it waits for others to do its parts.
 
     Two that start together can hang jaxlib 0.10 for good. That takes two which are not declared to
@@ -110,7 +114,7 @@ def batch_kernel(
 
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
         one = jax.tree.map(lambda x: x[0], (drawn, indices))
-        in_turn = _could_hang(replicate.trace(*one, shared).jaxpr.jaxpr, chained_factorisations)
+        in_turn = could_hang(replicate.trace(*one, shared).jaxpr.jaxpr, chained_factorisations)
         if in_turn or at_once < len(indices):
             size = None if in_turn else at_once
             outcome = jax.lax.map(

@@ -10,9 +10,8 @@ from mixjax._engine.call import in_precision
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._rates.experiment import summarise
-from mixjax._rates.member import Known
+from mixjax._rates.measuring import Measuring
 from mixjax._rates.plan import plan_experiment
-from mixjax._rates.point import measure_point
 from mixjax._rates.result import Rates
 from mixjax._rates.saved_points import read_point, write_point
 from mixjax._rates.simulate import Simulation
@@ -21,9 +20,10 @@ from mixjax._runs.config import ProblemConfig, parse
 from mixjax._runs.document import named
 from mixjax._runs.runtime import Runtime
 from mixjax._runs.settings import Json
-from mixjax._runs.targets import Family, NamedFamily, Resolver, no_target
+from mixjax._runs.targets import NamedFamily, Resolver, no_target
 from mixjax._runs.work import Progress, Work, fingerprints
 from mixjax._tables.read import read_table
+from mixjax._tables.table import LossTable
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,35 @@ def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
     return parse_estimators({name: defined[name] for name in chosen}, resolver)
 
 
-def _table_family(config: RatesConfig, runtime: Runtime) -> tuple[Family, list[str]]:
-    if config.table["path"] is None or len(config.problem) > 1:
-        raise InputError("problem=table needs table.path=FILE, and has no keys of its own.")
+def _table(config: RatesConfig, runtime: Runtime, key: str) -> tuple[LossTable, list[str]]:
+    """With its notes. ``key`` is the one that asked for a table."""
+    if config.table["path"] is None:
+        raise InputError(f"{key}=table needs table.path=FILE.")
     table = read_table(config.table["path"], **config.table_keys)
-    problem = Problem(table)
     in_precision(table.losses, runtime.dtype)  # refuse an overflow before the folder is claimed
-    return lambda n: [problem], [f"Taken as predictors: {named(table.names, 20)}.", *table.notes]
+    return table, [f"Taken as predictors: {named(table.names, 20)}.", *table.notes]
+
+
+def _families(
+    config: RatesConfig, runtime: Runtime, resolver: Resolver
+) -> tuple[list[NamedFamily], list[str]]:
+    """With the notes on a table, if one was read."""
+    target = config.problem.get("_target_")
+    if target == "table":
+        if len(config.problem) > 1:
+            raise InputError("problem=table needs table.path=FILE, and has no keys of its own.")
+        table, notes = _table(config, runtime, "problem")
+        problem = Problem(table)
+        return [NamedFamily("table", lambda n: [problem])], notes
+    if target == "worst_case" and config.problem.get("predictors") == "table":
+        table, notes = _table(config, runtime, "problem.predictors")
+        return resolver.families({**config.problem, "predictors": table}, config.along), notes
+    config.refuse_table_keys(
+        "Add problem.predictors=table."
+        if target == "worst_case"
+        else "Add experiment=table or problem=table."
+    )
+    return resolver.families(config.problem, config.along), []
 
 
 def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
@@ -84,26 +106,21 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
     )
     resolver = Resolver()
     specs = _estimators(config, resolver)
-    if config.problem.get("_target_") == "table":
-        family, notes = _table_family(config, runtime)
-        families = [NamedFamily("table", family)]
-    else:
-        config.refuse_table_keys("Add experiment=table or problem=table.")
-        families, notes = resolver.families(config.problem, config.along), []
-    points, specs = plan_experiment(families, config.n, specs)
+    families, notes = _families(config, runtime, resolver)
+    points, specs = plan_experiment(families, config.n, specs, simulation.statistics)
     if config.along != "n" and len({point.n for point in points}) > 1:
         raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
 
     def compute(folder: Path, progress: Progress) -> Rates | None:
         measured = []
-        known: Known = {}
+        measuring = Measuring(specs, simulation)
         for index, point in enumerate(points):
             progress.advance(0, f"{point.family}, n={point.n}")
             rows = read_point(folder, index) if runtime.is_main else None
             if runtime.broadcast(rows is not None):
                 progress.advance(len(point.problems))
             else:
-                rows = measure_point(point, specs, simulation, known, progress.advance)
+                rows = measuring.measure(point, progress.advance)
                 rows = write_point(folder, index, rows) if runtime.is_main else None
             if rows:
                 measured.append((point, rows))

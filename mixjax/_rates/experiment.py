@@ -55,6 +55,7 @@ def summarise(
         members=members,
         estimators=[spec.describe() for spec in specs],
         info=info,
+        atoms=[atom for _, rows in measured for atom in rows.atoms],
         notes=list(dict.fromkeys(notes)),
         warnings=warnings,
         replicates=simulation.replicates,

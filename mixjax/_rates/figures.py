@@ -11,7 +11,7 @@ from mixjax._rates.rows import EstimatorRow, SlopeRow, Statistic, curve_name
 from mixjax._rates.statistics import Z95
 from mixjax._runs.document import Figure, Panel, Series
 
-_BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
+BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
 X_LABELS = {"n": "sample size n", "log_size": "ln |F|"}
 _HIGHEST_BOUND = 20
 """As a multiple of the largest measured value. A higher one would only flatten the curves."""
@@ -36,7 +36,7 @@ def _resolved(rows: pd.DataFrame) -> pd.Series:
     return rows.excess.mask(rows.excess.abs() <= Z95 * rows.stderr)
 
 
-def _signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
+def signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
     """Lets panels that share a y axis show negative values, if there are any."""
     values = _resolved(rows)
     if (values < 0).any():
@@ -46,14 +46,14 @@ def _signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
     return panels
 
 
-def _measured(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+def measured_series(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
     y, width = _resolved(rows), Z95 * rows.stderr
     return Series(x, y, label, "joined", colour, y - width, y + width)
 
 
 def _with_theory(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> list[Series]:
     """The simulation, with the exact curve through it and the bound above it."""
-    measured = _measured(rows, x, label, colour)
+    measured = measured_series(rows, x, label, colour)
     if rows.exact.notna().all():
         measured.style = "points"
     return [
@@ -125,14 +125,14 @@ def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
         series += _theory_lines(rows, x, fits) + _predicted_line(rows, x, fits)
         panels.append(Panel(X_LABELS[x], _quantity(rates), series, family, "xy"))
     panels[-1].series += _key(rates)
-    caption = f"The {_quantity(rates)} of each family's worst member. {_BAND}"
+    caption = f"The {_quantity(rates)} of each family's worst member. {BAND}"
     if _key(rates):
         caption += (
             " Thin lines are exact values and dotted lines are upper bounds, where they exist. A "
             f"bound is left out above {_HIGHEST_BOUND} times the largest point."
         )
     return Figure(
-        "excess_risk", caption, _signed(panels, rates), True, share_legend=len(panels) == 1
+        "excess_risk", caption, signed(panels, rates), True, share_legend=len(panels) == 1
     )
 
 
@@ -152,8 +152,8 @@ def _by_estimator(
 
 
 def overlay_figure(rates: pd.DataFrame) -> Figure:
-    panels = _signed(_by_estimator(rates, _quantity(rates), _measured), rates)
-    return Figure("excess_risk", f"The {_quantity(rates)}. {_BAND}", panels, True, True)
+    panels = signed(_by_estimator(rates, _quantity(rates), measured_series), rates)
+    return Figure("excess_risk", f"The {_quantity(rates)}. {BAND}", panels, True, True)
 
 
 def ratio_figure(rates: pd.DataFrame) -> Figure:
@@ -165,7 +165,7 @@ def ratio_figure(rates: pd.DataFrame) -> Figure:
             "Example 3's ratio: bounded where the rate is ln|F|/n, and growing where it is slower."
         )
     ratios = rates.assign(excess=scale * rates.excess, stderr=scale * rates.stderr)
-    panels = _signed(_by_estimator(ratios, ylabel, _measured), ratios)
+    panels = signed(_by_estimator(ratios, ylabel, measured_series), ratios)
     if rates.limit.notna().any():
 
         def limit(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
@@ -173,7 +173,7 @@ def ratio_figure(rates: pd.DataFrame) -> Figure:
 
         for panel, limits in zip(panels, _by_estimator(rates, ylabel, limit), strict=True):
             panel.series += [*limits.series, Series([], [], "limit", "dashed", None)]
-    return Figure("ratio", f"{caption} {_BAND}", panels, True, True)
+    return Figure("ratio", f"{caption} {BAND}", panels, True, True)
 
 
 def eta_figure(rates: pd.DataFrame, key: str = "eta_star") -> Figure:
@@ -237,9 +237,9 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
         panels.append(panel)
     caption = (
         "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "
-        + _BAND
+        + BAND
     )
-    return Figure("learning_rate", caption, _signed(panels, rates), share_legend=True)
+    return Figure("learning_rate", caption, signed(panels, rates), share_legend=True)
 
 
 def sweeps_learning_rate(result: Rates) -> bool:

@@ -8,13 +8,12 @@ from mixjax._rates.figures import X_LABELS, x_key
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 _MOST_PANELS = 9
+_NOT_SHOWN = ("member", "doubt", "condition", "averages", "distribution", "misleading")
 
 
 def points_table(rows: pd.DataFrame, left_out: Sequence[str] = ()) -> list[list[str]]:
     """Columns that say nothing are left out."""
-    shown = rows.drop(columns=["member", "doubt", *left_out], errors="ignore").dropna(
-        axis=1, how="all"
-    )
+    shown = rows.drop(columns=[*_NOT_SHOWN, *left_out], errors="ignore").dropna(axis=1, how="all")
     if (shown.statistic == "mean").all():
         shown = shown.drop(columns="statistic")
     entries = shown.map(lambda entry: show(entry) if isinstance(entry, float) else str(entry))

@@ -52,9 +52,11 @@ class Member:
     def setting(self, spec: EstimatorSpec) -> Setting:
         problem, rate = spec.problem_for(self.problem), math.inf
         if spec.schedule:
-            rate = spec.schedule.at(spec.name, self.point.n, self.population.eta_star)
+            declared = problem._declared._declared_eta
+            eta = self.population.eta_star if declared is None else declared
+            rate = spec.schedule.at(spec.name, self.point.n, eta)
         population = self.population_of(problem)
-        prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem))
+        prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem._declared))
         return Setting(spec, problem, population, rate, prior)
 
     def trial(

@@ -21,6 +21,7 @@ CURVES = (
     "eta_local",
     "limit",
     "evaluation_error",
+    "times_floor",
 )
 INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 

@@ -73,12 +73,17 @@ def _to_format_3(result: Unchecked) -> None:
 
 
 def _to_format_4(result: Unchecked) -> None:
-    """Format 3 left these to be worked out from its intervals, verdicts and notes."""
+    """Format 3 had no searches, and left the rest to be worked out from its intervals and notes."""
     explanations = {("fast", "steady"): "mixability", ("slow", "falling"): "falling_eta"}
     for row in result["slopes"]:
         row["stderr"] = (float(row["high"]) - float(row["slope"])) / 1.959963984540054
         explanation = explanations.get((row["pace"], row["eta_trend"]))
         row["explanation"] = explanation if row["versus_guarantee"] == "meets" else None
+    for row in result["rates"]:
+        row.update(
+            dict.fromkeys(("condition", "averages", "times_floor", "distribution", "misleading"))
+        )
+    result["atoms"] = []
     signs = ("the last member is the worst", "did not converge", "particles collapsed")
     doubts = {row["family"]: row["doubt"] for row in result["rates"] if row["doubt"]}
     result["warnings"] = [note for note in result["notes"] if any(sign in note for sign in signs)]

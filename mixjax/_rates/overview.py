@@ -32,11 +32,16 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     groups = {e["name"]: e["group"] for run in runs for e in run.estimators}
     drawn += filter(None, [slope_figure(pooled["slopes"], groups)])
     method = "Runs that differ only in their seed are averaged, and their errors combined."
-    words = [*verdict(slopes, rates), *notes, *sampled_words(rates)]
+    words = [
+        *verdict(slopes, rates, [e for run in runs for e in run.estimators]),
+        *notes,
+        *sampled_words(rates),
+    ]
     sections = [
+        Section("Learning curves", figures=drawn[:1], details=[method]),
         Section("Slopes against theory", words, table, printed=True),
         *limit_sections(rates),
-        Section("Figures", [method], figures=drawn),
+        Section("More figures", figures=drawn[1:]),
         *info_sections(pooled["info"]),
         Section("Every point", table=points_table(rates)),
     ]

@@ -13,6 +13,12 @@ from mixjax._rates.rows import Predicted, SlopeRow, Statistic, curve_name
 from mixjax._rates.slope_figures import slope_figure
 from mixjax._rates.statistics import Z95
 from mixjax._rates.words import AXES, sampled_words, verdict
+from mixjax._rates.worst.figures import (
+    distribution_figures,
+    distribution_panel,
+    last_found,
+    worst_case_figures,
+)
 from mixjax._runs.document import Document, Figure, Panel, Section, named, show
 from mixjax._runs.frames import as_frame
 
@@ -70,10 +76,13 @@ def summary_table(result: Rates) -> list[list[str]]:
 def _scoring_words(result: Rates) -> list[str]:
     lines = []
     if oracles := list(dict.fromkeys(e["group"] for e in result.estimators if e["oracle"])):
-        lines.append(
-            f"Oracle learning rate for {named(oracles)}: it is set from eta*, which needs knowledge "
-            "of the true distribution."
-        )
+        if any(row["condition"] is None for row in result.rates):
+            lines.append(
+                f"Oracle learning rate for {named(oracles)}: it is set from eta*, which needs "
+                "knowledge of the true distribution."
+            )
+        else:
+            lines.append(f"The learning rate of {named(oracles)} is set from the declared eta.")
     if (
         any(e["kind"] is None and not e["is_learner"] for e in result.estimators)
         and result.rates[0]["log_size"] is not None
@@ -108,6 +117,8 @@ def single_panels(
             rates = rates[rates[key] == wanted]
             slopes = slopes if slopes.empty else slopes[slopes[key] == wanted]
     by_family = [figures.eta_figure(rates, "eta_n")] if rates.eta_n.notna().any() else []
+    if len(found := last_found(rates[rates.family == rates.family.iloc[0]])):
+        by_family.append(Figure("distribution", "", [distribution_panel(found.iloc[0])]))
     if regret := regret_figure(result, rates):
         by_family.append(on_one_panel(regret))
     if rates.family.nunique() > 1:
@@ -126,7 +137,8 @@ def single_panels(
 
 
 def rates_document(result: Rates) -> Document:
-    rates, swept, drawn = as_frame(result.rates), figures.sweeps_learning_rate(result), []
+    rates, swept = as_frame(result.rates), figures.sweeps_learning_rate(result)
+    drawn = worst_case_figures(rates, result.slopes)
     for statistic, rows in rates.groupby("statistic", sort=False):
         has_curves = rows.duplicated(["family", "estimator"]).any()
         made = [figures.learning_rate_figure(rows, result.estimators)] if swept else []
@@ -135,15 +147,16 @@ def rates_document(result: Rates) -> Document:
         if has_curves:
             made += figures.further_figures(rows)
         drawn += figures.renamed(made, statistic)
+    drawn += distribution_figures(rates)
     drawn += filter(None, [_slope_figure(result, as_frame(result._tables()["slopes"]))])
     method = (
         f"Each point summarises {result.replicates:,} samples from the family's worst member at that "
         "n. Slopes are least-squares fits on log-log axes, and their intervals cover Monte Carlo "
         "error only."
     )
-    sections = (
-        [Section("Slopes", table=slope_table(result.slopes), printed=True)] if result.slopes else []
-    )
+    sections = [Section("Learning curves", figures=drawn[:1], details=[method])]
+    if result.slopes:
+        sections.append(Section("Slopes", table=slope_table(result.slopes), printed=True))
     sloped = {(s["family"], s["estimator"], s["statistic"]) for s in result.slopes}
     unsloped = rates[
         [
@@ -154,7 +167,7 @@ def rates_document(result: Rates) -> Document:
     if not unsloped.empty:
         sections.append(Section("Excess risk", table=_short_points_table(unsloped), printed=True))
     words = [
-        *verdict(result.slopes, rates),
+        *verdict(result.slopes, rates, result.estimators),
         *result.notes,
         *sampled_words(rates),
         *_scoring_words(result),
@@ -163,7 +176,7 @@ def rates_document(result: Rates) -> Document:
         *regret_sections(result, rates),
         *limit_sections(rates),
         Section("Verdict", words, printed=True),
-        Section("Figures", [method], figures=drawn),
+        *([Section("More figures", figures=drawn[1:])] if drawn[1:] else []),
         *info_sections(as_frame(result.info)),
         Section("Every point", table=points_table(rates)),
     ]

@@ -9,6 +9,8 @@ from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem
+from mixjax._problems.worst_case import WorstCase
+from mixjax._rates.rows import Statistic
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._runs.targets import MAX_N, NamedFamily
 
@@ -23,6 +25,10 @@ class Point(NamedTuple):
     problems: Sequence[AnyProblem]
     parameters: Mapping[str, object]
 
+    @property
+    def is_searched(self) -> bool:
+        return any(isinstance(problem, WorstCase) for problem in self.problems)
+
 
 def _labelled(points: Sequence[Point]) -> list[Point]:
     """A family takes its first member's label, and keeps its settings if another has that too."""
@@ -36,7 +42,10 @@ def _labelled(points: Sequence[Point]) -> list[Point]:
 
 
 def plan_experiment(
-    families: Sequence[NamedFamily], n: Numbers, specs: Sequence[EstimatorSpec]
+    families: Sequence[NamedFamily],
+    n: Numbers,
+    specs: Sequence[EstimatorSpec],
+    statistics: Sequence[Statistic],
 ) -> tuple[list[Point], list[EstimatorSpec]]:
     """Every point, and the estimators with the defaults that suit them."""
     limit = MAX_ORDERED_N if any(spec.estimator.ordered for spec in specs) else MAX_N
@@ -49,6 +58,12 @@ def plan_experiment(
         for size in sizes
     ]
     for point in points:
+        if point.is_searched and list(statistics) != ["mean"]:
+            raise InputError(
+                "A WorstCase is searched for the largest mean, which says little of the worst quantile. "
+                "Use statistic=mean. For a quantile on a distribution that was found, give its row's "
+                "distribution as the weights of a Problem."
+            )
         for problem in point.problems:
             for spec in specs:
                 spec.check(problem, point.n)

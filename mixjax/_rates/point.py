@@ -10,7 +10,15 @@ import numpy as np
 from mixjax._rates.member import Known, Member, Setting
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
-from mixjax._rates.rows import InfoRow, MemberRow, PointRows, Predicted, RateRow, Statistic
+from mixjax._rates.rows import (
+    NOT_SEARCHED,
+    InfoRow,
+    MemberRow,
+    PointRows,
+    Predicted,
+    RateRow,
+    Statistic,
+)
 from mixjax._rates.simulate import Pending, Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import quantiles
@@ -100,7 +108,7 @@ def _rate_row(
         bound = excess_bound(form, population, setting.rate, setting.prior, member.point.n)
         limit = population.limit(form, setting.rate, setting.prior)
     measured = member.row(setting, found, statistic)
-    return {**measured, **predicted, "bound": bound, "limit": limit, "doubt": doubt}
+    return {**measured, **predicted, "bound": bound, "limit": limit, "doubt": doubt, **NOT_SEARCHED}
 
 
 def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:

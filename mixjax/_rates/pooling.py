@@ -41,8 +41,10 @@ def _named_rows(runs: Sequence[Rates]) -> dict[str, pd.DataFrame]:
             for table, named in tables.items():
                 mine = (row for row in getattr(run, table) if row["family"] == family)
                 named += [{**row, **columns, "family": name, "seed": run.seed} for row in mine]
-    return {
-        table: as_frame(named).drop(columns="member", errors="ignore")
+    return {  # each seed has its own member and distribution
+        table: as_frame(named).drop(
+            columns=["member", "distribution", "misleading"], errors="ignore"
+        )
         for table, named in tables.items()
     }
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixjax._problems.base import Population
 from mixjax._rates.plan import Point
-from mixjax._rates.rows import Axis, Predicted, RateRow
+from mixjax._rates.rows import NO_PREDICTION, Axis, Predicted, RateRow
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.verdicts import TOLERANCE
 
@@ -22,7 +22,7 @@ def predict(members: Sequence[Population]) -> Predicted:
     stars = [eta for member in members if (eta := member.eta_star) is not None]
     least = min(stars) if len(stars) == len(members) else None
     if len(guarantees) < len(members):
-        return {"eta_n": None, "guarantee": None, "least_eta_star": least}
+        return {**NO_PREDICTION, "least_eta_star": least}
     weakest = max(guarantees, key=lambda found: (found.excess, -found.eta_n))
     return {"eta_n": weakest.eta_n, "guarantee": weakest.excess, "least_eta_star": least}
 

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Literal, Self
 
 from mixjax._errors import InputError
 from mixjax._rates.rows import (
+    NOT_SEARCHED,
+    AtomRow,
     EstimatorRow,
     InfoRow,
     MemberRow,
@@ -38,6 +40,8 @@ class Rates(Result):
     rates: list[RateRow]
     members: list[MemberRow]
     info: list[InfoRow]
+    atoms: list[AtomRow]
+    """The prior behind each point of a ``minimax_floor``."""
     estimators: list[EstimatorRow]
     notes: list[str]
     """Why a curve has no slope, and anything else that a reader should know."""
@@ -56,13 +60,13 @@ class Rates(Result):
         return "\n".join([head, *table_lines(summary_table(self))])
 
     def to_frame(
-        self, table: Literal["rates", "slopes", "members", "info"] = "rates"
+        self, table: Literal["rates", "slopes", "members", "info", "atoms"] = "rates"
     ) -> "pd.DataFrame":
         """One of the tables. ``rates`` has the worst member for each family, estimator and n."""
         from mixjax._runs.frames import as_frame
 
-        if table not in ("rates", "slopes", "members", "info"):
-            raise InputError(f"table is {table!r}. Give rates, slopes, members or info.")
+        if table not in ("rates", "slopes", "members", "info", "atoms"):
+            raise InputError(f"table is {table!r}. Give rates, slopes, members, info or atoms.")
         return as_frame(self._tables()[table])
 
     def plot(
@@ -76,6 +80,7 @@ class Rates(Result):
             "learning_rate",
             "slope",
             "regret",
+            "distribution",
         ] = "excess_risk",
         ax: "Axes | None" = None,
         *,
@@ -96,8 +101,14 @@ class Rates(Result):
             columns = {name: parameter_columns(own) for name, own in self.parameters.items()}
             return [{**row, **columns.get(str(row["family"]), {})} for row in rows]
 
-        names = ("rates", "members", "slopes", "info")
-        return {name: with_parameters(getattr(self, name)) for name in names}
+        names = ("rates", "members", "slopes", "info", "atoms")
+        tables: Tables = {name: with_parameters(getattr(self, name)) for name in names}
+        if all(row["condition"] is None for row in self.rates):
+            tables["rates"] = [
+                {key: value for key, value in row.items() if key not in NOT_SEARCHED}
+                for row in tables["rates"]
+            ]
+        return tables
 
     def _document(self) -> "Document":
         from mixjax._rates.page import rates_document

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from mixjax._runs.typed_dict import TypedDict
@@ -10,6 +10,8 @@ from mixjax._runs.typed_dict import TypedDict
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
 Statistic: TypeAlias = Literal["mean"] | float
 """Over replicates: their mean, or the quantile at this level."""
+
+FLOOR = "minimax_floor"
 
 
 def curve_name(estimator: str, statistic: Statistic) -> str:
@@ -58,7 +60,37 @@ class Predicted(TypedDict):
     least_eta_star: float | None
 
 
-class RateRow(Measured, Predicted):
+NO_PREDICTION = Predicted(eta_n=None, guarantee=None, least_eta_star=None)
+
+
+class Searched(TypedDict):
+    """What a search found. All are None for a family that has no ``WorstCase``."""
+
+    condition: str | None
+    averages: bool | None
+    """Whether the estimator averages its predictions, and so may go below the floor."""
+    times_floor: float | None
+    distribution: list[float] | None
+    """The weights found. For the floor, the prior's heaviest atom."""
+    misleading: list[int] | None
+    """Its outcomes on which some predictor beats f*."""
+
+
+NOT_SEARCHED = Searched(
+    condition=None, averages=None, times_floor=None, distribution=None, misleading=None
+)
+
+
+class AtomRow(TypedDict):
+    """A row of ``atoms.csv``: one distribution of the prior that gives a floor."""
+
+    family: str
+    n: int
+    mass: float
+    distribution: list[float]
+
+
+class RateRow(Measured, Predicted, Searched):
     """A row of ``rates.csv``: the worst member."""
 
     bound: float | None
@@ -146,10 +178,11 @@ class PointRows:
     info: list[InfoRow]
     alarms: list[str]
     """Notes that a Python caller is also warned of."""
+    atoms: list[AtomRow] = field(default_factory=list)
 
 
 _COLUMNS = {"seed", "seeds"}.union(
-    *(row.__annotations__ for row in (RateRow, MemberRow, InfoRow, SlopeRow))
+    *(row.__annotations__ for row in (RateRow, MemberRow, InfoRow, SlopeRow, AtomRow))
 )
 
 

@@ -124,7 +124,8 @@ def _why_no_slope(points: Sequence[Point], rows: Sequence[RateRow], is_learner: 
     if len({point.n for point in points}) == 1:
         sizes = {row["log_size"] for row in rows} - {0.0, None}
         return "the class does not grow" if len(sizes) < len(rows) else None
-    if first._form == "sampled" and first.theory_slope is None and (change := _bend(rows)):
+    may_be_any_shape = first._form == "sampled" or points[0].is_searched
+    if may_be_any_shape and first.theory_slope is None and (change := _bend(rows)):
         return f"the curve bends: its slope changes by about {change:+.1f} from the first n to the last"
     if first.theory_axis == "n/log_size" and not all(row["log_size"] for row in rows):
         return "a class of one predictor has ln|F| = 0"

@@ -4,20 +4,20 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias, TypeGuard, cast
+from typing import NoReturn, TypeAlias, TypeGuard, cast
 
 import numpy as np
 
 from mixjax import estimators, families
-from mixjax._engine.types import Numbers
+from mixjax._engine.types import Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, ClosedForm
 from mixjax._problems.blame import blaming
 from mixjax._problems.objective import Prior, is_prior
 from mixjax._rates.learners import as_estimator
-from mixjax._rates.rows import EstimatorRow
+from mixjax._rates.rows import FLOOR, EstimatorRow
 from mixjax._runs.targets import PRIORS, Resolver, as_number, with_keywords
-from mixjax.estimators._estimator import Estimator, Function, adapt, declaration, name_of
+from mixjax.estimators._estimator import Estimator, Function, Traits, adapt, declaration, name_of
 from mixjax.estimators._schedule import Schedule
 from mixjax.learners._learner import Learner
 from mixjax.learners._rounds import MAKERS
@@ -26,7 +26,18 @@ Choice: TypeAlias = str | Function | Learner
 Choices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]
 PriorChoice: TypeAlias = Numbers | Prior | Callable[[AnyProblem], Numbers | Prior] | None
 
+_FLOOR_NEEDS = "The floor needs a family of mixjax.WorstCase alone, such as problem=worst_case."
+
+
+def _floor(
+    losses: PyTree, sample: PyTree, *, key: PyTree, learning_rate: PyTree, prior: PyTree
+) -> NoReturn:
+    """It only holds a place among the estimators: ``worst/floor.py`` measures the floor."""
+    raise InputError(_FLOOR_NEEDS)
+
+
 BUILT_IN = {name: getattr(estimators, name) for name in estimators.__all__ if name.islower()}
+BUILT_IN[FLOOR] = Estimator(_floor, learning_rate=None, products=True, _traits=Traits(FLOOR))
 
 _SUPPLIED = ("key", "learning_rate", "prior")
 _FORMS = {
@@ -67,6 +78,10 @@ class EstimatorSpec:
         """Whether it is the Gibbs posterior at an infinite rate."""
         return self.closed_form == ClosedForm(fixed_rate=math.inf)
 
+    @property
+    def is_floor(self) -> bool:
+        return self.estimator.function is _floor
+
     def problem_for(self, problem: AnyProblem) -> AnyProblem:
         """``problem``, with its class listed if the estimator or the prior was written for that."""
         if not self.estimator.products or (
@@ -94,7 +109,21 @@ class EstimatorSpec:
             if problem._form not in forms:
                 wanted = ", or ".join(_FORMS[form] for form in forms)
                 raise InputError(f"It cannot run on {_FORMS[problem._form]}. It needs {wanted}.")
+            self._check_declared(problem)
             problem._check(n, self.estimator._needs, self.prior is not None)
+
+    def _check_declared(self, problem: AnyProblem) -> None:
+        """Only a ``WorstCase`` declares an eta."""
+        if self.is_floor and problem._declared_eta is None:
+            raise InputError(_FLOOR_NEEDS)
+        if self.is_floor and self.prior is not None:
+            raise InputError("It finds its own prior, on distributions. Remove this one.")
+        if self.schedule and self.schedule.oracle and problem._declared_eta == 0:
+            raise InputError(
+                f"It has learning_rate={self.schedule.label}. On a WorstCase eta_star is the declared "
+                "eta, which is 0 here. Declare an eta, give a number or a schedule in n, or use "
+                "adaptive_gibbs."
+            )
 
     def without_eta_star(self) -> "EstimatorSpec":
         """For problems that have no eta*, where a default that is a share of it becomes 1."""

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 
 import pandas as pd
 
-from mixjax._rates.rows import SlopeRow, curve_name
+from mixjax._rates.rows import EstimatorRow, SlopeRow, curve_name
 from mixjax._rates.verdicts import TOLERANCE
+from mixjax._rates.worst.words import LISTED_ONLY, LOWER_BOUNDS, searched_sentences
 from mixjax._runs.document import named, show
 
 AXES = {"n": "n", "n/log_size": "n/ln|F|", "log_size": "ln|F|"}
@@ -33,79 +34,93 @@ _SENTENCES = {
 
 
 def _curves(chosen: Iterable[SlopeRow], slopes: Sequence[SlopeRow]) -> str:
-    """Names for ``chosen``, with the axis where a family has two. Families alike are joined."""
-    by_family: dict[str, list[str]] = {}
-    for slope in chosen:
-        family = slope["family"]
-        if len({other["axis"] for other in slopes if other["family"] == family}) > 1:
-            family += f" (against {AXES[slope['axis']]})"
-        by_family.setdefault(family, []).append(curve_name(slope["estimator"], slope["statistic"]))
-    by_names: dict[str, list[str]] = {}
-    for family, names in by_family.items():
-        by_names.setdefault(named(names, 8), []).append(family)
-    return "; ".join(f"{names} on {named(families, 8)}" for names, families in by_names.items())
+    """Names for ``chosen``, among one family's ``slopes``. With the axis, if it has two."""
+    has_two_axes = len({slope["axis"] for slope in slopes}) > 1
+    names = [
+        curve_name(slope["estimator"], slope["statistic"])
+        + (f" against {AXES[slope['axis']]}" if has_two_axes else "")
+        for slope in chosen
+    ]
+    return named(names, 8)
 
 
 def _judgements(slopes: Sequence[SlopeRow], is_all: bool) -> list[str]:
-    """``is_all`` says that no curve lacks a slope or is in doubt."""
-    lines = []
-    for key, sentences in _SENTENCES.items():
-        for word, sentence in sentences.items():
+    """``is_all`` says that no curve of the family lacks a slope."""
+    sentences = []
+    for key, by_word in _SENTENCES.items():
+        for word, sentence in by_word.items():
             chosen = [slope for slope in slopes if slope.get(key) == word]
             if len(chosen) == len(slopes) > 1 and is_all:
-                lines.append(f"{sentence}: every curve.")
+                sentences.append(f"{sentence}: every curve.")
             elif chosen:
-                lines.append(f"{sentence}: {_curves(chosen, slopes)}.")
-    return lines
+                sentences.append(f"{sentence}: {_curves(chosen, slopes)}.")
+    return sentences
 
 
-def _explanations(slopes: Sequence[SlopeRow], rates: pd.DataFrame) -> list[str]:
+def _explanations(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> list[str]:
     """Only for curves that did what psi predicted, for the reason that it gives."""
-    fast = [slope for slope in slopes if slope["explanation"] == "mixability"]
-    slow = [slope for slope in slopes if slope["explanation"] == "falling_eta"]
-    lines = []
-    if fast:
-        least = rates.least_eta_star[rates.family.isin([s["family"] for s in fast])].min()
-        lines.append(
+    sentences = []
+    if fast := [slope for slope in slopes if slope["explanation"] == "mixability"]:
+        sentences.append(
             f"Stochastic mixability predicts the fast rate of {_curves(fast, slopes)}: eta* stays "
-            f"away from 0 for every member and n, the least being {show(least, 3)}."
+            f"away from 0 for every member and n, the least being {show(rows.least_eta_star.min(), 3)}."
         )
-    if slow:
-        falls = []
-        for family in dict.fromkeys(s["family"] for s in slow):
-            eta_n = rates[rates.family == family].sort_values("n").eta_n
-            falls.append(f"from {show(eta_n.iloc[0], 2)} to {show(eta_n.iloc[-1], 2)}")
-        lines.append(
+    if slow := [slope for slope in slopes if slope["explanation"] == "falling_eta"]:
+        eta_n = rows.sort_values("n").eta_n
+        sentences.append(
             f"psi predicts the slower rate of {_curves(slow, slopes)}: the eta that n examples "
-            f"afford falls with n, {named(falls, 8)}."
+            f"afford falls with n, from {show(eta_n.iloc[0], 2)} to {show(eta_n.iloc[-1], 2)}."
         )
-    return lines
+    return sentences
 
 
 def _remedies(slopes: Sequence[SlopeRow]) -> list[str]:
-    lines = []
+    sentences = []
     if noisy := [slope for slope in slopes if slope["settled_by"] == "replicates"]:
         factor = int(max(slope["more_replicates"] or 0 for slope in noisy))
-        lines.append(
+        sentences.append(
             f"More replicates should settle {_curves(noisy, slopes)}. Try {factor} times as many."
         )
     if early := [slope for slope in slopes if slope["settled_by"] == "larger_n"]:
-        lines.append(
+        sentences.append(
             f"Larger n may settle {_curves(early, slopes)}. More replicates would only pin down a slope "
             "near the border of two verdicts."
         )
-    return lines
+    return sentences
 
 
-def verdict(slopes: Sequence[SlopeRow], rates: pd.DataFrame) -> list[str]:
-    """Doubts about the problems, and then the slopes of the families that are not in doubt."""
-    in_doubt = rates.dropna(subset="doubt").drop_duplicates("family")
-    lines = [f"No verdict on {row.family}, whose {row.doubt}." for row in in_doubt.itertuples()]
-    sound = [slope for slope in slopes if slope["family"] not in set(in_doubt.family)]
-    curve = ["family", "estimator", "statistic"]
-    judged = {tuple(slope.get(key) for key in curve) for slope in sound}
-    if judgements := _judgements(sound, len(judged) == len(rates.drop_duplicates(curve))):
-        lines += [*judgements, *_explanations(sound, rates), *_remedies(sound)]
+def _family_line(family: str, slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> str | None:
+    if rows.doubt.notna().any():
+        return f"No verdict on {family}, whose {rows.doubt.dropna().iloc[0]}."
+    judged = {(slope["estimator"], slope["statistic"]) for slope in slopes}
+    sentences = _judgements(slopes, len(judged) == rows.groupby(["estimator", "statistic"]).ngroups)
+    sentences += [*_explanations(slopes, rows), *_remedies(slopes)]
+    if conditions := rows.condition.dropna().unique().tolist():
+        under = conditions[0] if len(conditions) == 1 else "conditions that vary"
+        sentences += searched_sentences(rows, slopes)
+        return f"{family}, the worst found under {under}. {' '.join(sentences)}"
+    return f"{family}. {' '.join(sentences)}" if sentences else None
+
+
+def verdict(
+    slopes: Sequence[SlopeRow], rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
+) -> list[str]:
+    """One line for each family, and then what limits all of them."""
+    rates = rates.assign(kind=rates.estimator.map({e["name"]: e["kind"] for e in estimators}))
+    lines, listed, has_slopes = [], [], False
+    for family, rows in rates.groupby("family", sort=False):
+        own = [slope for slope in slopes if slope["family"] == family]
+        if line := _family_line(str(family), own, rows):
+            lines.append(line)
+        if own and rows.doubt.isna().all():
+            has_slopes = True
+            listed += [str(family)] if rows.condition.isna().all() else []
+    if listed:
+        is_all = len(listed) == rates.family.nunique()
+        lines.append(LISTED_ONLY.format("each family" if is_all else named(listed)))
+    if rates.condition.notna().any():
+        lines.append(LOWER_BOUNDS)
+    if has_slopes:
         lines.append(
             f"The tolerance is {TOLERANCE}: a verdict needs the whole 95% interval within that of the "
             "slope in question, or all of it further away."

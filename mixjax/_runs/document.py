@@ -13,7 +13,7 @@ _SMALLEST_WEIGHT = 0.0005
 
 @dataclass
 class Series:
-    """A curve. ``style`` is a key of ``figures.STYLES``; a ``colour`` of None is grey."""
+    """A curve. ``style`` is ``"bars"`` or a key of ``figures.STYLES``; a ``colour`` of None is grey."""
 
     x: ArrayLike
     y: ArrayLike

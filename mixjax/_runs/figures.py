@@ -13,7 +13,8 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.layout_engine import ConstrainedLayoutEngine
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.patches import Patch
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
@@ -76,6 +77,10 @@ def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
     colour = "#777777" if series.colour is None else COLOURS[series.colour % len(COLOURS)]
     positive = "y" in panel.log and panel.linear_below is None
     x, y = _finite(series.x, "x" in panel.log), _finite(series.y, positive)
+    if series.style == "bars":
+        axes.bar(x, y, color=colour)
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        return Patch(color=colour)
     if series.low is not None and series.high is not None:
         low, high = (_finite(edge, positive) for edge in (series.low, series.high))
         if panel.rows is None:
@@ -102,7 +107,7 @@ def _finish_axis(axes: Axes, name: str) -> None:
         extra = np.sqrt(5 * low / high)
         set_range(low / extra, high * extra)
     if high < 100 * low:  # powers of ten alone would leave the axis nearly bare
-        axis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 30 * low else (1, 3)))
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())
 

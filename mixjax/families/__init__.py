@@ -12,6 +12,7 @@ from mixjax.families._cube import cube, hypercube, label_prior
 from mixjax.families._grids import bernoulli, diabetes, gaussian
 from mixjax.families._sampled import heteroskedastic, logistic_regression, tsybakov
 from mixjax.families._two_predictors import two_predictors
+from mixjax.families._worst_case import worst_case
 
 __all__ = [
     "bernoulli",
@@ -24,4 +25,5 @@ __all__ = [
     "logistic_regression",
     "tsybakov",
     "two_predictors",
+    "worst_case",
 ]

@@ -13,7 +13,7 @@ from benchmarks.harness import Child, Row, Verdict, in_child
 _runs = itertools.count()
 
 
-def _mixjax(folder: Path, cache: str, *arguments: str) -> Child:
+def run_mixjax(folder: Path, cache: str, *arguments: str) -> Child:
     places = (f"compilation_cache={folder / cache}", f"hydra.run.dir={folder / str(next(_runs))}")
     return in_child("-m", "mixjax", *arguments, *places)
 
@@ -21,7 +21,7 @@ def _mixjax(folder: Path, cache: str, *arguments: str) -> Child:
 def _small(folder: Path, rows: int, cache: str) -> Child:
     path, values = folder / "small.csv", np.random.default_rng(rows).exponential(size=(rows, 6))
     np.savetxt(path, values, delimiter=",", header="a,b,c,d,e,f", comments="")
-    return _mixjax(folder, cache, "analyze", str(path), "table.kind=loss", "table.columns=all")
+    return run_mixjax(folder, cache, "analyze", str(path), "table.kind=loss", "table.columns=all")
 
 
 def _write_large(path: Path) -> None:
@@ -33,7 +33,7 @@ def _write_large(path: Path) -> None:
     np.save(path, losses)
 
 
-def _between_starts(command: Callable[[int], Child]) -> tuple[list[Child], float]:
+def between_starts(command: Callable[[int], Child]) -> tuple[list[Child], float]:
     """Three runs, and the mean of the starts before, between and after them. Machines drift."""
 
     def starts() -> list[float]:
@@ -46,7 +46,7 @@ def _between_starts(command: Callable[[int], Child]) -> tuple[list[Child], float
     return children, statistics.mean(seconds)
 
 
-def _row(work: str, times: Iterable[float], start: float, floor: float, goal: float) -> Row:
+def in_starts(work: str, times: Iterable[float], start: float, floor: float, goal: float) -> Row:
     seconds = statistics.mean(times)
     return Row(work, seconds, f"a start, {start:.1f} s", seconds / start, "starts", floor, goal)
 
@@ -54,14 +54,14 @@ def _row(work: str, times: Iterable[float], start: float, floor: float, goal: fl
 def run(verdict: Verdict) -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, table = Path(name), Path(name, "large.npy")
-        cold, cold_start = _between_starts(lambda k: _small(folder, 400, f"small{k}"))
-        warm, warm_start = _between_starts(lambda k: _small(folder, 499 + k, "small0"))
-        headline, headline_start = _between_starts(
-            lambda k: _mixjax(folder, f"headline{k}", "rates", "experiment=example3")
+        cold, cold_start = between_starts(lambda k: _small(folder, 400, f"small{k}"))
+        warm, warm_start = between_starts(lambda k: _small(folder, 499 + k, "small0"))
+        headline, headline_start = between_starts(
+            lambda k: run_mixjax(folder, f"headline{k}", "rates", "experiment=example3")
         )
         _write_large(table)
-        large, large_start = _between_starts(
-            lambda k: _mixjax(
+        large, large_start = between_starts(
+            lambda k: run_mixjax(
                 folder, f"large{k}", "analyze", str(table), "table.kind=loss", "table.columns=all"
             )
         )
@@ -71,10 +71,10 @@ def run(verdict: Verdict) -> None:
     example3 = "`mixjax rates experiment=example3`, empty cache"
     wide = f"`mixjax analyze`, 50,000 x 2,000, empty cache, {gib:.1f} GiB"
     rows = [
-        _row(small, (c.first_output for c in warm), warm_start, 2, 1.3),
-        _row("the same, until it ends", (c.seconds for c in warm), warm_start, 3.6, 2),
-        _row("the same, with an empty cache", (c.seconds for c in cold), cold_start, 4.8, 2),
-        _row(example3, (c.seconds for c in headline), headline_start, 12, 5),
-        _row(wide, (c.seconds for c in large), large_start, 9.6, 4),
+        in_starts(small, (c.first_output for c in warm), warm_start, 2, 1.3),
+        in_starts("the same, until it ends", (c.seconds for c in warm), warm_start, 3.6, 2),
+        in_starts("the same, with an empty cache", (c.seconds for c in cold), cold_start, 4.8, 2),
+        in_starts(example3, (c.seconds for c in headline), headline_start, 12, 5),
+        in_starts(wide, (c.seconds for c in large), large_start, 9.6, 4),
     ]
     verdict.judge("Commands", rows)

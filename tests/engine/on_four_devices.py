@@ -10,7 +10,7 @@ from jax.sharding import Mesh, NamedSharding
 from jax.sharding import PartitionSpec as P
 
 import mixjax
-from mixjax._engine import call, precision, tuning
+from mixjax._engine import placement, precision, tuning
 from mixjax.families import cube
 from tests.truth import as_grid, random_problem
 
@@ -45,15 +45,21 @@ def sampled():
     return mixjax.measure_rates(lambda n: problem, mean, n=5, replicates=11).rates[0]["excess"]
 
 
+def searched():
+    case = mixjax.WorstCase([[0, 1], [1, 0]], eta=0.5)
+    return mixjax.measure_rates(lambda n: [case], ["erm"], n=4, replicates=11).rates[0]["excess"]
+
+
 def assert_same(found, expected):
     for a, b in zip(found, expected, strict=True):
         np.testing.assert_allclose(a, b, rtol=1e-12)
 
 
 alone, (excess, _), risk = results(losses), rates(), sampled()
+worst = searched()
 with jax.set_mesh(jax.make_mesh((2, 2), ("a", "b"))):
     assert_same(results(losses), alone)
-    assert_same((*rates(), sampled()), (excess, 4, risk))
+    assert_same((*rates(), sampled(), searched()), (excess, 4, risk, worst))
     if len(sys.argv) == 1:
         assert_same(results(as_grid(losses, 8)), alone)
 
@@ -74,7 +80,7 @@ if len(sys.argv) == 1:
     tall = random_problem(1, (300, 8), np.float32)[0]
     expected = mixjax.analyze(tall, kind="loss", loss_range=(-1, 4))
     tuning.SMALL_IF_ONCE = 1000  # room for a number per predictor, as there always is
-    with jax.set_mesh(mesh), mock.patch.object(call, "require_supported", as_on_a_tpu):
+    with jax.set_mesh(mesh), mock.patch.object(placement, "require_supported", as_on_a_tpu):
         found = mixjax.analyze(tall, kind="loss", loss_range=(-1, 4))
     assert (found.device["count"], found.best) == (4, expected.best)
     np.testing.assert_allclose(found.eta_star, expected.eta_star, rtol=2e-4)

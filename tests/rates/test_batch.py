@@ -34,7 +34,7 @@ def factorising(losses, sample, *, key, **options):
 def guarded(monkeypatch):
     """Whether an estimator would take its replicates in turn. Nothing is compiled."""
 
-    def answer_and_stop(*arguments, could_hang=batch._could_hang):
+    def answer_and_stop(*arguments, could_hang=batch.could_hang):
         raise StopAsyncIteration(could_hang(*arguments))
 
     def ask(family, estimator):
@@ -42,7 +42,7 @@ def guarded(monkeypatch):
             mixjax.measure_rates(family, [estimator], n=7, replicates=13)
         return caught.value.args[0]
 
-    monkeypatch.setattr(batch, "_could_hang", answer_and_stop)
+    monkeypatch.setattr(batch, "could_hang", answer_and_stop)
     return ask
 
 

@@ -133,7 +133,7 @@ def test_a_growing_class_is_not_blamed_on_eta():
         ("n/log_size", "fast"),
     ]
     assert result.rates[0]["least_eta_star"] == pytest.approx(math.log(3))
-    assert "Slower than the fast rate: erm on slow_as_its_class_grows (against n)" in words(result)
+    assert "Slower than the fast rate: erm against n." in words(result)
     assert result.slopes[0]["eta_trend"] != "falling"
 
 
@@ -201,4 +201,4 @@ def test_every_curve_is_said_only_of_every_curve():
         "erm",
         "gibbs",
     ]
-    assert "The fast rate, slope -1: erm and gibbs on hypercube." in words(result)
+    assert "hypercube. The fast rate, slope -1: erm and gibbs." in words(result)

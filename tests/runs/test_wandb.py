@@ -182,7 +182,7 @@ def test_a_run_is_closed_after_an_error_and_then_continued(mixjax_cli, tmp_path,
         raise RuntimeError("out of luck")
 
     with monkeypatch.context() as patch:
-        patch.setattr(rates, "measure_point", broken)
+        patch.setattr(rates.Measuring, "measure", broken)
         done = mixjax_cli("rates", *TINY, "hydra.run.dir=run", wandb="offline")
     assert (done.code, "out of luck" in done.err) == (1, True)
     assert records(read_runs(tmp_path / "run")[0], "exit")[0]["exit_code"] == 1

@@ -1,0 +1,38 @@
+"""Measuring an experiment's points in turn, each by the method that its members need."""
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from mixjax._rates.member import Known
+from mixjax._rates.plan import Point
+from mixjax._rates.point import measure_point
+from mixjax._rates.rows import PointRows
+from mixjax._rates.simulate import Simulation
+from mixjax._rates.specs import EstimatorSpec
+
+if TYPE_CHECKING:
+    from mixjax._rates.worst.point import Searches
+
+
+class Measuring:
+    """It keeps what one point can pass to the next. No result depends on that."""
+
+    def __init__(self, specs: Sequence[EstimatorSpec], simulation: Simulation) -> None:
+        self.specs, self.simulation = specs, simulation
+        self.known: Known = {}
+        self.searches: Searches = {}
+
+    @property
+    def used_float64(self) -> bool:
+        """At the last point. A search always does."""
+        return bool(self.searches) or any(p.dtype == "float64" for p in self.known.values())
+
+    def measure(
+        self, point: Point, advance: Callable[[float], object] = lambda members: None
+    ) -> PointRows:
+        """``advance`` hears how many more members are done."""
+        if not point.is_searched:
+            return measure_point(point, self.specs, self.simulation, self.known, advance)
+        from mixjax._rates.worst.point import measure_searched_point  # brings optax
+
+        return measure_searched_point(point, self.specs, self.simulation, self.searches, advance)

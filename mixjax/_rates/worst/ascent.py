@@ -1,0 +1,77 @@
+"""Climbing a noisy risk over the allowed distributions, from many starts at once.
+
+The climb is in the square roots of the weights. There a near tie and an outcome of mass 1/n both lie about
+``n**-0.5`` from where the risk vanishes, so that one step size serves for both.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax import Array
+
+from mixjax._engine.types import AnyArray
+from mixjax._problems.condition import Condition
+
+# Lengths are in units of n**-0.5.
+_STEP, _LONGEST_STEP, _MOMENTUM = 0.25, 0.5, 0.5
+_LEAST_ROOT = 0.03
+"""An outcome that is switched off entirely would have no gradient to bring it back."""
+_TOLERANCE, _MOST_TILTS = 0.003, 12
+LARGEST_BREACH = 0.05
+"""A start that stays further outside the condition than this counts for nothing."""
+_UNSEEN = 0.002
+"""An expected count. Outcomes below it were only kept alive for the search."""
+
+_OPTIMISER = optax.chain(
+    optax.scale(_STEP), optax.clip_by_global_norm(_LONGEST_STEP), optax.trace(_MOMENTUM)
+)
+
+
+class Climbers(NamedTuple):
+    """One row for each start."""
+
+    weights: Array
+    breach: Array
+    """By how much the weights miss the condition, in units of ``n**-0.5``."""
+    momentum: optax.OptState
+
+
+def start(weights: Array) -> Climbers:
+    return Climbers(weights, jnp.zeros(len(weights)), jax.vmap(_OPTIMISER.init)(weights))
+
+
+def step(
+    condition: Condition, climbers: Climbers, gradients: Array, n: AnyArray, pace: Array
+) -> Climbers:
+    """Up ``gradients``, which are of ln(risk) in the weights. ``pace`` falls from 1 to 0."""
+    unit = jnp.asarray(n) ** -0.5
+
+    def one(weights: Array, gradient: Array, momentum: optax.OptState) -> Climbers:
+        roots = jnp.sqrt(weights)
+        along_sphere = 2 * roots * (gradient - weights @ gradient)
+        along_sphere = jnp.where(jnp.isfinite(along_sphere).all(), along_sphere, 0)
+        move, momentum = _OPTIMISER.update(unit * along_sphere, momentum)
+        moved = jnp.maximum(roots + pace * unit * move, _LEAST_ROOT * unit) ** 2
+        own = condition.cells.losses_of_best(weights)
+        moved, breach = condition.project(moved / moved.sum(), own, _TOLERANCE * unit, _MOST_TILTS)
+        return Climbers(moved, breach / unit, momentum)
+
+    return jax.vmap(one)(climbers.weights, gradients, climbers.momentum)
+
+
+def ladder(n: int) -> list[int]:
+    """The sample sizes through which a search reaches n. Away from a near tie it has no gradient."""
+    return [*(2**k for k in range(1, (n - 1).bit_length())), n]
+
+
+def onto_outcome(weights: np.ndarray, outcomes: AnyArray | int, kept: float) -> np.ndarray:
+    """Every mass times ``kept``, and the rest on one outcome. This keeps rare outcomes rare."""
+    return kept * weights + (1 - kept) * np.eye(weights.shape[1])[outcomes]
+
+
+def without_unseen(weights: np.ndarray, n: int) -> np.ndarray:
+    seen = np.where(weights >= min(_UNSEEN / n, weights.max()), weights, 0)
+    return seen / seen.sum()
