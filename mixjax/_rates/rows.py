@@ -12,6 +12,8 @@ Statistic: TypeAlias = Literal["mean"] | float
 """Over replicates: their mean, or the quantile at this level."""
 
 FLOOR = "minimax_floor"
+FLOOR_ATOMS = 64
+"""How many distributions its prior has."""
 
 
 def curve_name(estimator: str, statistic: Statistic) -> str:

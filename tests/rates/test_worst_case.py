@@ -223,6 +223,17 @@ def test_a_learner_is_searched_on_ordered_samples():
     assert abs(row["excess"] - found) < 4 * row["stderr"]
 
 
+@pytest.mark.slow
+def test_a_class_too_small_for_a_rate_gets_no_slope_and_no_multiple():
+    """The only allowed coins have a bias of 3/4 or more, and a vote on those errs exponentially seldom."""
+    case = WorstCase([[0, 1], [1, 0]], eta=LN3)
+    result = measure_rates(lambda n: [case], ["erm", "minimax_floor"], n=[1, 1024])
+    assert result.slopes == []
+    assert [(row["excess"], row["times_floor"]) for row in result.rates[1::2]] == [(0, None)] * 2
+    for row in result.rates[::2]:
+        assert abs(row["excess"] - 1 / 8) < 4 * row["stderr"] + 1e-3
+
+
 def sample_mean(losses, sample, *, key, learning_rate, prior):
     return Estimate(sample.counts / sample.counts.sum(), combine="average")
 

@@ -47,7 +47,9 @@ def test_the_verdict_gives_levels_and_multiples():
     assert "100 times ln|F|/n. That multiple grows with n, from 10 at n=100, as Example 3" in line
     assert "1.50 ± 0.00 times the floor for erm" in line
     assert limits == LOWER_BOUNDS
-    assert not any(words in line for words in ("at most", "fell short", "averages", "listed"))
+    assert not any(
+        words in line for words in ("at most", "fell short", "averages", "listed", "too low")
+    )
 
 
 @pytest.mark.parametrize(
@@ -55,6 +57,7 @@ def test_the_verdict_gives_levels_and_multiples():
     [
         (1 / SIZES, {}, "does not grow"),
         (1 / SIZES**0.5, {"eta": 0.01}, "though mixability bounds it"),
+        (1 / SIZES, {"log_size": 5 + 0 * SIZES}, "may be far too low"),
         (1 / SIZES**2, {}, "falls with n"),
         (1 / SIZES**0.95, {"noise": 0.2}, "whether it grows is inconclusive"),
         (1 / SIZES**0.5, {"log_size": SIZES**0.5}, "does not grow"),

@@ -17,16 +17,17 @@ from mixjax._engine.precision import precision
 from mixjax._engine.types import AnyArray
 from mixjax._problems.condition import Cells, Condition
 from mixjax._problems.worst_case import WorstCase
+from mixjax._rates.rows import FLOOR_ATOMS
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.worst import ascent
 from mixjax._rates.worst.sampling import draw_counts
 
-_ATOMS, _REPLICATES = 64, 16
+_REPLICATES = 16
 _TRIAL_STEPS, _STEPS, _LAST_STEPS = 16, 60, 300
 """For each way of starting at one n, then for the best way, and at an n that is reported."""
 _SOFTNESS = 0.05
 """A rule that always took the very best action would jump at ties, and the search would follow it."""
-_MASS_STEP, _LEAST_MASS = 0.3, 0.02 / _ATOMS
+_MASS_STEP, _LEAST_MASS = 0.3, 0.02 / FLOOR_ATOMS
 _LEAST_RISK = 0.3
 """As a share of the prior's. An easier atom would take steps that are all noise."""
 _SAMPLES_AT_ONCE = 4096
@@ -52,7 +53,7 @@ def _risks_and_gradients(cells: Cells, prior: Prior, counts: Array) -> tuple[Arr
     importance /= importance.sum(axis=0, keepdims=True)
 
     excess_risks, by_weights = jax.vjp(cells.excess_risks, prior.atoms)
-    flat = excess_risks.reshape(_ATOMS, -1).astype(jnp.float32)
+    flat = excess_risks.reshape(FLOOR_ATOMS, -1).astype(jnp.float32)
     expected = (posterior @ flat).reshape(-1, *excess_risks.shape[1:])
     least = expected.min(axis=-1, keepdims=True)
     rule = jnp.exp((least - expected) / (_SOFTNESS * least.mean(axis=0, keepdims=True) + 1e-30))
@@ -80,8 +81,8 @@ def _climb(
     def step(index: Array, state: State) -> State:
         climbers, masses, total = state
         key = jax.random.fold_in(jax.random.key(seed), index)
-        counts = draw_counts(key, n, climbers.weights, (_ATOMS, _REPLICATES))
-        counts = counts.reshape(_ATOMS * _REPLICATES, -1).astype(float)
+        counts = draw_counts(key, n, climbers.weights, (FLOOR_ATOMS, _REPLICATES))
+        counts = counts.reshape(FLOOR_ATOMS * _REPLICATES, -1).astype(float)
         risks, gradients = _risks_and_gradients(cells, Prior(climbers.weights, masses), counts)
         risk = masses @ risks + 1e-300
         share = jnp.where(index > 0, pace * (1 - index / steps), 0)
@@ -131,7 +132,8 @@ class FloorSearch:
             rng = np.random.default_rng([self.simulation.seed, n])
             return [
                 Prior(
-                    rng.dirichlet(np.ones(self.case._shape[0]), _ATOMS), np.full(_ATOMS, 1 / _ATOMS)
+                    rng.dirichlet(np.ones(self.case._shape[0]), FLOOR_ATOMS),
+                    np.full(FLOOR_ATOMS, 1 / FLOOR_ATOMS),
                 )
             ]
         atoms, masses = map(np.asarray, self._climbed(earlier[-1]))

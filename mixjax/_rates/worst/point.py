@@ -28,6 +28,7 @@ Searches: TypeAlias = dict[Hashable, Search | FloorSearch]
 """A class that recurs at the next n is searched on from there. That only saves time."""
 
 _FLOOR_STREAM = 2**32
+_FEWEST_ERRORS = 10
 _CLEAR_OF_ZERO = 3
 """Standard errors, for a floor that others are divided by."""
 
@@ -92,7 +93,9 @@ class _SearchedPoint:
         case, n, simulation = self.cases[member], self.point.n, self.simulation
         rng = np.random.default_rng([simulation.seed, n, _FLOOR_STREAM, member, stage])
         risk = bayes_risk(case._cells, prior, n, simulation.replicates, rng)
-        excess, stderr = estimate(risk.expected, "mean")
+        # Where the rule hardly ever errs, the posterior's tiny values would look precise, and be noise.
+        has_erred = np.count_nonzero(risk.actual) >= _FEWEST_ERRORS
+        excess, stderr = estimate(risk.expected if has_erred else risk.actual, "mean")
         heaviest = case._at(np.asarray(prior.atoms[0]))._population(n, simulation.seed, None)
         row: Measured = {
             "family": self.point.family,

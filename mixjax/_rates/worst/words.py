@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from mixjax._rates.rows import FLOOR, SlopeRow
+from mixjax._rates.rows import FLOOR, FLOOR_ATOMS, SlopeRow
 from mixjax._rates.statistics import Z95
 from mixjax._runs.document import named, show
 
@@ -80,6 +80,11 @@ def searched_sentences(rows: pd.DataFrame, slopes: Sequence[SlopeRow]) -> list[s
         _growth(floors, slopes),
         *_multiples(others, floor),
     ]
+    if floor.log_size > math.log(FLOOR_ATOMS + 0.5):
+        sentences.append(
+            f"The floor rests on {FLOOR_ATOMS} distributions, and may be far too low for a class with "
+            "more predictors than that."
+        )
     sentences += [
         f"{row.estimator} averages its predictions, so the floor does not bind it: its worst found is "
         f"{show(row.excess, 3)}."
