@@ -218,8 +218,8 @@ class Search:
             return self.passed[n]
         rng = np.random.default_rng([self.simulation.seed, n])
         if earlier := ascent.ladder(n)[:-1]:
-            best, kappa = self._survivors(self._climbed(earlier[-1])), self.case._condition.kappa
-            weights = starts.at_a_larger_n(best, earlier[-1], n, float(kappa), rng)
+            best = self._survivors(self._climbed(earlier[-1]))
+            weights = starts.at_a_larger_n(best, earlier[-1], n, self.case._condition, rng)
         else:
             weights = starts.newcomers(self.effort.starts, self.case._shape[0], n, rng)
         found = self._run(weights, n, 0, self.effort.steps, 1)

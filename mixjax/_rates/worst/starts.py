@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from mixjax._problems.condition import Cells
+from mixjax._problems.condition import Cells, Condition
 from mixjax._rates.worst.ascent import onto_outcome
 
 GROUPS = 6
@@ -37,22 +37,21 @@ def newcomers(count: int, outcomes: int, n: int, rng: np.random.Generator) -> np
 
 
 def at_a_larger_n(
-    best: np.ndarray, earlier: int, n: int, kappa: float, rng: np.random.Generator
+    best: np.ndarray, earlier: int, n: int, condition: Condition, rng: np.random.Generator
 ) -> np.ndarray:
-    """A mass may have to stay, or to fall: as 1/n, as the margin has it, or as the power of n it is."""
+    """A mass may have to stay, or to fall: as the power of n that it is, or as the condition has it."""
+    powered = best ** math.log(n, earlier)
+    starts = [
+        best,
+        powered / powered.sum(axis=1, keepdims=True),
+        newcomers(len(best), best.shape[1], n, rng),
+    ]
+    if not (condition.eta or condition.c0):
+        return np.vstack([*starts, _stirred(np.tile(best, (GROUPS - len(starts), 1)), n, rng)])
     commonest, fewer = best.argmax(axis=1), earlier / n
     as_rare = onto_outcome(best, commonest, fewer)
-    powered = best ** math.log(n, earlier)
-    return np.vstack(
-        [
-            best,
-            as_rare,
-            onto_outcome(best, commonest, fewer ** (1 / max(3, 2 * kappa - 1))),
-            powered / powered.sum(axis=1, keepdims=True),
-            _stirred(as_rare, n, rng),
-            newcomers(len(best), best.shape[1], n, rng),
-        ]
-    )
+    rarer = onto_outcome(best, commonest, fewer ** (1 / max(3, 2 * float(condition.kappa) - 1)))
+    return np.vstack([*starts, as_rare, rarer, _stirred(as_rare, n, rng)])
 
 
 def at_the_same_n(best: np.ndarray, n: int, rng: np.random.Generator) -> np.ndarray:
