@@ -8,10 +8,10 @@ unset PYTHONDONTWRITEBYTECODE
 case ${1:-} in
   newest)
     version=3.13 resolution=highest project=. tools=() marks="not slow"
-    tests=(tests/kernels/test_{critical,curves,gap,product}.py mixjax/_{kernels,engine} mixjax/_api/rates.py) ;;
+    tests=(tests/kernels/test_{critical,curves,gap,product}.py mixjax/_{kernels,engine} mixjax/_rates/api.py) ;;
   lowest)
     version=3.11 resolution=lowest-direct project=".[bayes]" tools=(arviz numpyro statsmodels) marks=""
-    tests=(tests/tables tests/report tests/{api,app,problems,store,tempering,tracking}) ;;
+    tests=(tests/{tables,app,problems,runs,tempering}) ;;
   *) echo "Give newest or lowest." >&2; exit 2 ;;
 esac
 shift
