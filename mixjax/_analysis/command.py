@@ -56,7 +56,9 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
     label = members[0].label or families[0].name
     problem = members[checks.count("member", config.member, 0, len(members) - 1)]
     if not isinstance(problem, Problem):
-        raise InputError(f"analyze needs a loss matrix, which {label} has not. Use mixjax rates.")
+        raise InputError(
+            f"analyze needs a loss matrix with one distribution, which {label} has not. Use mixjax rates."
+        )
     source = f"{label}, member {config.member} at n={n}"
     return subject_of(problem, config.loss_range, config.timing, runtime.dtype, source)
 

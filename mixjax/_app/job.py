@@ -56,7 +56,7 @@ def run_job(
         if not sweep:
             print_verdict(document)
         page = publish(result, document, folder)
-        tracker.log_result(result, folder)
+        tracker.log_result(result, folder, [figure.name for figure in document.figures])
         if not sweep:
             print_places(page)
         if any(section.passed is False for section in document.sections):

@@ -10,7 +10,7 @@ from mixjax._app.errors import writing_to
 from mixjax._app.gather import Absent, gather
 from mixjax._errors import InputError
 from mixjax._runs.document import Document, Section, counted
-from mixjax._runs.files import CLAIM, RESULT, write_csv
+from mixjax._runs.files import CLAIM, RESULT, as_csv_files
 from mixjax._runs.folders import fresh_name
 from mixjax._runs.page import write_page
 from mixjax._runs.publish import publish
@@ -59,10 +59,8 @@ def _combined_report(runs: Sequence[Result], absent: list[Absent]) -> tuple[Docu
 
 def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:
     document, tables = _combined_report(runs, absent)
-    for name, rows in tables.items():
-        write_csv(out / f"{name}.csv", rows)
     print_verdict(document)
-    return write_page(out, document, {})
+    return write_page(out, document, {}, as_csv_files(tables))
 
 
 def report(folders: Sequence[Path], out: Path | None) -> list[Absent]:

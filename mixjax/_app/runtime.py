@@ -16,13 +16,24 @@ from mixjax._runs.config import CommonConfig
 from mixjax._runs.runtime import Runtime
 
 
+def _private_cache() -> str | None:
+    """Whoever can write to a cache can run code as its reader. None if it cannot be made private."""
+    folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mixjax")
+    try:
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        folder.chmod(0o700)
+    except OSError:
+        return None
+    return str(folder)
+
+
 def _use_cache(setting: str | None) -> None:
+    if setting == "auto":
+        setting = os.environ.get("JAX_COMPILATION_CACHE_DIR") or _private_cache()
     if setting is None:
         jax.config.update("jax_enable_compilation_cache", False)
         return
-    home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    default = os.environ.get("JAX_COMPILATION_CACHE_DIR") or home / "mixjax"
-    jax.config.update("jax_compilation_cache_dir", str(default if setting == "auto" else setting))
+    jax.config.update("jax_compilation_cache_dir", setting)
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     # XLA would keep its autotuning there too, and end the job if it could not write it.
     jax.config.update("jax_persistent_cache_enable_xla_caches", "none")

@@ -1,7 +1,7 @@
 """The report on the paper's statements."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -19,7 +19,7 @@ class _Look(NamedTuple):
 
     log_axes: str = ""
     style: str = "line"
-    share_y: bool = False
+    share_y: bool | Literal["row"] = False
 
 
 _LOOKS = {
@@ -31,7 +31,7 @@ _LOOKS = {
     "Theorem 8, estimating kappa": _Look("xy", "joined"),
     "Corollary 9": _Look("xy", "cloud"),
     "Equation 9": _Look("xy", "points"),
-    "Example 3": _Look("xy", "joined"),
+    "Example 3": _Look("xy", "joined", share_y="row"),
     "Lemma 10": _Look("xy"),
     "The bridge": _Look("xy", "points", share_y=True),
     "Lemma 6": _Look(style="dashed"),

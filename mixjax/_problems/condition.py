@@ -75,8 +75,9 @@ class Condition:
     @classmethod
     def of(cls, losses: np.ndarray | Product, eta: float, kappa: float, c0: float) -> "Condition":
         # Only above kappa=1 can several cells together break what each one meets.
-        listed = isinstance(losses, Product) and kappa > 1
-        cells = Cells.of(np.asarray(losses.listed()) if listed else losses)  # type: ignore[union-attr]
+        if isinstance(losses, Product) and kappa > 1:
+            losses = np.asarray(losses.listed())
+        cells = Cells.of(losses)
         in_units = (eta * cells.scale, kappa, c0 * cells.scale ** (2 * kappa - 1))
         return cls(cells, *(np.asarray(value, float) for value in in_units))
 

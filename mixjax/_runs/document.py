@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 from numpy.typing import ArrayLike
 
@@ -61,7 +62,7 @@ class Figure:
     name: str
     caption: str
     panels: list[Panel]
-    share_y: bool = False
+    share_y: bool | Literal["row"] = False
     share_legend: bool = False
     """One legend below the panels, for curves that mean the same in each."""
 
@@ -86,6 +87,10 @@ class Document:
     sections: list[Section]
     unused_settings: list[str] = field(default_factory=list)
     """Config keys, or groups of them, that this run carries but never read."""
+
+    @property
+    def figures(self) -> list[Figure]:
+        return [figure for section in self.sections for figure in section.figures]
 
 
 @dataclass

@@ -58,7 +58,10 @@ def _line(entries: Iterable[object]) -> str:
     return text.getvalue().removesuffix(splitting) + "\n"
 
 
-def write_csv(path: Path, rows: Sequence[Mapping[str, object]]) -> None:
-    """Write ``rows`` under a header, unless there are none."""
-    if rows:
-        write_atomically(path, _line(rows[0]) + "".join(_line(row.values()) for row in rows))
+def as_csv_files(tables: Mapping[str, Sequence[Mapping[str, object]]]) -> dict[str, str]:
+    """By file name, each table under its header. An empty one gets no file."""
+    return {
+        f"{name}.csv": _line(rows[0]) + "".join(_line(row.values()) for row in rows)
+        for name, rows in tables.items()
+        if rows
+    }

@@ -11,6 +11,7 @@ from mixjax._errors import InputError
 from mixjax._runs.codec import read
 from mixjax._runs.files import CLAIM, MANIFEST, POINTS, RESULT, write_json
 from mixjax._runs.locks import locked
+from mixjax._runs.own_files import RECORD
 from mixjax._runs.settings import flattened, plain_dict
 
 
@@ -56,5 +57,6 @@ def claim(path: Path, identity: Mapping[str, object]) -> Iterator[None]:
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path.parent):
         _require_same(path, identity)  # another process may have come and gone since
+        (path.parent / RECORD).touch()  # so that no file here is taken for an older release's
         write_json(path, identity)
         yield

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from mixjax._runs import codec
 from mixjax._runs.document import Document
-from mixjax._runs.files import RESULT, write_csv
+from mixjax._runs.files import RESULT, as_csv_files
+from mixjax._runs.own_files import write_own
 from mixjax._runs.page import write_page
 from mixjax._runs.result import Result
 from mixjax._runs.settings import flattened
@@ -14,8 +15,7 @@ _TABLE_DEFAULTS = {"table.repeats": "error", "table.transpose": False, "table.mi
 
 def write_result(folder: Path, result: Result) -> None:
     """Write the CSV tables and then ``result.json``, whose presence means that the run finished."""
-    for name, rows in result._tables().items():
-        write_csv(folder / f"{name}.csv", rows)
+    write_own(folder, as_csv_files(result._tables()))
     codec.write(folder / RESULT, result)
 
 

@@ -93,13 +93,15 @@ class Tracker:
         if self._run or time.monotonic() - self._started > _PATIENCE_SECONDS:
             self.attempt(lambda run: run.log({"progress": share}))
 
-    def log_result(self, result: "Result", folder: Path) -> None:
+    def log_result(self, result: "Result", folder: Path, figures: list[str]) -> None:
+        """Only the named figures are logged, since the folder may hold a user's pictures too."""
+
         def log(run: "wandb.Run") -> None:
             import wandb
 
             run.log({"progress": 1.0})
             result._log(run)
-            images = sorted(folder.glob("*.png"))
+            images = [folder / f"{name}.png" for name in figures]
             run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in images})
             (folder / _UNFINISHED).unlink(missing_ok=True)
 

@@ -10,7 +10,7 @@ import pytest
 import mixjax
 from mixjax._app.report import report
 from mixjax._rates.pooling import pool
-from mixjax._runs.files import write_csv
+from mixjax._runs.files import as_csv_files
 from mixjax._runs.result import FORMAT
 from mixjax._runs.settings import plain
 from tests.truth import ROOT
@@ -116,7 +116,8 @@ def test_a_repeated_seed_is_not_more_evidence():
 
 def test_no_name_can_leave_its_cell(tmp_path):
     names = ["a\r=1+1", "b\n@x", "\n=2", "c;=3", "d\t=4", 'e",=5']
-    write_csv(tmp_path / "t.csv", [{"name": name, "risk": -1.5} for name in names])
+    files = as_csv_files({"t": [{"name": name, "risk": -1.5} for name in names]})
+    (tmp_path / "t.csv").write_bytes(files["t.csv"].encode())
     for delimiter in ",;\t":
         with (tmp_path / "t.csv").open(newline="") as file:
             rows = list(csv.reader(file, delimiter=delimiter))[1:]
