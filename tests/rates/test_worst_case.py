@@ -298,6 +298,16 @@ def test_every_distribution_meets_its_condition_at_any_scale_and_precision(seed)
         assert_allowed(case, row["distribution"])
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("condition", [{"eta": 200}, {"margin": (2, 2.5)}, {"margin": (8, 100)}])
+def test_a_condition_that_leaves_little_room_is_still_met(condition):
+    case = WorstCase(SMALL, **condition)
+    result = measure_rates(lambda n: [case], ["erm", "minimax_floor"], n=8)
+    for row in result.rates + result.atoms:
+        assert_allowed(case, row["distribution"])
+    assert all(0 <= row["excess"] < 1 for row in result.rates)
+
+
 @pytest.mark.parametrize("n", [3, 60, 10**6])
 def test_the_searchs_own_samples_have_the_multinomials_moments(n):
     weights = np.array([0.6, 0.3, 0.1 - 2 / 10**6, 2 / 10**6])

@@ -19,6 +19,8 @@ from mixjax._problems.condition import Condition
 _STEP, _LONGEST_STEP, _MOMENTUM = 0.25, 0.5, 0.5
 _LEAST_ROOT = 0.03
 """An outcome that is switched off entirely would have no gradient to bring it back."""
+_LEAST_WEIGHT = 1e-100
+"""Tilting towards a condition that cannot be met would leave weights with no logarithm."""
 _TOLERANCE, _MOST_TILTS = 0.003, 12
 LARGEST_BREACH = 0.05
 """A start that stays further outside the condition than this counts for nothing."""
@@ -57,6 +59,7 @@ def step(
         moved = jnp.maximum(roots + pace * unit * move, _LEAST_ROOT * unit) ** 2
         own = condition.cells.losses_of_best(weights)
         moved, breach = condition.project(moved / moved.sum(), own, _TOLERANCE * unit, _MOST_TILTS)
+        moved = jnp.maximum(moved, _LEAST_WEIGHT)
         return Climbers(moved, breach / unit, momentum)
 
     return jax.vmap(one)(climbers.weights, gradients, climbers.momentum)
