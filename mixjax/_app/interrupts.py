@@ -47,6 +47,22 @@ def _end_process_on_ctrl_c(
 
 
 @contextlib.contextmanager
+def _without_swallowed_tracebacks() -> Iterator[None]:
+    """Python prints a ``KeyboardInterrupt`` that lands in a finaliser or a callback, and carries on."""
+    previous = sys.unraisablehook
+
+    def report(unraisable: "sys.UnraisableHookArgs") -> None:
+        if unraisable.exc_type is not KeyboardInterrupt:
+            previous(unraisable)
+
+    sys.unraisablehook = report
+    try:
+        yield
+    finally:
+        sys.unraisablehook = previous
+
+
+@contextlib.contextmanager
 def ending_on_ctrl_c() -> Iterator[Interruption]:
     interruption, unwound = Interruption(), threading.Event()
     reader, writer = socket.socketpair()
@@ -58,7 +74,8 @@ def ending_on_ctrl_c() -> Iterator[Interruption]:
     previous = signal.set_wakeup_fd(writer.fileno())
     try:
         try:
-            yield interruption
+            with _without_swallowed_tracebacks():
+                yield interruption
         finally:
             signal.set_wakeup_fd(previous)
             writer.shutdown(socket.SHUT_WR)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from mixjax._app.interrupts import ending_on_ctrl_c
 from tests.truth import ROOT, slow
 
 PATIENCE = 60
@@ -62,7 +63,23 @@ def test_ctrl_c_during_a_large_analysis(start, tmp_path, delay):
     time.sleep(delay)
     process.send_signal(signal.SIGINT)
     _, err = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, err.count("To resume"), "Traceback" in err) == (130, 1, False)
+    assert (process.returncode, err.count("To resume"), "Traceback" in err) == (130, 1, False), err
+
+
+def test_ctrl_c_inside_a_finaliser_prints_no_traceback(monkeypatch):
+    class Finalised:
+        def __init__(self, error):
+            self.error = error
+
+        def __del__(self):
+            raise self.error
+
+    reported = []
+    monkeypatch.setattr(sys, "unraisablehook", lambda found: reported.append(found.exc_type))
+    with ending_on_ctrl_c():
+        Finalised(KeyboardInterrupt)
+        Finalised(ValueError)
+    assert reported == [ValueError]
 
 
 @pytest.mark.parametrize(
@@ -83,7 +100,7 @@ def test_ctrl_c_ends_code_that_never_hears_it_or_hides_it(start, tmp_path, body)
     time.sleep(0.3)
     process.send_signal(signal.SIGINT)
     _, err = process.communicate(timeout=PATIENCE)
-    assert (process.returncode, err.count("To resume"), "Traceback" in err) == (130, 1, False)
+    assert (process.returncode, err.count("To resume"), "Traceback" in err) == (130, 1, False), err
 
 
 @pytest.mark.parametrize("how", [slow(signal.SIGINT), slow(signal.SIGTERM), slow(signal.SIGKILL)])
