@@ -141,7 +141,9 @@ class WorstCase(AnyProblem):
 
     def _is_met_by(self, weights: np.ndarray, dtype: np.dtype | None) -> bool:
         """By the kernels' own test, in the table's precision and in that of the experiment."""
-        for table in (self._table, *([in_precision(self._table, dtype)] if dtype else [])):
+        tables = (in_precision(self._table, wanted) for wanted in (None, dtype))
+        by_precision = {jax.tree.leaves(table)[0].dtype: table for table in tables}
+        for table in by_precision.values():
             if self.eta and not critical_eta(table, weights=weights).eta >= self.eta:
                 return False
             if self.margin:

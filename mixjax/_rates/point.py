@@ -1,12 +1,13 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
 
+from mixjax._problems.base import Population
 from mixjax._rates.member import Known, Member, Setting
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
@@ -129,6 +130,12 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
         ]
 
 
+def widest_range(populations: Iterable[Population]) -> tuple[float, float]:
+    """The range of losses that an estimator is told, where a member states none."""
+    lows, highs = zip(*(population.loss_range for population in populations), strict=True)
+    return min(lows), max(highs)
+
+
 def measure_point(
     point: Point,
     specs: Sequence[EstimatorSpec],
@@ -141,8 +148,7 @@ def measure_point(
     ``known`` holds the last point's populations, and is left with this one's.
     """
     members = [Member(point, index, simulation, known) for index in range(len(point.problems))]
-    lows, highs = zip(*(member.population.loss_range for member in members), strict=True)
-    family_range, survey = (min(lows), max(highs)), _Survey()
+    family_range, survey = widest_range(member.population for member in members), _Survey()
     for outcome in _simulate([(member, specs) for member in members], family_range, 0, advance):
         survey.add(outcome, simulation.statistics)
 

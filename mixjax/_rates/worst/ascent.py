@@ -65,6 +65,16 @@ def step(
     return jax.vmap(one)(climbers.weights, gradients, climbers.momentum)
 
 
+def pace_at(index: Array, steps: Array, first: Array) -> Array:
+    """It falls from ``first`` towards 0. Step 0 only brings a start inside the condition."""
+    return jnp.where(index > 0, first * (1 - index / steps), 0)
+
+
+def seed_of(seed: int, n: int, stage: int) -> np.uint32:
+    """Each stage at each n has its own draws."""
+    return np.random.SeedSequence([seed, n, stage]).generate_state(1)[0]
+
+
 def ladder(n: int) -> list[int]:
     """The sample sizes through which a search reaches n. Away from a near tie it has no gradient."""
     return [*(2**k for k in range(1, (n - 1).bit_length())), n]

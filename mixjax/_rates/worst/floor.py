@@ -85,7 +85,7 @@ def _climb(
         counts = counts.reshape(FLOOR_ATOMS * _REPLICATES, -1).astype(float)
         risks, gradients = _risks_and_gradients(cells, Prior(climbers.weights, masses), counts)
         risk = masses @ risks + 1e-300
-        share = jnp.where(index > 0, pace * (1 - index / steps), 0)
+        share = ascent.pace_at(index, steps, pace)
         gradients /= jnp.maximum(risks, _LEAST_RISK * risk)[:, None]
         climbers = ascent.step(condition, climbers, gradients, n, share)
         masses *= jnp.exp(share * _MASS_STEP * jnp.minimum(risks / risk - 1, 1))
@@ -120,7 +120,7 @@ class FloorSearch:
     def _run(
         self, prior: Prior, n: int, stage: int, steps: int, pace: float
     ) -> tuple[Prior, np.ndarray]:
-        seed = np.random.SeedSequence([self.simulation.seed, n, stage]).generate_state(1)[0]
+        seed = ascent.seed_of(self.simulation.seed, n, stage)
         settings = np.float64(n), seed, np.int64(steps), np.float64(pace)
         with precision(True):
             return jax.device_get(_climb(self.cells, self.case._condition, prior, *settings))
@@ -139,9 +139,8 @@ class FloorSearch:
         atoms, masses = map(np.asarray, self._climbed(earlier[-1]))
         fewer, kappa = earlier[-1] / n, float(self.case._condition.kappa)
         starts = [_drawn_together(atoms, masses, fewer)]
-        if (
-            self.case.eta or self.case.margin
-        ):  # a gap may then shrink only as its outcomes get rarer
+        if self.case.eta or self.case.margin:
+            # A gap may then shrink only as its outcomes get rarer.
             kept = fewer ** (1 / (2 * kappa - 1))
             closer = _drawn_together(atoms, masses, fewer / kept)
             commonest = np.argsort(-masses @ np.sqrt(atoms))[:2]
@@ -187,12 +186,10 @@ def bayes_risk(
     parts = []
     for done in range(0, replicates, _SAMPLES_AT_ONCE):
         drawn = rng.choice(len(atoms), min(_SAMPLES_AT_ONCE, replicates - done), p=masses)
-        counts = np.empty((len(drawn), atoms.shape[1]))
+        counts = np.zeros((len(drawn), atoms.shape[1]))
         for atom in np.unique(drawn):
-            seen = (
-                atoms[atom] > 0
-            )  # the sampler would give what rounding leaves to the last outcome
-            counts[np.ix_(drawn == atom, ~seen)] = 0
+            # The sampler would give what rounding leaves to the last outcome, even one of weight 0.
+            seen = atoms[atom] > 0
             counts[np.ix_(drawn == atom, seen)] = rng.multinomial(
                 n, atoms[atom, seen], np.sum(drawn == atom)
             )

@@ -8,7 +8,7 @@ import numpy as np
 
 from mixjax._problems.worst_case import WorstCase
 from mixjax._rates.plan import Point
-from mixjax._rates.point import measure_point
+from mixjax._rates.point import measure_point, widest_range
 from mixjax._rates.rows import (
     NO_PREDICTION,
     AtomRow,
@@ -38,11 +38,9 @@ class _SearchedPoint:
         self.point, self.simulation, self.earlier = point, simulation, earlier
         self.searches: Searches = {}
         self.cases = {k: p for k, p in enumerate(point.problems) if isinstance(p, WorstCase)}
-        populations = [
+        self.family_range = widest_range(
             p._population(point.n, simulation.seed, simulation.dtype) for p in point.problems
-        ]
-        lows, highs = zip(*(population.loss_range for population in populations), strict=True)
-        self.family_range = min(lows), max(highs)
+        )
 
     def _search(self, case: WorstCase, spec: EstimatorSpec) -> Search | FloorSearch:
         loss_range = case.loss_range or self.family_range

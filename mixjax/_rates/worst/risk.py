@@ -132,8 +132,7 @@ def climbing(function: Function, replicates: int, rounds: int | None) -> HostPro
             risks, gradients, fault, averages = measure(task, climbers.weights, key)
             # An average's excess can be near 0 or below it. Only the size of the step depends on this.
             gradients /= jnp.abs(risks[:, None]) + 1e-300
-            # The first step only brings the start inside the condition.
-            share = jnp.where(index > 0, pace * (1 - index / steps), 0)
+            share = ascent.pace_at(index, steps, pace)
             climbers = ascent.step(task.condition, climbers, gradients, task.n, share)
             has_settled = (pace == 0) | (2 * index >= steps)
             total = so_far.risks + jnp.where(has_settled, risks, 0)

@@ -71,7 +71,7 @@ class Search:
         task = Task(
             self.scorer, self.cells, condition, np.asarray(rate, self.dtype), np.asarray(n, float)
         )
-        seed = np.random.SeedSequence([self.simulation.seed, n, stage]).generate_state(1)[0]
+        seed = ascent.seed_of(self.simulation.seed, n, stage)
         rounds = n if spec.estimator.ordered else None
         climb = climbing(spec.estimator.function, self.effort.replicates, rounds)
         with blaming(f"Estimator {spec.name!r}", ASK_FOR_ROWS), precision(True):
