@@ -70,7 +70,10 @@ def newton_from_above(
 
     def step(last: _Descent) -> _Descent:
         value, slope = curve(last.eta, shift)
-        move = (xp.log1p(value) + (shift - allowance)) * (1 + value) / slope
+        above = xp.log1p(value) + (shift - allowance)
+        # A tiny allowance is lost in rounding. The highest curve can then be f*'s own, which is flat.
+        has_arrived = (above <= 0) | (slope <= 0)
+        move = where_or(~has_arrived, above * (1 + value) / where_or(~has_arrived, slope, 1), 0)
         # The error after a step is about its square.
         moving = last.moving & (move > math.sqrt(eps(start)) * last.eta)
         return _Descent(last.eta - where_or(last.moving, move, 0), moving, last.steps + 1)

@@ -27,7 +27,8 @@ class _Sums(NamedTuple):
     variance: Array
     """V."""
     scale: Array
-    """One more number, in the losses' units: AdaHedge's D, or the largest ``|r|`` for MLpol."""
+    """AdaHedge's D. For MLpol and BOA, the largest ``|r|`` so far. They measure R and V in that unit, so
+    that no square can overflow or vanish."""
 
 
 def _init(prior: Array) -> _Sums:
@@ -46,6 +47,15 @@ def _regrets(weights: Array, losses: Array) -> Array:
     """This round's r. Rounding is set to 0, since these learners would take it for a signal."""
     r = jnp.sum(weights * losses) - losses
     return jnp.where(abs(r) <= _ROUNDINGS * eps(r) * _largest_regret(weights, losses), 0, r)
+
+
+def _in_the_latest_unit(state: _Sums, weights: Array, losses: Array) -> tuple[_Sums, Array]:
+    """The sums, and this round's r."""
+    largest = jnp.maximum(state.scale, _largest_regret(weights, losses))
+    unit = jnp.where(largest > 0, largest, 1)
+    change = state.scale / unit
+    sums = _Sums(state.prior, change * state.regret, change**2 * state.variance, largest)
+    return sums, _regrets(weights, losses) / unit
 
 
 def _traits(name: str, log_weights: Callable[[_Sums], Array] | None) -> LearnerTraits:
@@ -132,18 +142,14 @@ def squint(loss_range: tuple[float, float]) -> Learner:
 
 
 def _mlpol_weights(state: _Sums) -> Array:
-    is_ahead = state.regret > 0
-    masses = state.prior * jnp.maximum(state.regret, 0)
-    masses /= jnp.where(is_ahead, state.scale**2 + state.variance, 1)
+    masses = state.prior * jnp.maximum(state.regret, 0) / (1 + state.variance)
     total = masses.sum()
     return jnp.where(total == 0, state.prior, masses / jnp.where(total == 0, 1, total))
 
 
 def _mlpol_update(state: _Sums, losses: Array) -> _Sums:
-    weights = _mlpol_weights(state)
-    r = _regrets(weights, losses)
-    largest = jnp.maximum(state.scale, _largest_regret(weights, losses))
-    return _Sums(state.prior, state.regret + r, state.variance + r**2, largest)
+    state, r = _in_the_latest_unit(state, _mlpol_weights(state), losses)
+    return state._replace(regret=state.regret + r, variance=state.variance + r**2)
 
 
 def mlpol() -> Learner:
@@ -173,7 +179,7 @@ def _boa_weights(state: _Sums) -> Array:
 
 
 def _boa_update(state: _Sums, losses: Array) -> _Sums:
-    r = _regrets(_boa_weights(state), losses)
+    state, r = _in_the_latest_unit(state, _boa_weights(state), losses)
     variance = state.variance + r**2
     return state._replace(regret=state.regret + r - _boa_rates(variance) * r**2, variance=variance)
 

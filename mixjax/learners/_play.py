@@ -130,7 +130,7 @@ def _explain(learner: Learner, losses: np.ndarray, awake: np.ndarray, at: int) -
         )
     return InputError(
         f"In round {at}, {name} has no weights. Check that the prior gives mass to an expert that is "
-        f"awake, and rescale losses whose squares are too large or small for {losses.dtype}."
+        f"awake, and rescale losses whose sums are too large for {losses.dtype}."
     )
 
 

@@ -123,3 +123,16 @@ def test_derivatives_match_differences(function):
 
     difference = (along(1e-6) - along(-1e-6)) / 2e-6
     assert jax.jit(jax.grad(along))(0.0) == pytest.approx(difference, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "wrap", [np.asarray, lambda table: mixjax.Product(table, [0] * len(table))]
+)
+def test_an_allowance_below_the_rounding_of_float32(wrap):
+    sizes = [1e5, 1e7, 1e9, 1e12]
+    problems = [(np.eye(2)[::-1], np.array([77.0, 23.0]))]
+    for losses, weights in problems + [random_problem(seed, (6, 5)) for seed in range(5)]:
+        narrow = losses.astype("f4")
+        found = mixjax.affordable_eta(wrap(narrow), sizes, weights=weights)
+        exact = [exact_eta_n(narrow.astype(float), weights, n) for n in sizes]
+        assert found == pytest.approx(exact, rel=1e-4)

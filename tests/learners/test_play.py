@@ -107,6 +107,9 @@ def test_shifts_and_units(name):
     np.testing.assert_allclose(play(ALL[name], half + shifts).weights, weights, atol=1e-10)
     for unit in (1e-30, 1e30) if name in ("adahedge", "mlpol", "boa") else ():
         np.testing.assert_allclose(play(name, unit * half).weights, weights, atol=1e-10)
+        np.testing.assert_allclose(play(name, unit**8 * half).weights, weights, atol=1e-10)
+        narrow = (unit * half).astype("f4")
+        np.testing.assert_allclose(play(name, narrow).weights, weights, atol=1e-4)
 
 
 @each
