@@ -73,6 +73,9 @@ class Guarantee(NamedTuple):
     eta_n: float
     excess: float
     """``ln|F| / (n min(eta_n, 2 / B))``, which bounds the mean excess risk up to a constant."""
+    ceiling: float
+    """The bound with its constants, ``(5 / eta_n + 3 B) ln|F| / n``."""
+    eta_star: float
 
 
 class BuiltIn(NamedTuple):
@@ -102,6 +105,11 @@ class Population(abc.ABC):
 
     @property
     def eta_star(self) -> float | None:
+        return None
+
+    @property
+    def fingerprint(self) -> str | None:
+        """The same at every n, and in every run, if the problem is."""
         return None
 
     @abc.abstractmethod
@@ -172,10 +180,6 @@ class AnyProblem(Readable, abc.ABC):
     @abc.abstractmethod
     def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
         """``dtype`` overrides the precision that the problem comes in."""
-
-    @abc.abstractmethod
-    def _is_same_as(self, other: "AnyProblem") -> bool:
-        """Whether ``other`` visibly has the same loss, class and distribution."""
 
     @property
     def _identity(self) -> Hashable:

@@ -3,6 +3,7 @@
 import copy
 import functools
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -157,6 +158,11 @@ class FinitePopulation(Population):
         return float(self.critical.eta)
 
     @functools.cached_property
+    def fingerprint(self) -> str:
+        parts = (self.weights, self.excess_risk, np.float64(self.eta_star))
+        return "".join(f"{zlib.crc32(np.ascontiguousarray(part).data):08x}" for part in parts)
+
+    @functools.cached_property
     def _largest_excess_loss(self) -> float:
         """B, the largest ``|Z|`` on an outcome that can occur."""
         with prepare_call(self.losses, products=True) as call:
@@ -171,7 +177,13 @@ class FinitePopulation(Population):
         if bound == math.inf:
             return None
         eta_n = float(affordable_eta(self.losses, self.n, weights=self.weights))
-        return Guarantee(eta_n, self.log_size / self.n * max(1 / eta_n, bound / 2))
+        allowance = self.log_size / self.n
+        return Guarantee(
+            eta_n,
+            allowance * max(1 / eta_n, bound / 2),
+            allowance * (5 / eta_n + 3 * bound),
+            self.eta_star,
+        )
 
     def _extent(self) -> tuple[float, float]:
         with prepare_call(self.losses, products=True) as call:

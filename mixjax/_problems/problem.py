@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Literal
 
-import jax
 import numpy as np
 
 from mixjax import losses as loss_functions
@@ -141,9 +140,3 @@ class Problem(AnyProblem, HoldsLosses):
     def _identity(self) -> Hashable:
         weights = None if self._checked.weights is None else self._checked.weights.tobytes()
         return id(self.losses), id(self._predictions), weights, self.loss_range
-
-    def _is_same_as(self, other: AnyProblem) -> bool:
-        if not isinstance(other, Problem):
-            return False
-        mine, theirs = (jax.tree.leaves((p.losses, p.weights)) for p in (self, other))
-        return len(mine) == len(theirs) and all(map(np.array_equal, mine, theirs))

@@ -128,6 +128,3 @@ class SampledProblem(AnyProblem, HoldsLosses):
         return SampledPopulation(
             model, best, self.loss_range, n, seed, dtype, self._built_in is not None
         )
-
-    def _is_same_as(self, other: AnyProblem) -> bool:
-        return False  # functions cannot be compared

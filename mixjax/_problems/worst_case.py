@@ -208,9 +208,6 @@ class WorstCase(AnyProblem):
         contents = tuple((x.shape, x.dtype, x.tobytes()) for x in map(np.asarray, arrays))
         return structure, contents, self.eta, self.margin
 
-    def _is_same_as(self, other: AnyProblem) -> bool:
-        return False  # its distribution changes with n
-
     def _check(self, n: int, needs: Needs, has_prior: bool) -> None:
         outcomes, cells, actions = self._shape
         _ = self._any_allowed  # refuses an empty set

@@ -4,12 +4,20 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
+from mixjax._rates.curves import fit_curves
 from mixjax._rates.plan import Point
 from mixjax._rates.result import Rates
-from mixjax._rates.rows import InfoRow, MemberRow, PointRows, RateRow, SlopeRow, Statistic
+from mixjax._rates.rows import (
+    Expectation,
+    InfoRow,
+    MemberRow,
+    PointRows,
+    RateRow,
+    Statistic,
+)
 from mixjax._rates.simulate import Simulation
-from mixjax._rates.slopes import fit_curve
 from mixjax._rates.specs import EstimatorSpec
+from mixjax._rates.theory import expectation
 from mixjax._runs.runtime import describe_devices
 from mixjax._runs.settings import plain_dict
 
@@ -29,31 +37,29 @@ def summarise(
     rates: list[RateRow] = []
     members: list[MemberRow] = []
     info: list[InfoRow] = []
-    slopes: list[SlopeRow] = []
-    notes: list[str] = []
-    warnings: list[str] = []
+    expectations: list[Expectation] = []
     for family in dict.fromkeys(point.family for point, _ in measured):
         points, found = zip(*(pair for pair in measured if pair[0].family == family), strict=True)
         for spec, statistic in itertools.product(specs, simulation.statistics):
             curve = (spec.name, statistic)
-            rows = _of_curve([point.rates for point in found], curve)
-            rates += rows
+            rates += _of_curve([point.rates for point in found], curve)
             members += _of_curve([point.members for point in found], curve)
             info += _of_curve([point.info for point in found], curve)
-            fitted = fit_curve(points, spec, rows)
-            slopes += fitted.slopes
-            notes += fitted.notes
-            warnings += fitted.warnings
+        expectations += [expectation(family, points[0].problems[0], spec) for spec in specs]
+    estimators = [spec.describe() for spec in specs]
+    curves = fit_curves(rates, expectations, estimators)
+    notes, warnings = curves.notes, curves.warnings
     alarms = [alarm for _, rows in measured for alarm in rows.alarms]
     doubts = {row["family"]: row["doubt"] for row in rates if row["doubt"]}
     warnings += [*alarms, *(f"{family}: {doubt}." for family, doubt in doubts.items())]
     notes += alarms
     notes += [spec.note for spec in specs if spec.note]
     return Rates(
-        slopes=slopes,
+        slopes=curves.slopes,
         rates=rates,
         members=members,
-        estimators=[spec.describe() for spec in specs],
+        estimators=estimators,
+        expectations=expectations,
         info=info,
         atoms=[atom for _, rows in measured for atom in rows.atoms],
         notes=list(dict.fromkeys(notes)),

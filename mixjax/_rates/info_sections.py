@@ -5,10 +5,19 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixjax._rates.figures import X_LABELS, x_key
+from mixjax._rates.rows import ForFitting
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 _MOST_PANELS = 9
-_NOT_SHOWN = ("member", "doubt", "condition", "averages", "distribution", "misleading")
+_NOT_SHOWN = (
+    "member",
+    "doubt",
+    "condition",
+    "averages",
+    "distribution",
+    "misleading",
+    *ForFitting.__annotations__,
+)
 
 
 def points_table(rows: pd.DataFrame, left_out: Sequence[str] = ()) -> list[list[str]]:

@@ -72,6 +72,38 @@ def _to_format_3(result: Unchecked) -> None:
         row.update(_verdict_of_format_3(row))
 
 
+def _expectations(result: Unchecked) -> list[Unchecked]:
+    """As far as the stored slopes show them."""
+    found = []
+    for family, estimator in dict.fromkeys((r["family"], r["estimator"]) for r in result["rates"]):
+        rows = [row for row in result["rates"] if row["family"] == family]
+        fits = [s for s in result["slopes"] if s["family"] == family and s["theory"] is not None]
+        own = [
+            s["theory"] * (-1 if s["axis"] == "log_size" else 1)
+            for s in fits
+            if s["estimator"] == estimator
+        ]
+        found.append(
+            {
+                "family": family,
+                "estimator": estimator,
+                "form": "sampled" if rows[0]["log_size"] is None else "matrix",
+                "has_theory": bool(fits),
+                "theory": own[0] if own else None,
+                "theory_axis": "n/log_size" if fits and fits[0]["axis"] == "n/log_size" else "n",
+                "covers": "any_rate",
+                "highest_rate": math.inf,
+            }
+        )
+    return found
+
+
+def _noted(result: Unchecked, row: Unchecked, words: str) -> bool:
+    """Whether a note on this row's curve has these words."""
+    curve = f"{row['family']}, {row['estimator']}"
+    return any(note.startswith(curve) and words in note for note in result["notes"])
+
+
 def _to_format_4(result: Unchecked) -> None:
     """Format 3 had no searches, and left the rest to be worked out from its intervals and notes."""
     explanations = {("fast", "steady"): "mixability", ("slow", "falling"): "falling_eta"}
@@ -79,11 +111,17 @@ def _to_format_4(result: Unchecked) -> None:
         row["stderr"] = (float(row["high"]) - float(row["slope"])) / 1.959963984540054
         explanation = explanations.get((row["pace"], row["eta_trend"]))
         row["explanation"] = explanation if row["versus_guarantee"] == "meets" else None
+        row.update(
+            dict.fromkeys(("slope_of_1_over_n", "above_ceiling", "last_slope", "bends", "try_n"))
+        )
     for row in result["rates"]:
         row.update(
             dict.fromkeys(("condition", "averages", "times_floor", "distribution", "misleading"))
         )
-    result["atoms"] = []
+        row.update(ceiling=None, weakest_eta_star=None)
+        row["fingerprint"] = "fixed" if _noted(result, row, "one fixed finite problem") else None
+        row["ends_ladder"] = _noted(result, row, "the last member is the worst")
+    result["atoms"], result["expectations"] = [], _expectations(result)
     signs = ("the last member is the worst", "did not converge", "particles collapsed")
     doubts = {row["family"]: row["doubt"] for row in result["rates"] if row["doubt"]}
     result["warnings"] = [note for note in result["notes"] if any(sign in note for sign in signs)]

@@ -109,7 +109,16 @@ def _rate_row(
         bound = excess_bound(form, population, setting.rate, setting.prior, member.point.n)
         limit = population.limit(form, setting.rate, setting.prior)
     measured = member.row(setting, found, statistic)
-    return {**measured, **predicted, "bound": bound, "limit": limit, "doubt": doubt, **NOT_SEARCHED}
+    return {
+        **measured,
+        **predicted,
+        "bound": bound,
+        "limit": limit,
+        "doubt": doubt,
+        **NOT_SEARCHED,
+        "fingerprint": member.population.fingerprint if len(member.point.problems) == 1 else None,
+        "ends_ladder": member.problem._ends_ladder,
+    }
 
 
 def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:

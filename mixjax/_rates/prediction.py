@@ -1,22 +1,23 @@
-"""The slopes that a curve should have: by psi alone, and by its family's declared theory."""
+"""What psi alone says of a curve, with no simulation."""
 
 import math
-from collections.abc import Mapping, Sequence
-from typing import Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
-from mixjax._problems.base import Population
-from mixjax._rates.plan import Point
 from mixjax._rates.rows import NO_PREDICTION, Axis, Predicted, RateRow
-from mixjax._rates.specs import EstimatorSpec
+from mixjax._rates.statistics import Z95
 from mixjax._rates.verdicts import TOLERANCE
+
+if TYPE_CHECKING:
+    from mixjax._problems.base import Population
 
 _ETA_STAR_SHARE = 1 / 4
 """eta* accounts for the guarantee while it is at least this share of eta_n."""
 
 
-def predict(members: Sequence[Population]) -> Predicted:
+def predict(members: Sequence["Population"]) -> Predicted:
     """A family's guarantee is that of its weakest member. It has none if any member lacks one."""
     guarantees = [found for member in members if (found := member.guarantee())]
     stars = [eta for member in members if (eta := member.eta_star) is not None]
@@ -24,7 +25,13 @@ def predict(members: Sequence[Population]) -> Predicted:
     if len(guarantees) < len(members):
         return {**NO_PREDICTION, "least_eta_star": least}
     weakest = max(guarantees, key=lambda found: (found.excess, -found.eta_n))
-    return {"eta_n": weakest.eta_n, "guarantee": weakest.excess, "least_eta_star": least}
+    return {
+        "eta_n": weakest.eta_n,
+        "guarantee": weakest.excess,
+        "ceiling": max(found.ceiling for found in guarantees),
+        "weakest_eta_star": weakest.eta_star,
+        "least_eta_star": least,
+    }
 
 
 def column(rows: Sequence[RateRow], key: str) -> np.ndarray:
@@ -38,7 +45,7 @@ def abscissa(rows: Sequence[RateRow], axis: Axis) -> np.ndarray:
     )
 
 
-def _slope(rows: Sequence[RateRow], axis: Axis, values: np.ndarray) -> float | None:
+def log_slope(rows: Sequence[RateRow], axis: Axis, values: np.ndarray) -> float | None:
     """Of ``values`` on log-log axes, if they can be drawn there."""
     if not ((values > 0) & (values < math.inf)).all():
         return None
@@ -49,7 +56,7 @@ def _slope(rows: Sequence[RateRow], axis: Axis, values: np.ndarray) -> float | N
 def predicted_slope(rows: Sequence[RateRow], axis: Axis) -> float | None:
     """The guarantee is of a mean, and says nothing of a quantile."""
     is_mean = rows[0]["statistic"] == "mean"
-    return _slope(rows, axis, column(rows, "guarantee")) if is_mean else None
+    return log_slope(rows, axis, column(rows, "guarantee")) if is_mean else None
 
 
 def eta_trend(rows: Sequence[RateRow], axis: Axis) -> Literal["steady", "falling"] | None:
@@ -57,39 +64,36 @@ def eta_trend(rows: Sequence[RateRow], axis: Axis) -> Literal["steady", "falling
     eta_n, eta_star = column(rows, "eta_n"), column(rows, "least_eta_star")
     if axis == "log_size" or predicted_slope(rows, axis) is None:
         return None
-    if (_slope(rows, axis, eta_n) or 0) < -TOLERANCE:
+    if (log_slope(rows, axis, eta_n) or 0) < -TOLERANCE:
         class_grows_too = axis == "n" and np.ptp(column(rows, "log_size")) > 0
         return None if class_grows_too else "falling"
     accounts_for_it = (eta_star >= _ETA_STAR_SHARE * eta_n).all()
     return (
-        "steady" if accounts_for_it and (_slope(rows, axis, eta_star) or 0) >= -TOLERANCE else None
+        "steady"
+        if accounts_for_it and (log_slope(rows, axis, eta_star) or 0) >= -TOLERANCE
+        else None
     )
 
 
-def declared_slope(point: Point, spec: EstimatorSpec, row: RateRow) -> float | None:
-    slope = point.problems[0].theory_slope
-    if isinstance(slope, Mapping):
-        names = (spec.name, spec.group, spec.estimator._traits.name or "")
-        slope = next((slope[name] for name in names if name in slope), None)
-    return None if slope is None or row["statistic"] != "mean" else float(slope)
+def above_ceiling(rows: Sequence[RateRow]) -> Literal["yes", "no", "unclear"] | None:
+    above = column(rows, "excess") - column(rows, "ceiling")
+    if rows[0]["statistic"] != "mean" or np.isnan(above).any():
+        return None
+    reach = Z95 * column(rows, "stderr")
+    return "yes" if (above > reach).any() else "no" if (above <= -reach).all() else "unclear"
 
 
-def theory_covers(
-    point: Point, spec: EstimatorSpec, rows: Sequence[RateRow], theory: float
-) -> bool:
-    """Whether a built-in family's theory holds at this learning rate. A user's is taken as given."""
-    first, form = point.problems[0], spec.closed_form
-    rate_is_idle = form is not None and form.takes_mode and spec.prior is None
-    if first._built_in is None or spec.schedule is None or rate_is_idle:
-        return True
-    rates = column(rows, "learning_rate")
-    if spec.estimator._traits.averages and rates.max() > first._built_in.highest_rate_for_averaging:
-        return False
-    if spec.schedule.oracle:
-        return first._built_in.covers_oracle
-    if np.ptp(column(rows, "n")) == 0:
-        return True
-    # Gibbs stays about ln|F| / (n rate) above the best, which must fall as fast as theory says.
-    spread = 1 / (abscissa(rows, first.theory_axis) * rates)
-    slope = _slope(rows, first.theory_axis, spread)
-    return slope is None or slope <= theory + 1e-9
+def n_that_settles_eta(rows: Sequence[RateRow]) -> float | None:
+    """Where eta_n is still falling towards a steady eta*: the n at which it will nearly have arrived.
+
+    Up to there ln psi is close to a parabola, so with r = eta_n / eta*, ``n r (r - 1)`` is constant. The
+    slope of eta_n is then ``-(r - 1) / (2 r - 1)``.
+    """
+    eta_n, eta_star = column(rows, "eta_n"), column(rows, "weakest_eta_star")
+    of_eta_n, of_eta_star = log_slope(rows, "n", eta_n), log_slope(rows, "n", eta_star)
+    if of_eta_n is None or of_eta_star is None or abs(of_eta_star) > TOLERANCE:
+        return None
+    if of_eta_n > of_eta_star - TOLERANCE:
+        return None
+    now, then = eta_n[-1] / eta_star[-1], 1 + TOLERANCE / 2
+    return float(rows[-1]["n"] * now * (now - 1) / (then * (then - 1)))

@@ -10,6 +10,8 @@ from mixjax._rates.rows import (
     NOT_SEARCHED,
     AtomRow,
     EstimatorRow,
+    Expectation,
+    ForFitting,
     InfoRow,
     MemberRow,
     RateRow,
@@ -43,6 +45,7 @@ class Rates(Result):
     atoms: list[AtomRow]
     """The prior behind each point of a ``minimax_floor``."""
     estimators: list[EstimatorRow]
+    expectations: list[Expectation]
     notes: list[str]
     """Why a curve has no slope, and anything else that a reader should know."""
     warnings: list[str]
@@ -103,11 +106,10 @@ class Rates(Result):
 
         names = ("rates", "members", "slopes", "info", "atoms")
         tables: Tables = {name: with_parameters(getattr(self, name)) for name in names}
+        hidden = set(ForFitting.__annotations__)
         if all(row["condition"] is None for row in self.rates):
-            tables["rates"] = [
-                {key: value for key, value in row.items() if key not in NOT_SEARCHED}
-                for row in tables["rates"]
-            ]
+            hidden.update(NOT_SEARCHED)
+        tables["rates"] = [{k: v for k, v in r.items() if k not in hidden} for r in tables["rates"]]
         return tables
 
     def _document(self) -> "Document":

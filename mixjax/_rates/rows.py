@@ -59,10 +59,41 @@ class Predicted(TypedDict):
     """Of the member whose guarantee is weakest."""
     guarantee: float | None
     """That member's ``ln|F| / (n min(eta_n, 2 / B))``."""
+    ceiling: float | None
+    """The largest ``(5 / eta_n + 3 B) ln|F| / n`` among the members."""
+    weakest_eta_star: float | None
+    """Of the member that has ``eta_n``."""
     least_eta_star: float | None
 
 
-NO_PREDICTION = Predicted(eta_n=None, guarantee=None, least_eta_star=None)
+NO_PREDICTION = Predicted(
+    eta_n=None, guarantee=None, ceiling=None, weakest_eta_star=None, least_eta_star=None
+)
+
+
+class ForFitting(TypedDict):
+    """What it takes to fit a curve again from stored rows. The tables leave these out."""
+
+    fingerprint: str | None
+    """Of a family's only member, if that is a finite problem."""
+    ends_ladder: bool
+    """Whether the worst member is one at which its family stops only to be finite."""
+
+
+class Expectation(TypedDict):
+    """What a family declares of one estimator's curves."""
+
+    family: str
+    estimator: str
+    form: Literal["matrix", "predictions", "product", "sampled"]
+    has_theory: bool
+    """For any estimator."""
+    theory: float | None
+    theory_axis: Literal["n", "n/log_size"]
+    covers: Literal["any_rate", "no_rate", "lasting_rates"]
+    """The learning rates for which the theory holds. A rate lasts unless it falls so fast with n that
+    it sets the slope itself."""
+    highest_rate: float
 
 
 class Searched(TypedDict):
@@ -92,14 +123,14 @@ class AtomRow(TypedDict):
     distribution: list[float]
 
 
-class RateRow(Measured, Predicted, Searched):
+class RateRow(Measured, Predicted, Searched, ForFitting):
     """A row of ``rates.csv``: the worst member."""
 
     bound: float | None
     limit: float | None
     """Of n times the excess, on a smooth sampled problem."""
     doubt: str | None
-    """What seems to be wrong with a member's own definition."""
+    """Why this point cannot be trusted, as a clause that follows "whose"."""
 
 
 class MemberRow(Measured, Quantiles):
@@ -132,6 +163,16 @@ class Fit(Curve):
     """If it is a constant."""
     eta_trend: Literal["steady", "falling"] | None
     """Whether eta* stays away from 0 and accounts for eta_n, or eta_n falls with n."""
+    slope_of_1_over_n: float | None
+    """On this axis."""
+    above_ceiling: Literal["yes", "no", "unclear"] | None
+    """Whether the excess is above ``ceiling`` at any n."""
+    last_slope: float | None
+    """Between the last two points."""
+    bends: Literal["curve", "guarantee"] | None
+    """What is still bending, so that the slope says little of larger n."""
+    try_n: int | None
+    """From which n on it should be straight."""
     doubt: str | None
 
 

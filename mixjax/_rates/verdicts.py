@@ -14,7 +14,6 @@ Word = TypeVar("Word", bound=str)
 
 _PACES: Sequence[Pace] = ("faster", "fast", "slow", "none")
 _AGREEMENTS: Sequence[Agreement] = ("disagrees", "agrees", "disagrees")
-_AGAINST_GUARANTEE: Sequence[VersusGuarantee] = ("beats", "meets", "falls_short")
 _EXPLANATIONS: dict[tuple[Pace | None, str | None], Literal["mixability", "falling_eta"]] = {
     ("fast", "steady"): "mixability",
     ("slow", "falling"): "falling_eta",
@@ -38,6 +37,27 @@ def _zone(
     return words[sum(fit["slope"] > border for border in borders)]
 
 
+def _pace_borders(fit: Fit) -> list[float]:
+    """For a class that grows, everything from 1/n to ln|F|/n is the fast rate."""
+    if (of_1_over_n := fit["slope_of_1_over_n"]) is None:
+        return []
+    return [min(of_1_over_n, -1) - TOLERANCE, -1 + TOLERANCE, -TOLERANCE]
+
+
+def pace_of(fit: Fit) -> Pace | None:
+    return _zone(fit, borders, _PACES) if (borders := _pace_borders(fit)) else None
+
+
+def _versus_guarantee(fit: Fit, predicted: float) -> VersusGuarantee | None:
+    """An upper bound guarantees no slope, so only the curve's level can fall short of it."""
+    if fit["above_ceiling"] == "no":
+        words: Sequence[VersusGuarantee] = ("beats", "meets")
+        return _zone(fit, [predicted - TOLERANCE], words)
+    if fit["above_ceiling"] is None:
+        return None
+    return "falls_short" if fit["above_ceiling"] == "yes" else "inconclusive"
+
+
 def judge(fit: Fit) -> SlopeRow:
     verdict = Verdict(
         pace=None,
@@ -47,19 +67,24 @@ def judge(fit: Fit) -> SlopeRow:
         settled_by=None,
         more_replicates=None,
     )
-    borders, references = [], []
-    if fit["axis"] != "log_size":
-        borders = [*_around(-1), -TOLERANCE]
-        verdict["pace"] = _zone(fit, borders, _PACES)
+    if fit["doubt"]:
+        return {**fit, **verdict}
+    if fit["bends"]:
+        verdict["settled_by"] = "larger_n"
+        verdict["versus_guarantee"] = "falls_short" if fit["above_ceiling"] == "yes" else None
+        return {**fit, **verdict}
+    verdict["pace"], borders, references = pace_of(fit), _pace_borders(fit), []
     if (theory := fit["theory"]) is not None:
         verdict["agreement"] = _zone(fit, _around(theory), _AGREEMENTS)
+        borders += _around(theory)
         references.append(theory)
     if (predicted := fit["predicted"]) is not None:
-        verdict["versus_guarantee"] = _zone(fit, _around(predicted), _AGAINST_GUARANTEE)
+        verdict["versus_guarantee"] = _versus_guarantee(fit, predicted)
+        borders.append(predicted - TOLERANCE)
         references.append(predicted)
-    if verdict["versus_guarantee"] == "meets":
-        verdict["explanation"] = _EXPLANATIONS.get((verdict["pace"], fit["eta_trend"]))
-    if crossed := _crossed(fit, [*borders, *(b for slope in references for b in _around(slope))]):
+        if verdict["versus_guarantee"] == "meets" and fit["high"] <= predicted + TOLERANCE:
+            verdict["explanation"] = _EXPLANATIONS.get((verdict["pace"], fit["eta_trend"]))
+    if crossed := _crossed(fit, borders):
         if _needs_larger_n(fit, references):
             verdict["settled_by"] = "larger_n"
         else:

@@ -14,7 +14,7 @@ AXES = {"n": "n", "n/log_size": "n/ln|F|", "log_size": "ln|F|"}
 _SENTENCES = {
     "pace": {
         "faster": "Faster than 1/n over this range",
-        "fast": "The fast rate, slope -1",
+        "fast": "The fast rate",
         "slow": "Slower than the fast rate",
         "none": "No learning",
         "inconclusive": "The pace is inconclusive",
@@ -22,7 +22,7 @@ _SENTENCES = {
     "versus_guarantee": {
         "meets": "Meets the guarantee that psi gives",
         "beats": "Beats the guarantee, which is only an upper bound",
-        "falls_short": "Falls short of the slope that psi guarantees to ERM and to Gibbs at eta_n/2",
+        "falls_short": "Lies above the bound that psi gives for Gibbs at eta_n/2",
         "inconclusive": "Inconclusive against the guarantee",
     },
     "agreement": {
@@ -81,7 +81,7 @@ def _remedies(slopes: Sequence[SlopeRow]) -> list[str]:
         sentences.append(
             f"More replicates should settle {_curves(noisy, slopes)}. Try {factor} times as many."
         )
-    if early := [slope for slope in slopes if slope["settled_by"] == "larger_n"]:
+    if early := [s for s in slopes if s["settled_by"] == "larger_n" and not s["bends"]]:
         sentences.append(
             f"Larger n may settle {_curves(early, slopes)}. More replicates would only pin down a slope "
             "near the border of two verdicts."
@@ -89,11 +89,38 @@ def _remedies(slopes: Sequence[SlopeRow]) -> list[str]:
     return sentences
 
 
+def _still_bending(slopes: Sequence[SlopeRow]) -> list[str]:
+    sentences = []
+    for bends, what in (("curve", "the curve"), ("guarantee", "the guarantee that psi gives")):
+        if chosen := [s for s in slopes if s["bends"] == bends and not s["doubt"]]:
+            last = [f"{slope['last_slope']:.2f}" for slope in chosen]
+            sentences.append(
+                f"No pace for {_curves(chosen, slopes)}, as {what} is still bending. The last slope is "
+                f"{named(last, 8)}. Try n from {max(slope['try_n'] or 0 for slope in chosen):,} up."
+            )
+    return sentences
+
+
+def _doubts(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> dict[str, list[str]]:
+    """By doubt, the curves that have it."""
+    by_curve = {curve_name(s["estimator"], s["statistic"]): s["doubt"] for s in slopes}
+    for row in rows.dropna(subset="doubt").itertuples():
+        by_curve.setdefault(curve_name(row.estimator, row.statistic), row.doubt)
+    curves: dict[str, list[str]] = {}
+    for name, doubt in by_curve.items():
+        if doubt:
+            curves.setdefault(doubt, []).append(name)
+    return curves
+
+
 def _family_line(family: str, slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> str | None:
-    if rows.doubt.notna().any():
-        return f"No verdict on {family}, whose {rows.doubt.dropna().iloc[0]}."
+    doubts, count = _doubts(slopes, rows), rows.groupby(["estimator", "statistic"]).ngroups
+    if [len(curves) for curves in doubts.values()] == [count]:
+        return f"No verdict on {family}, whose {next(iter(doubts))}."
     judged = {(slope["estimator"], slope["statistic"]) for slope in slopes}
-    sentences = _judgements(slopes, len(judged) == rows.groupby(["estimator", "statistic"]).ngroups)
+    sentences = _judgements(slopes, len(judged) == count)
+    sentences += _still_bending(slopes)
+    sentences += [f"No verdict on {named(names, 8)}, whose {why}." for why, names in doubts.items()]
     sentences += [*_explanations(slopes, rows), *_remedies(slopes)]
     if conditions := rows.condition.dropna().unique().tolist():
         under = conditions[0] if len(conditions) == 1 else "conditions that vary"
@@ -112,7 +139,7 @@ def verdict(
         own = [slope for slope in slopes if slope["family"] == family]
         if line := _family_line(str(family), own, rows):
             lines.append(line)
-        if own and rows.doubt.isna().all():
+        if any(slope["doubt"] is None for slope in own):
             has_slopes = True
             listed += [str(family)] if rows.condition.isna().all() else []
     if listed:

@@ -1,5 +1,6 @@
 """Each sentence of a verdict, with families that were built to make it false."""
 
+import dataclasses
 import functools
 import math
 
@@ -9,6 +10,7 @@ import pytest
 
 import mixjax
 from mixjax import families
+from mixjax._rates.curves import fit_curves
 from mixjax._rates.prediction import predict, predicted_slope
 from mixjax._rates.verdicts import judge
 
@@ -44,8 +46,9 @@ def test_the_prediction_on_the_hypercube(kappa, slope, eta_n):
     assert rows[3]["eta_n"] == pytest.approx(eta_n, abs=6e-7)
 
 
-def judged(low, high, theory=None, predicted=None, axis="n"):
-    fit = {"slope": (low + high) / 2, "low": low, "high": high, "axis": axis}
+def judged(low, high, theory=None, predicted=None, axis="n", above="no"):
+    fit = {"slope": (low + high) / 2, "low": low, "high": high, "above_ceiling": above}
+    fit |= {"slope_of_1_over_n": -1 if axis == "n" else None, "doubt": None, "bends": None}
     return judge({**fit, "theory": theory, "predicted": predicted, "eta_trend": None})
 
 
@@ -54,17 +57,22 @@ def judged(low, high, theory=None, predicted=None, axis="n"):
     [
         (-1.2, -1.06, "faster", "disagrees", "beats", None),
         (-1.04, -0.96, "fast", "agrees", "meets", None),
-        (-0.951, -0.940, "inconclusive", "inconclusive", "inconclusive", "larger_n"),
+        (-0.951, -0.940, "inconclusive", "inconclusive", "meets", "larger_n"),
         (-1.06, -0.99, "inconclusive", "inconclusive", "inconclusive", "replicates"),
         (-1.5, -0.5, "inconclusive", "inconclusive", "inconclusive", "replicates"),
-        (-0.94, -0.06, "slow", "disagrees", "falls_short", None),
-        (-0.04, 0.3, "none", "disagrees", "falls_short", None),
+        (-0.94, -0.06, "slow", "disagrees", "meets", None),
+        (-0.04, 0.3, "none", "disagrees", "meets", None),
     ],
 )
 def test_a_verdict_needs_the_whole_interval(low, high, pace, agreement, guarantee, remedy):
     row = judged(low, high, -1, -1)
     found = [row[key] for key in ("pace", "agreement", "versus_guarantee", "settled_by")]
     assert found == [pace, agreement, guarantee, remedy]
+
+
+@pytest.mark.parametrize(("above", "word"), [("yes", "falls_short"), ("unclear", "inconclusive")])
+def test_only_a_level_falls_short_of_the_guarantee(above, word):
+    assert judged(-1.04, -0.96, None, -1, above=above)["versus_guarantee"] == word
 
 
 def test_what_cannot_be_judged_is_empty():
@@ -201,4 +209,64 @@ def test_every_curve_is_said_only_of_every_curve():
         "erm",
         "gibbs",
     ]
-    assert "hypercube. The fast rate, slope -1: erm and gibbs." in words(result)
+    assert "hypercube. The fast rate: erm and gibbs." in words(result)
+
+
+def test_a_bending_curve_gets_no_pace_but_an_n_at_which_it_does():
+    family = hypercube(h0=0.1)
+    early = mixjax.measure_rates(family, "erm", n=2 ** np.arange(7, 12))
+    (slope,) = early.slopes
+    assert (slope["pace"], slope["agreement"], slope["bends"]) == (None, None, "curve")
+    exact = np.log2(early.rates[-1]["exact"] / early.rates[-2]["exact"])
+    assert slope["last_slope"] == pytest.approx(exact, abs=0.15)
+    assert "still bending" in words(early)
+    assert f"Try n from {slope['try_n']:,} up" in words(early)
+    assert "Slower than" not in words(early)
+    later = mixjax.measure_rates(family, "erm", n=slope["try_n"] * np.array([1, 8, 64]))
+    assert (later.slopes[0]["pace"], later.slopes[0]["bends"]) == ("fast", None)
+    assert "bending" not in words(later)
+
+
+def test_psi_sees_a_bend_that_the_curve_does_not_show_yet():
+    family = hypercube(h0=0.02)
+    (slope,) = mixjax.measure_rates(family, "erm", n=[128, 512]).slopes
+    assert (slope["pace"], slope["bends"]) == (None, "guarantee")
+    later = mixjax.measure_rates(family, "erm", n=slope["try_n"] * np.array([1, 64]))
+    assert later.slopes[0]["pace"] == "fast"
+
+
+def test_erm_at_one_over_n_on_a_growing_grid_is_just_fast():
+    def grid(n):
+        (member,) = families.gaussian(n)
+        return [mixjax.Problem(member.losses, weights=member.weights)]
+
+    result = mixjax.measure_rates(grid, "erm", n=[64, 512, 4096], replicates=20000)
+    assert result.slopes[1]["high"] < -1.05
+    assert [slope["pace"] for slope in result.slopes] == ["fast", "fast"]
+    assert "Faster than" not in words(result)
+
+
+def test_a_steeper_guarantee_is_not_missed():
+    def nearly_tied_at_first(n):
+        """The truth moves from between two grid points onto one. ERM hardly notices."""
+        y = np.array([-1, 1]) + 0.49 / n * 64 / (10 * math.sqrt(n))
+        grid = np.arange(-400, 401) / (10 * math.sqrt(n))
+        return [mixjax.Problem((y[:, None] - grid[abs(grid) < 1]) ** 2 / 2)]
+
+    result = mixjax.measure_rates(nearly_tied_at_first, "erm", n=[64, 1024], replicates=4000)
+    assert all(row["excess"] < row["ceiling"] for row in result.rates)
+    assert {slope["versus_guarantee"] for slope in result.slopes} <= {"meets", "beats"}
+    assert judged(-1.02, -0.99, None, -1.42)["versus_guarantee"] == "meets"
+
+
+def test_a_curve_that_may_be_too_low_gets_no_verdict():
+    family = hypercube(m=2, kappa=2, free_anchor=True)
+    with pytest.warns(RuntimeWarning, match="last member"):
+        result = mixjax.measure_rates(family, ["erm", "ignore_data"], n=[128, 2048])
+    assert [slope["pace"] for slope in result.slopes] == ["slow", "none"]
+    assert "No verdict" not in words(result)
+    rows = [{**row, "ends_ladder": True} for row in result.rates]
+    slopes = fit_curves(rows, result.expectations, result.estimators).slopes
+    assert [(slope["pace"], slope["agreement"]) for slope in slopes[:1]] == [(None, None)]
+    said = words(dataclasses.replace(result, slopes=slopes))
+    assert "No verdict on erm, whose last member is the worst at n=128, 2048" in said

@@ -7,6 +7,7 @@ import pytest
 import mixjax
 from mixjax._rates.rows import NO_PREDICTION, NOT_SEARCHED
 from mixjax._rates.slopes import fit_slope
+from mixjax._rates.verdicts import judge
 from mixjax._rates.words import verdict
 from mixjax._rates.worst.words import LOWER_BOUNDS
 from mixjax._runs.frames import as_frame
@@ -34,7 +35,8 @@ def said(curves, searched=True, noise=0.001, log_size=2 + 0 * SIZES, eta=0):
             own.append(row)
         rows += own
         slopes += [
-            fit_slope(own, axis, None) for axis in ("n", "n/log_size")[: 1 + (np.ptp(log_size) > 0)]
+            judge(fit_slope(own, axis, None))
+            for axis in ("n", "n/log_size")[: 1 + (np.ptp(log_size) > 0)]
         ]
     return verdict(slopes, as_frame(rows), [{"name": name, "kind": name} for name in curves])
 

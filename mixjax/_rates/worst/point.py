@@ -82,7 +82,8 @@ class _SearchedPoint:
         averages = any(found.averages for found in worst.values())
         described = self._described(row["member"], weights, averages)
         return dataclasses.replace(
-            rows, rates=[{**row, **self._predicted(), "bound": None, **described}]
+            rows,
+            rates=[{**row, **self._predicted(), "bound": None, "fingerprint": None, **described}],
         )
 
     def _floor_row(
@@ -131,6 +132,8 @@ class _SearchedPoint:
             "limit": None,
             "doubt": None,
             **described,
+            "fingerprint": None,
+            "ends_ladder": False,
         }
         atoms: list[AtomRow] = [
             {
