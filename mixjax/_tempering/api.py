@@ -6,10 +6,9 @@ import numpy as np
 
 from mixjax._engine import checks
 from mixjax._engine.types import Numbers
-from mixjax._errors import InputError
 from mixjax._tables.keys import FormKeys, keys_of, require_known_keys
 from mixjax._tempering.influence import TemperSettings
-from mixjax._tempering.posterior import Params, arrays_in, posterior_of
+from mixjax._tempering.posterior import Latent, Params, arrays_in, posterior_of
 from mixjax._tempering.read import DrawSource, read_draws
 from mixjax._tempering.result import Tempering
 from mixjax._tempering.tempering import run_temper
@@ -24,8 +23,9 @@ def temper(
     clusters: Numbers | None = None,
     alpha: float = 0.05,
     seed: int = 0,
-    latent: Numbers | str | None = None,
+    latent: Latent | None = None,
     warmup: int = 0,
+    trust: bool = False,
     **form_keys: Unpack[FormKeys],
 ) -> Tempering:
     """Is this posterior overconfident, and at what power of the likelihood would it not be?
@@ -42,15 +42,17 @@ def temper(
         params: parameter draws, as an array or by name, to get corrected standard errors. ArviZ's
             data and CmdStan's files bring their own, and a list of names chooses among those.
         var_name: the observed variable, if there are several.
-        clusters: a label per observation, flat or in the variable's own shape. Those with one label
+        clusters: a label per observation, in the variable's own shape. Those with one label
             may depend on each other.
         alpha: the chance of calling a correct model overconfident, at most.
         seed: for splitting the observations.
         latent: for a hierarchical model, the log-density of each cluster's own effects, as
-            ``[draw, cluster]`` in the order of the sorted labels, or the name of a saved variable.
+            ``[draw, cluster]`` or the name of a saved variable. Its coordinate or column names say which
+            cluster is which; without those, a categorical's order, or else that of the sorted labels.
             The global ``params`` are then judged across clusters, and get wider intervals in place
             of a power.
         warmup: how many draws to leave out at the start of each chain.
+        trust: whether values that are all at least 0 really are log-densities.
         form_keys: how a file is written, as for ``read_table``: ``sep``, ``decimal``, ``encoding``,
             ``header_row`` and ``sheet``.
 
@@ -63,8 +65,5 @@ def temper(
     shapes = [np.shape(values) for values in arrays_in(params).values()]
     require_known_keys(form_keys, FormKeys.__annotations__)
     draws = read_draws(log_likelihood, var_name, shapes, keys_of(form_keys))
-    try:
-        posterior = posterior_of(draws, params, clusters, latent, warmup)
-        return run_temper(draws, posterior, settings)
-    except InputError as error:
-        raise InputError(" ".join([str(error), *draws.doubts])) from None
+    posterior = posterior_of(draws, params, clusters, latent, warmup)
+    return run_temper(draws, posterior, settings, checks.flag("trust", trust))

@@ -11,6 +11,8 @@ from mixjax._tempering.draws import Draws, choose
 if TYPE_CHECKING:
     from xarray import DataArray, Dataset, DataTree
 
+_LEADING = ("chain", "draw", "sample")
+
 
 class Labelled(NamedTuple):
     values: np.ndarray
@@ -23,8 +25,21 @@ def has_draws(value: object) -> bool:
     return hasattr(value, "coords") and bool({"draw", "sample"} & set(getattr(value, "dims", ())))
 
 
+def own_dims(variable: "DataArray") -> tuple[str, ...]:
+    return tuple(str(dim) for dim in variable.dims if dim not in _LEADING)
+
+
+def coordinate_of(variable: "DataArray") -> np.ndarray | None:
+    """The labels along its only axis beside the draws, unless they just count from 0."""
+    dims = own_dims(variable)
+    if len(dims) != 1 or dims[0] not in variable.coords:
+        return None
+    labels = np.asarray(variable[dims[0]])
+    return None if labels.tolist() == list(range(len(labels))) else labels
+
+
 def by_draw(variable: "DataArray") -> Labelled:
-    leading = [dim for dim in ("chain", "draw", "sample") if dim in variable.dims]
+    leading = [dim for dim in _LEADING if dim in variable.dims]
     if not leading:
         raise InputError(
             f"{variable.name!r} has the dimensions {variable.dims}. It needs chain and draw."
@@ -49,7 +64,7 @@ def from_variable(variable: "DataArray") -> Draws:
             f"{variable.name!r} has one value per draw. Give one value per draw and observation."
         )
     draws = Draws.of(np.asarray(checks.real_array("log_likelihood", values)))
-    draws.chains, draws.steps = chains, steps
+    draws.chains, draws.steps, draws.dims = chains, steps, own_dims(variable)
     return draws
 
 
@@ -71,4 +86,6 @@ def from_arviz(data: "DataTree | Dataset", var_name: str | None) -> Draws:
         saved = {str(name): by_draw(v).values for name, v in data.posterior.data_vars.items()}
         if all(len(values) == len(draws.chains) for values in saved.values()):
             draws.variables = saved
+            labelled = {str(name): coordinate_of(v) for name, v in data.posterior.data_vars.items()}
+            draws.coordinates = {name: own for name, own in labelled.items() if own is not None}
     return draws

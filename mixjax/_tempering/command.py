@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
-
 from mixjax._errors import InputError
 from mixjax._runs.config import CommonConfig, parse
 from mixjax._runs.runtime import Runtime
@@ -26,6 +24,7 @@ class TemperConfig(CommonConfig):
     latent: str | None
     params: str | list[str] | None
     warmup: int
+    trust: bool
 
 
 def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
@@ -47,7 +46,8 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
         var_name=config.var_name,
         clusters=clusters,
         params=params,
-        latent=np.column_stack(list(latent.values())) if isinstance(latent, dict) else latent,
+        latent=latent,
+        trust=config.trust,
         warmup=config.warmup,
         seed=config.seed,
         power=config.power,

@@ -25,8 +25,10 @@ class Draws:
     """A file's own name for each entry of those variables."""
     source: str = "posterior"
     notes: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
-    """What was assumed and could be wrong. It stands beside the verdict, or the refusal."""
+    dims: tuple[str, ...] = ()
+    """The names of the axes of ``places``, if they have any."""
+    coordinates: dict[str, np.ndarray] = field(default_factory=dict)
+    """For each saved variable that has one axis of its own, the labels along that."""
 
     @classmethod
     def of(cls, values: np.ndarray, chains: int = 1) -> "Draws":

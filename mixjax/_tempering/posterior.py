@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING, TypeAlias, cast
 
 import numpy as np
 
-from mixjax._comparison.dependence import cluster_codes
 from mixjax._engine import checks
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._tempering.arviz_draws import by_draw, has_draws
+from mixjax._tempering.arviz_draws import by_draw, coordinate_of, has_draws
+from mixjax._tempering.clusters import Clusters, clusters_of, latent_columns
 from mixjax._tempering.draws import Draws
 
 if TYPE_CHECKING:
     from xarray import DataArray
 
 Params: TypeAlias = Numbers | Mapping[str, Numbers] | Sequence[str]
+Latent: TypeAlias = Numbers | Mapping[str, Numbers] | str
 
 MAX_PARAMETERS = 1000
 _LARGEST_LISTED = 100
@@ -128,50 +129,27 @@ def _parameters(
     )
 
 
-def _labels(draws: Draws, clusters: Numbers, is_observed: np.ndarray) -> np.ndarray:
-    """One for each observation that is no padding."""
-    labels, shape = np.asarray(clusters), tuple((draws.places.max(axis=0) + 1).tolist())
-    if labels.shape == shape:
-        return labels[tuple(draws.places.T)][is_observed]
-    if labels.shape not in (is_observed.shape, (is_observed.sum(),)):
+def _latent(draws: Draws, latent: Latent, clusters: Clusters) -> np.ndarray:
+    """``[draw, cluster]``, in the order of the clusters' codes."""
+    coordinate = header = None
+    if isinstance(latent, str):
+        coordinate, latent = draws.coordinates.get(latent), _saved(draws, "latent", latent)
+    elif isinstance(latent, Mapping):
+        latent, header = (
+            np.stack([np.asarray(v) for v in latent.values()], -1),
+            np.array(list(latent)),
+        )
+    elif has_draws(latent):
+        coordinate = coordinate_of(cast("DataArray", latent))
+    elif hasattr(latent, "columns") and list(latent.columns) != list(range(len(latent.columns))):
+        header = np.asarray(latent.columns)
+    values = _lined_up("latent", latent, draws)
+    if values.ndim != 2:
         raise InputError(
-            f"clusters has shape {labels.shape}. Give each of {len(is_observed):,} observations a label, "
-            f"in the variable's own shape {shape}."
+            f"latent has the shape {values.shape[1:]} in each draw, but there are "
+            f"{len(clusters.labels):,} clusters. Give one log-density per cluster, summed over its effects."
         )
-    if sum(length > 1 for length in shape) > 1:
-        is_by_column = np.flatnonzero(draws.places[1])[0] < np.flatnonzero(np.array(shape) > 1)[-1]
-        order = (
-            "column by column (first index fastest)"
-            if is_by_column
-            else "row by row (last index fastest)"
-        )
-        draws.doubts.append(
-            f"The flat clusters are matched to the variable of shape {shape} {order}, as its source "
-            "stores it. Give them in that shape to match them by index."
-        )
-    return labels[is_observed] if len(labels) == len(is_observed) else labels
-
-
-def _sorted_codes(labels: np.ndarray) -> np.ndarray:
-    """Each label's place among the sorted labels: by value if all are numbers, and otherwise as text."""
-    codes = cluster_codes(labels, len(labels))
-    distinct = labels[np.unique(codes, return_index=True)[1]]
-    try:
-        keys = distinct.astype(float)
-    except (ValueError, TypeError):
-        keys = distinct.astype(str)
-    return np.argsort(np.argsort(keys, kind="stable"))[codes]
-
-
-def _latent(draws: Draws, latent: Numbers | str, groups: int) -> np.ndarray:
-    given = _saved(draws, "latent", latent) if isinstance(latent, str) else latent
-    values = _lined_up("latent", given, draws)
-    if values.shape[1:] != (groups,):
-        raise InputError(
-            f"latent has the shape {values.shape[1:]} in each draw, but there are {groups:,} clusters. "
-            "Give one log-density per cluster, summed over its effects, in the order of the sorted labels."
-        )
-    return values
+    return values[:, latent_columns(clusters, values.shape[1], coordinate, header)]
 
 
 def _kept_draws(draws: Draws, warmup: int) -> np.ndarray | slice:
@@ -188,10 +166,10 @@ def posterior_of(
     draws: Draws,
     params: Params | None,
     clusters: Numbers | None,
-    latent: Numbers | str | None,
+    latent: Latent | None,
     warmup: int,
 ) -> Posterior:
-    """Adds to the notes and doubts of ``draws``."""
+    """Adds to the notes of ``draws``."""
     kept = _kept_draws(draws, warmup)
     values = draws.log_likelihood[kept]
     is_observed = ~np.isnan(values[0])
@@ -203,15 +181,15 @@ def posterior_of(
         draws.notes.append(
             f"Left out as padding: {np.sum(~is_observed):,} observations that are NaN in every draw."
         )
-    codes = None if clusters is None else _sorted_codes(_labels(draws, clusters, is_observed))
+    found = None if clusters is None else clusters_of(draws, clusters, is_observed)
+    codes = None if found is None else found.codes
     densities, groups = None, None
     if latent is not None:
-        if codes is None:
+        if found is None:
             raise InputError(
                 "latent needs clusters, which say to which group each observation belongs."
             )
-        groups = int(codes.max()) + 1
-        densities = _latent(draws, latent, groups)[kept]
+        densities, groups = _latent(draws, latent, found)[kept], len(found.labels)
     names, scalars = _parameters(draws, params, groups)
     if groups and not names:
         raise InputError("latent needs the draws of the global parameters. Give them as params.")

@@ -23,7 +23,6 @@ DrawSource: TypeAlias = "Numbers | Mapping[str, Numbers] | DataTree | File | Seq
 Shape: TypeAlias = tuple[int, ...]
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", ".xlsx")
-_MOST_CHAINS = 64
 
 
 def _starts_with_chains(shape: Shape, others: Sequence[Shape]) -> bool | None:
@@ -43,22 +42,17 @@ def _from_array(given: Numbers, others: Sequence[Shape], from_numpyro: bool = Fa
         )
     require_size(values.size)
     has_chains = False if values.ndim == 2 else _starts_with_chains(shape, others)
-    if has_chains is False:
-        return Draws.of(values)
-    if has_chains is None and from_numpyro and shape[0] >= FEWEST_DRAWS:
-        doubt = (
-            f"The shape {shape} is read as [draw, plates...]. If it starts with chains, join them."
+    if has_chains is None and shape[0] < FEWEST_DRAWS:  # too few to be the draws
+        has_chains = True
+    if has_chains is None and from_numpyro and shape[1] < FEWEST_DRAWS:  # too few to be a chain's
+        has_chains = False
+    if has_chains is None:
+        raise InputError(
+            f"The shape {shape} could be [chain, draw, observation], [draw, chain, observation] or "
+            "[draw, a, b], as for two plates. Give params, whose shapes say which; or name the axes chain "
+            "and draw, with xarray; or reshape it to [draw, observation], one chain after another."
         )
-        return dataclasses.replace(Draws.of(values), doubts=[doubt])
-    doubt = (
-        f"The shape {shape} is read as [chain, draw, observation]. If it is [draw, a, b], as for two "
-        "plates, give params or reshape it to [draw, observation]."
-    )
-    if has_chains is None and shape[0] > max(shape[1], _MOST_CHAINS):
-        raise InputError(f"{doubt} If it is [draw, chain, observation], swap the first two axes.")
-    draws = Draws.of(values.reshape(-1, *shape[2:]), chains=shape[0])
-    draws.doubts = [doubt] if has_chains is None and shape[0] > _MOST_CHAINS else []
-    return draws
+    return Draws.of(values.reshape(-1, *shape[2:]), shape[0]) if has_chains else Draws.of(values)
 
 
 def _from_file(path: Path, var_name: str | None, others: Sequence[Shape], form: Keys) -> Draws:

@@ -68,7 +68,7 @@ class Tempering(Result):
     effective_parameters: float
     notes: list[str]
     doubts: list[str] = field(default_factory=list)
-    """What was assumed in reading the draws, and could be wrong."""
+    """What a stored result assumed in reading its draws. ``temper`` itself refuses to assume."""
     has_latent: bool = False
     """Whether the global parameters were judged across groups. The bounds are then for the worst of them."""
 

@@ -53,10 +53,14 @@ def require_usable_values(centred: Centred, posterior: Posterior, draws: Draws) 
             f"counting from 0. A posterior draw gives every observation a finite one, of size under "
             f"{_LARGEST:g}. Look for missing data, overflow or underflow in the model."
         )
-    if centred.by_observation.min() >= 0 and values.min() >= 0:
-        draws.doubts.append(
-            "No value is negative, so these may be likelihoods, and not their logarithms. If so, this "
-            "means nothing: take the logarithm first."
+
+
+def require_logarithms(centred: Centred, values: np.ndarray) -> None:
+    if centred.by_observation.min() >= 0 and values.min() >= 0 and values.any():
+        raise InputError(
+            "No value is negative, so these look like likelihoods, or losses, and not log-likelihoods. "
+            "Take the logarithm, or change the sign. If they are log-densities, as they can be of "
+            "narrowly spread data, set trust=true."
         )
 
 

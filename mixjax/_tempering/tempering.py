@@ -13,7 +13,9 @@ from mixjax._tempering.power import safe_power
 from mixjax._tempering.result import Tempering
 
 
-def run_temper(draws: Draws, posterior: Posterior, settings: TemperSettings) -> Tempering:
+def run_temper(
+    draws: Draws, posterior: Posterior, settings: TemperSettings, trust: bool
+) -> Tempering:
     values, power = posterior.log_likelihood, settings.power
     total_draws, observations = values.shape
     codes = np.arange(observations) if posterior.codes is None else posterior.codes
@@ -21,6 +23,8 @@ def run_temper(draws: Draws, posterior: Posterior, settings: TemperSettings) -> 
     screening.require_enough(count, unit, total_draws)
     centred = Centred(values)
     screening.require_usable_values(centred, posterior, draws)
+    if not trust:
+        screening.require_logarithms(centred, values)
     screening.require_settled(observations * centred.by_draw, posterior.chains, power)
     if posterior.codes is not None:
         centred = Centred(np.array([np.bincount(codes, row) for row in values]))
@@ -54,7 +58,6 @@ def run_temper(draws: Draws, posterior: Posterior, settings: TemperSettings) -> 
         effective_draws=found.effective_draws,
         effective_parameters=found.effective_parameters,
         notes=notes,
-        doubts=list(draws.doubts),
         has_latent=posterior.latent is not None,
         config={"power": power, "alpha": settings.alpha, "seed": settings.seed},
         device=describe_devices(None),

@@ -69,13 +69,12 @@ def test_shaped_clusters_are_matched_by_index_in_every_source(copies, tmp_path):
     for source in sources + [tmp_path / name for name in ("stan.csv", "r.csv", "group.nc")]:
         result = mixjax.temper(source, clusters=LABELS)
         assert numbers(result) == answer(expected)
-        # Only a bare array leaves it open which axes are chains.
-        assert len(result.doubts) == isinstance(source, dict)
     assert [p.name for p in mixjax.temper(tmp_path / "r.csv").parameters] == ["mu"]
-    flat = mixjax.temper(tmp_path / "stan.csv", clusters=LABELS.T.ravel())
-    assert numbers(flat) == answer(expected)
-    assert "column by column" in flat.doubts[0]
-    assert "row by row" in mixjax.temper(tree, clusters=LABELS.ravel()).doubts[0]
+    turned = xarray.DataArray(LABELS.T, dims=("b", "a"))
+    assert numbers(mixjax.temper(tree, clusters=turned)) == answer(expected)
+    for source in (tmp_path / "stan.csv", tree):
+        with pytest.raises(mixjax.InputError, match=r"Give clusters in the shape \(70, 4\)"):
+            mixjax.temper(source, clusters=LABELS.ravel())
 
 
 def test_shuffled_extracts_are_put_back_in_order(copies):
@@ -94,10 +93,12 @@ def test_params_settle_what_a_bare_arrays_axes_are(copies):
     values, theta = copies
     expected = mixjax.temper(values.reshape(400, -1))
     assert numbers(mixjax.temper(values, params=theta)) == answer(expected)
-    with pytest.raises(mixjax.InputError, match=r"If it is \[draw, a, b\]"):
-        mixjax.temper(values)
-    with pytest.raises(mixjax.InputError, match=r"too few observations.*If it is \[draw, a, b\]"):
-        mixjax.temper(np.tile(values[:100], (1, 2, 1)))
+    by_chain = values.reshape(4, 100, 280)
+    assert mixjax.temper(by_chain).eta == pytest.approx(expected.eta, rel=1e-3)
+    wide = np.tile(values[:100], (1, 2, 10))
+    for source in (values, wide, {"y": wide}, by_chain.swapaxes(0, 1)):
+        with pytest.raises(mixjax.InputError, match=r"could be \[chain, draw, observation\]"):
+            mixjax.temper(source)
 
 
 @pytest.mark.parametrize("options", [{}, {"index": False}, {"index": False, "header": False}])
@@ -188,13 +189,12 @@ def test_warm_up_is_found_in_any_chain(copies):
             mixjax.temper(given)
 
 
-def test_likelihoods_and_huge_values_are_pointed_out(copies):
+def test_likelihoods_and_huge_values_are_refused(copies):
     values = copies[0].reshape(400, -1)
-    assert not mixjax.temper(values).doubts
-    try:
-        said = " ".join(str(mixjax.temper(np.exp(values - values.max()))).split())
-    except mixjax.InputError as error:
-        said = str(error)
-    assert "may be likelihoods" in said
+    narrow = values - values.min()  # as the log-densities are in other units
+    for wrong in (np.exp(values - values.max()), -values + values.max(), narrow):
+        with pytest.raises(mixjax.InputError, match=r"Take the logarithm.*trust=true"):
+            mixjax.temper(wrong)
+    assert numbers(mixjax.temper(narrow, trust=True)) == answer(mixjax.temper(values))
     with pytest.raises(mixjax.InputError, match="of size under"):
         mixjax.temper(values * 1e200)

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import xarray
 
 import mixjax
 from tests.simulations import grouped_sample, random_intercepts
@@ -68,6 +69,45 @@ def test_latent_follows_the_sorted_labels_and_group_effects_are_not_global():
     pd.testing.assert_frame_equal(
         mixjax.temper(**given | shuffled).to_frame("parameters"), expected
     )
+
+
+def test_latent_is_matched_by_label():
+    given = fit(1, slope_sd=0.6)
+    expected = mixjax.temper(**given).to_frame("parameters")
+    codes, values = given["clusters"], given["latent"]
+    numbers = np.random.default_rng(0).permutation(40) + 100
+    names = np.array([f"county {number}" for number in numbers])
+
+    def labelled(labels):
+        return xarray.DataArray(values[None], {"g": labels}, ("chain", "draw", "g"))
+
+    backwards = pd.Categorical(names[codes], ["unused", *names[::-1]])
+    for clusters, latent in [
+        (names[codes], labelled(names)),
+        (numbers[codes].astype(str), labelled(numbers)),
+        (codes, labelled(names)),
+        (pd.Categorical(names[codes], names), values),
+        (pd.Series(backwards), values[:, ::-1]),
+        (backwards, np.column_stack([values[:, 0], values[:, ::-1]])),
+        (backwards, labelled(names)),
+        (names[codes], pd.DataFrame(values, columns=names)),
+        (names[codes], dict(zip(names, values.T, strict=True))),
+    ]:
+        result = mixjax.temper(**given | {"clusters": clusters, "latent": latent})
+        pd.testing.assert_frame_equal(result.to_frame("parameters"), expected)
+    saved = {k: (("chain", "draw"), v[None]) for k, v in given["params"].items()}
+    groups = {
+        "posterior": xarray.Dataset({**saved, "effects": labelled(names)}),
+        "log_likelihood": xarray.Dataset(
+            {"y": (("chain", "draw", "i"), given["log_likelihood"][None])}
+        ),
+    }
+    result = mixjax.temper(
+        xarray.DataTree.from_dict(groups), clusters=names[codes], latent="effects"
+    )
+    pd.testing.assert_frame_equal(result.to_frame("parameters"), expected)
+    with pytest.raises(mixjax.InputError, match="the same labels"):
+        mixjax.temper(**given | {"clusters": numbers[codes], "latent": labelled(names)})
 
 
 @pytest.mark.parametrize(
