@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.harness import Verdict
 
-SECTIONS = ("mixing", "forecasts", "monitoring", "combining", "power", "groups", "search")
+SECTIONS = ("mixing", "folds", "forecasts", "monitoring", "combining", "power", "groups", "search")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

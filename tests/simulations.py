@@ -180,3 +180,20 @@ MONITORED = {
     "4 steps ahead": lambda rng: {"table": forecast_losses(rng, 4, 2000), "horizon": 4},
     "12 steps ahead": lambda rng: {"table": forecast_losses(rng, 12, 2000), "horizon": 12},
 }
+
+
+def ridge_folds(rng, folds, repeats=1, n=100):
+    """``[fold, 2]``: the test errors of two regressions that are equally good, each on half the features."""
+    x = rng.normal(size=(n, 2, 10))
+    y, errors = x[:, :, :3].sum(axis=(1, 2)) / 2 + rng.normal(size=n), []
+    for _ in range(repeats):
+        for is_test in rng.permutation(n) % folds == np.arange(folds)[:, None]:
+            train = x[~is_test].swapaxes(0, 1)
+            gram = train.swapaxes(1, 2) @ train + np.eye(10)
+            theta = np.linalg.solve(gram, (y[~is_test] @ train)[..., None])[..., 0]
+            errors.append((((x[is_test] * theta).sum(axis=2) - y[is_test, None]) ** 2).mean(axis=0))
+    return np.array(errors)
+
+
+def first_is_kept(errors, **keys):
+    return mixjax.compare(mixjax.read_table(errors, kind="loss", **keys), serial=False).plausible[0]

@@ -19,6 +19,7 @@ transpose: false   # true if each predictor is a row
 weight: null       # the rows' weights, for an exact population
 count: null        # the rows' counts, for a sample
 cluster: null      # the column that groups dependent rows, or false
+test_share: null   # if the rows are folds: the share of the data in each test fold
 
 # Which rows count.
 where: null        # {COLUMN: VALUE}: keep only these rows

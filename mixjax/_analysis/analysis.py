@@ -27,6 +27,7 @@ from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray
 from mixjax._kernels.critical import CriticalEta, predictor_etas
 from mixjax._kernels.gap import ConvexityGap, GapSolver
+from mixjax._kernels.margin import Margin
 from mixjax._kernels.posterior import gibbs
 from mixjax._kernels.psi import psi
 from mixjax._runs.runtime import describe_devices
@@ -34,13 +35,13 @@ from mixjax._runs.settings import plain_dict
 
 STEPS = (
     "margin",
+    "comparison",
     "confidence bound",
     "eta*",
     "rate",
     "psi curves",
     "mixture",
     "gap curve",
-    "comparison",
     "ensemble",
 )
 
@@ -106,6 +107,31 @@ def _comparison(
     return compared, monitoring_of(monitor, subject) if monitor else None
 
 
+def _worth_in_independent_rows(moments: Margin, compared: Comparison, rows: float) -> float:
+    """As many as would give the closest rival's difference its standard error."""
+    rivals = np.flatnonzero(np.isfinite(compared.stderr) & (compared.stderr > 0))
+    if not len(rivals):
+        return 1.0
+    closest = rivals[np.argmin(compared.difference[rivals] / compared.stderr[rivals])]
+    variance = moments.second_moment[closest] - moments.excess_risk[closest] ** 2
+    return float(np.clip(variance / compared.stderr[closest] ** 2, 1, rows))
+
+
+def _rate(
+    subject: Subject, solver: GapSolver, moments: Margin, compared: Comparison | None
+) -> Rate | None:
+    """None where it is not known how much the rows are worth."""
+    examples, dependence = float(subject.row_masses.sum()), subject.dependence
+    if not dependence.is_independent:
+        if compared is None or dependence.doubt:
+            return None
+        examples = _worth_in_independent_rows(moments, compared, examples)
+    value = rate_of(subject, solver, examples)
+    weights = gibbs(examples * moments.excess_risk.astype(float)[None], value / 2).tolist()
+    named = dict(zip(subject.names, weights, strict=True))
+    return Rate(value, named, None if dependence.is_independent else examples)
+
+
 @tuning.only_once()
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
@@ -116,9 +142,12 @@ def run_analysis(
     with prepare_call(losses) as call:
         moments = margin_of(subject, call, settings.kappa)
 
+    begin("comparison")
+    compared, monitoring = _comparison(subject, int(moments.best), settings)
+
     begin("confidence bound")
     bound = None
-    if subject.is_sample and subject.loss_range and subject.dependence.codes is None:
+    if subject.is_sample and subject.loss_range and subject.dependence.is_independent:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
 
     with prepare_call(losses) as call:
@@ -129,13 +158,7 @@ def run_analysis(
         critical = critical_of(subject, solver)
         best, binding, eta = int(critical.best), int(critical.binding), float(critical.eta)
         begin("rate")
-        rate = None
-        if subject.is_sample:
-            value = rate_of(subject, solver)
-            excess_totals = moments.excess_risk.astype(float) * subject.row_masses.sum()
-            rate = Rate(
-                value, dict(zip(names, gibbs(excess_totals[None], value / 2).tolist(), strict=True))
-            )
+        rate = _rate(subject, solver, moments, compared) if subject.is_sample else None
         begin("psi curves")
         curves = _psi_curves(subject, critical, np.asarray(moments.second_moment), solver)
         etas = (
@@ -146,8 +169,6 @@ def run_analysis(
         begin("gap curve")
         gap_curve = _gap_curve(solver, eta, settings.gap_eta, gap)
 
-    begin("comparison")
-    compared, monitoring = _comparison(subject, best, settings)
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
 
@@ -181,6 +202,10 @@ def run_analysis(
         rate=rate,
         ensemble=ensemble,
         anytime=monitoring,
+        doubt=subject.dependence.doubt,
+        test_share=subject.dependence.test_share,
+        ignores_autocorrelation=subject.dependence.is_autocorrelated
+        and not subject.dependence.serial,
         drift=drift_of(subject, best, settings.seed) if compared and not monitoring else None,
         predictors=_predictors(
             names,

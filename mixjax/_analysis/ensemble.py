@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from mixjax._analysis.result import DENSITY_KINDS, Ensemble
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.dependence import Dependence
-from mixjax._comparison.serial import cosine_count, cosines
+from mixjax._comparison.serial import cosine_count, cosine_projections
 from mixjax._comparison.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
 
 _FOLDS, _FEWEST_UNITS = 10, 20
@@ -50,8 +50,7 @@ def _half_width(
         degrees = cosine_count(len(sums)) if serial else len(sums) - 1
         variance = sums @ sums * len(sums) / degrees
         if serial:
-            parts = np.array_split(np.arange(len(sums)), -(-len(sums) // 4096))
-            variance = np.mean(sum(cosines(part, len(sums)) @ sums[part] for part in parts) ** 2)
+            variance = np.mean(cosine_projections(sums) ** 2)
     return float(-stdtrit(degrees, alpha / 2) * np.sqrt(variance) / counts.sum())
 
 
@@ -73,7 +72,8 @@ def _cross_validate(
     """
     table, counts = np.asarray(subject.losses), subject.row_masses
     codes, serial = subject.dependence.codes, subject.dependence.serial
-    if (counts.sum() if codes is None else len(np.unique(codes[counts > 0]))) < _FEWEST_UNITS:
+    units = counts.sum() if codes is None else len(np.unique(codes[counts > 0]))
+    if units < _FEWEST_UNITS or subject.dependence.doubt or subject.dependence.test_share:
         return None, -np.inf, np.inf
     parts, columns = [], np.arange(table.shape[1])
     for train, test in _folds(counts, subject.dependence, np.random.default_rng(seed)):
@@ -83,9 +83,9 @@ def _cross_validate(
     rows, tested, averaged, *alone = map(np.concatenate, zip(*parts, strict=True))
     if not np.isfinite([averaged, *alone]).all():  # some held-out row was given probability 0
         return None, -np.inf, np.inf
-    gains, units = np.array(alone) - averaged, None if codes is None else codes[rows]
+    gains, tested_codes = np.array(alone) - averaged, None if codes is None else codes[rows]
     means = gains @ tested / tested.sum()
-    widths = np.array([_half_width(row, tested, units, serial, alpha) for row in gains])
+    widths = np.array([_half_width(row, tested, tested_codes, serial, alpha) for row in gains])
     return float(means[0]), float(np.min(means - widths)), float(means[0] + widths[0])
 
 

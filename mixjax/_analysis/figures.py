@@ -4,7 +4,7 @@ import numpy as np
 
 from mixjax._analysis.measure import eta_star, least_distance, measure_of, ranked
 from mixjax._analysis.result import Analysis, Monitoring
-from mixjax._analysis.words import confidence
+from mixjax._analysis.words import confidence, has_error_rate
 from mixjax._runs.document import Figure, Panel, Series
 
 _PLOTTED = 30
@@ -37,10 +37,13 @@ def _intervals(result: Analysis) -> Figure:
     )
     panel.rows = [p.name for p in shown]
     caption = "Each predictor's distance from the best."
-    if result.compared:
+    if result.compared and not result.doubt:
+        level = (
+            f", with {confidence(result)} confidence at each end" if has_error_rate(result) else ""
+        )
         caption = (
             "Dots are observed distances from the leader. Each bar bounds a predictor's distance from "
-            f"the true best, with {confidence(result)} confidence at each end."
+            f"the true best{level}."
         )
     if result.n_predictors > len(shown):
         caption += f" The closest {len(shown)} of {result.n_predictors:,} are shown."

@@ -30,7 +30,7 @@ def _critical(result: Analysis) -> str:
 
 def _certificate(result: Analysis) -> str:
     bound = result.eta_lower_bound
-    if result.serial or result.reading.clusters:
+    if result.serial or result.reading.clusters or result.test_share or result.doubt:
         return "No rate is certified: that bound needs independent rows."
     if bound is None and result.reading.kind in _UNBOUNDED:
         return "No rate can be certified, because this loss has no upper limit."
@@ -56,7 +56,9 @@ def _rate(result: Analysis) -> list[str]:
         "the weights at half of it. They are not for deployment: on real data, a model drawn by them "
         "did worse than the leader."
     )
-    if result.serial or result.reading.clusters:
+    if result.rate.examples:
+        afforded += f" These rows depend on each other, and count as {result.rate.examples:,.0f}."
+    elif result.serial or result.reading.clusters:  # a result of an earlier release
         afforded += " They count every row as independent, so they are too decisive here."
     return [afforded, _certificate(result)]
 

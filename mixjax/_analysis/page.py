@@ -25,7 +25,7 @@ def _table(result: Analysis, predictors: list[Predictor], technical: bool) -> li
             measure.name: measure.level(p.risk),
             behind: measure.distance(p.difference, False),
         }
-        if result.compared:
+        if result.compared and not result.doubt:
             row["at least"] = measure.distance(least_distance(p), False)
             row["at most"] = measure.distance(p.high, False)
             row["could be best"] = "yes" if p.plausible else "no"

@@ -85,6 +85,8 @@ class Rate:
 
     value: float
     weights: dict[str, float]
+    examples: float | None = None
+    """For dependent rows, the n that was used: how many independent ones would say as much."""
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,12 @@ class Analysis(Result):
     anytime: Monitoring | None = None
     """None for a single look."""
     drift: Drift | None = None
+    doubt: str | None = None
+    """Why nothing is ruled out, where the table's source shows that no interval can be trusted."""
+    test_share: float | None = None
+    """Set if the intervals allow for folds that share training data."""
+    ignores_autocorrelation: bool = False
+    """Whether the rows are clearly autocorrelated, and were declared to be independent."""
 
     def __repr__(self) -> str:
         eta = f"{self.eta_star:.1g} (noise)" if self.eta_is_noise else f"{self.eta_star:.6g}"

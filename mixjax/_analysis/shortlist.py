@@ -111,13 +111,15 @@ def critical_of(subject: Subject, solver: GapSolver) -> CriticalEta:
     return dataclasses.replace(found, best=chosen[found.best], binding=chosen[found.binding])
 
 
-def rate_of(subject: Subject, solver: GapSolver) -> float:
-    log_size = np.log(len(subject.names))
+def rate_of(subject: Subject, solver: GapSolver, examples: float) -> float:
+    """eta_n, for a sample that is worth ``examples`` independent rows."""
+    allowance = math.log(len(subject.names)) / examples
+    log_size = np.asarray(allowance * subject.row_masses.sum(), solver.source.dtype)
 
     def root(table: np.ndarray) -> float:
-        return float(affordable_rate(table, subject.masses, np.asarray(log_size, table.dtype)))
+        return float(affordable_rate(table, subject.masses, log_size))
 
-    chosen = _deciding(solver, root, math.expm1(log_size / subject.row_masses.sum()))
+    chosen = _deciding(solver, root, math.expm1(min(allowance, 100)))
     if chosen is None:
-        return float(affordable_rate(subject.losses, subject.masses))
+        return float(affordable_rate(subject.losses, subject.masses, log_size))
     return root(solver.columns(chosen))

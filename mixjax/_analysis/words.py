@@ -33,6 +33,12 @@ def confidence(result: Analysis) -> str:
     return f"{100 * (1 - result.alpha):g}%"
 
 
+def has_error_rate(result: Analysis) -> bool:
+    """Whether the intervals may be given a level of confidence."""
+    is_unbounded = result.anytime is not None and not result.anytime.has_range
+    return not (is_unbounded or result.doubt or result.ignores_autocorrelation)
+
+
 def reading(result: Analysis) -> list[str]:
     facts = result.reading
     size = f"{counted(result.n_outcomes, 'row')} and {counted(result.n_predictors, 'predictor')}"
@@ -42,6 +48,8 @@ def reading(result: Analysis) -> list[str]:
         clusters = f" in {counted(facts.clusters, 'cluster')}" if facts.clusters else ""
         sample = "a series in time" if result.serial else "a random sample"
         rows = f"The rows are taken as {sample} of {counted(facts.examples, 'example')}{clusters}."
+    if result.test_share:
+        rows = f"The rows are folds, and each tests on {100 * result.test_share:.3g}% of the data."
     taken = f"Taken as predictors: {named([p.name for p in result.predictors], 20)}."
     return [f"{facts.source}: {size}. {entries} {rows}", taken, *facts.notes]
 
@@ -83,17 +91,29 @@ def _cautions(result: Analysis) -> list[str]:
 
 
 def _validity(monitoring: Monitoring) -> list[str]:
+    if not monitoring.has_range:
+        return [
+            "No error rate can be promised: a loss far larger than any seen yet could show that a "
+            "predictor was ruled out wrongly. If the loss has known limits, give loss_range."
+        ]
     line = (
         "This holds however often you look, for the expected loss given the past, averaged so far."
     )
     if monitoring.is_exact:
         return [f"{line} It is exact, as the loss is bounded."]
-    limits = []
-    if not monitoring.has_range:
-        limits.append("a loss far larger than any seen yet, unless you give loss_range")
-    if monitoring.horizon > 1:
-        limits.append(f"dependence that lasts for more than {monitoring.horizon} dates")
-    return [f"{line} It is approximate: it cannot guard against {', or '.join(limits)}."]
+    return [f"{line} It assumes no dependence that lasts for more than {monitoring.horizon} dates."]
+
+
+def _how_sure(result: Analysis) -> str:
+    """The opening of a claim, with what it rests on."""
+    sure = f"With {confidence(result)} confidence"
+    if result.anytime and not result.anytime.has_range:
+        sure = "If no far larger loss is yet to come"
+    elif result.ignores_autocorrelation:
+        sure = "If the rows were independent, which they do not seem to be"
+    elif result.grouping:
+        sure = f"If the rows with one value of {result.grouping.column} are independent, then {sure.lower()}"
+    return f"{sure}, over all dates together" if result.drift else sure
 
 
 def _withheld(monitoring: Monitoring | None) -> str | None:
@@ -115,6 +135,8 @@ def how_sure(result: Analysis) -> Answer:
         return Answer(
             ["There are too many predictors for intervals. Shortlist them on other data."], []
         )
+    if result.doubt:
+        return Answer([f"No predictor can be ruled out. {result.doubt}"], [])
     if why := _withheld(result.anytime):
         return Answer([why], [])
     if all(p.high == math.inf for p in result.predictors):
@@ -122,9 +144,7 @@ def how_sure(result: Analysis) -> Answer:
             ["One example or cluster says nothing about variation. Any predictor could be best."],
             [],
         )
-    kept, sure = [p for p in ranked(result) if p.plausible], f"With {confidence(result)} confidence"
-    if result.grouping:
-        sure = f"If the rows with one value of {result.grouping.column} are independent, then {sure.lower()}"
+    kept, sure = [p for p in ranked(result) if p.plausible], _how_sure(result)
     if len(kept) == 1:
         return Answer([f"{sure}, {kept[0].name} is the best of these.", *_cautions(result)], [])
     lines = [
@@ -138,7 +158,7 @@ def how_sure(result: Analysis) -> Answer:
     level = [p.name for p in kept if not examples_needed(p) and p.name != result.best]
     unknown = (
         [f"With no observed difference, no sample size can be given for {named(level)}."]
-        if level and not result.anytime
+        if level and not (result.anytime or result.test_share)
         else []
     )
     return Answer(lines + _cautions(result), unknown)
@@ -163,21 +183,29 @@ def _gain(result: Analysis, gain: float, low: float | None, high: float | None) 
     change = f"the average's {measure.name} is {size if gain else 'no different'}"
     if result.reading.examples is None:
         return f"In this population, against {result.best} alone, {change}."
-    return (
-        f"On held-out rows, against the one model that the other rows would choose, {change}. The "
-        f"{confidence(result)} interval for its gain is {measure.distance(low)} to {measure.distance(high)}."
+    held_out = (
+        f"On held-out rows, against the one model that the other rows would choose, {change}."
     )
+    ends = f"{measure.distance(low)} to {measure.distance(high)}"
+    if result.anytime or not has_error_rate(result):
+        return f"{held_out} At this one look, its gain seems to be {ends}."
+    return f"{held_out} The {confidence(result)} interval for its gain is {ends}."
 
 
 def deploy(result: Analysis) -> Answer:
     """At most one set of weights, and only where they are advised."""
     found, kind, alone = result.ensemble, result.reading.kind, f"Use {result.best} alone."
+    if result.drift:
+        alone = f"If you must choose one, use {result.drift.leader}, which leads of late."
+    if result.doubt and found and found.weights:
+        return Answer(["No advice can be given until those values are mended."], [])
     if found is None:
         return Answer([alone], [])
     if found.weights is None:
         return Answer([alone, _why_no_ensemble(kind)], [])
     if found.gain is None:
         why = "there are under 20 independent examples, or a model gave some example probability 0"
+        why = "the rows are folds" if result.test_share else why
         return Answer([alone, f"It is unclear whether an average would do better, as {why}."], [])
     averaged = (
         "predictive densities" if "likelihood" in kind else _AVERAGED.get(kind, "predictions")

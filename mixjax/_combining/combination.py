@@ -1,5 +1,6 @@
 """Everything that ``combine`` finds out about one table of forecasts."""
 
+import math
 from collections.abc import Sequence
 from typing import Literal
 
@@ -7,7 +8,7 @@ import jax
 import numpy as np
 
 from mixjax import learners, losses
-from mixjax._combining.forecast import Issued, Rule, issue_forecasts
+from mixjax._combining.forecast import Issued, Rule, copies_by_date, issue_forecasts
 from mixjax._combining.hindsight import best_mix_losses, mixed
 from mixjax._combining.result import Combination, Expert, Series
 from mixjax._combining.stream import Stream
@@ -23,7 +24,7 @@ from mixjax.learners._learner import Learner
 from mixjax.learners._rounds import as_learner
 
 _ROUNDING, _ALPHA = 1e-12, 0.05
-_TESTED_SERIES = 20
+_TESTED_SERIES, _ENOUGH_ROWS = 20, 20
 _MOST_PERIODS = 4096
 """Beyond this, neighbouring dates are joined for the test against the average, which is as sharp."""
 
@@ -67,7 +68,8 @@ def rule_of(
     if learner == "aggregating":
         limits = _outcome_range(stream, outcome_range)
         hedge = learners.hedge(rate_of(getattr(losses, stream.scoring.name), limits))
-        rule = Rule(hedge, forget, slots, aggregates_on=limits)
+        copies = int(copies_by_date(stream).max()) + 1
+        rule = Rule(hedge, forget, slots, aggregates_on=limits, copies=copies)
     elif outcome_range is not None:
         raise InputError("outcome_range serves only learner=aggregating. Remove it.")
     elif learner == "squint":
@@ -128,6 +130,27 @@ def _experts(stream: Stream, row_loss: np.ndarray, next_weights: np.ndarray) -> 
     ]
 
 
+def _best_expert(experts: list[Expert]) -> tuple[Expert, list[str]]:
+    """With the names of those that did better, but on too few rows to rule out luck.
+
+    An expert with gaps may have had the easy rows, so each is measured against the combination.
+    """
+    ranked = sorted(
+        (expert for expert in experts if expert.rows),
+        key=lambda expert: (expert.mean_loss or 0) - (expert.combined_loss or 0),
+    )
+    enough = min(_ENOUGH_ROWS, max(expert.rows for expert in ranked) / 2)
+    place = next(k for k, expert in enumerate(ranked) if expert.rows >= enough)
+    return ranked[place], [expert.name for expert in ranked[:place]]
+
+
+def _regret_bound(stream: Stream, rule: Rule) -> float | None:
+    if not rule.aggregates_on:
+        return None
+    rate = rate_of(getattr(losses, stream.scoring.name), rule.aggregates_on)
+    return rule.copies * math.log(len(stream.table.names)) / rate
+
+
 def _versus_average(
     both: np.ndarray, steps: np.ndarray, alpha: float = _ALPHA
 ) -> tuple[Literal["better", "worse", "level"], bool]:
@@ -136,6 +159,7 @@ def _versus_average(
     if np.isclose(ours, average, rtol=_ROUNDING, atol=0):
         return "level", False
     leader, steps = int(average < ours), steps // (steps.max() // _MOST_PERIODS + 1)
+    both = both / np.abs(both).max(where=np.isfinite(both), initial=0)  # its squares must fit
     # Either could be ruled out, so each gets half of alpha.
     compared, _ = compare_checked(
         both, np.ones(len(both)), leader, Dependence(steps, True), alpha / 2, 0
@@ -170,11 +194,7 @@ def run_combine(stream: Stream, rule: Rule, horizon: int | None, source: str) ->
     average_loss = stream.losses_of(mixed(stream.advice, np.ones(len(table.names))))
     is_scored = ~np.isnan(row_loss)
     experts = _experts(stream, row_loss, issued.next_weights.mean(axis=0))
-    # An expert with gaps may have had the easy rows, so each is measured against the combination.
-    behind = [
-        np.inf if not e.rows else (e.mean_loss or 0) - (e.combined_loss or 0) for e in experts
-    ]
-    best = experts[int(np.argmin(behind))]
+    best, lucky = _best_expert(experts)
     both = np.column_stack([row_loss, average_loss])[is_scored]
     versus_average, is_clear = _versus_average(both, stream.steps[is_scored])
     labels = set(example_names(table)) - {table.keys.level}
@@ -196,6 +216,8 @@ def run_combine(stream: Stream, rule: Rule, horizon: int | None, source: str) ->
         is_clear=is_clear,
         series_lost=_series_lost(stream, row_loss, average_loss),
         best=best.name,
+        lucky=lucky,
+        regret_bound=_regret_bound(stream, rule),
         experts=experts,
         next_weights={expert.name: expert.next_weight for expert in experts},
         notes=list(table.frame.notes),

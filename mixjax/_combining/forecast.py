@@ -6,8 +6,12 @@ the combined forecast. For a convex loss, small regret on those means small regr
 
 A date's losses wait in a ring of slots until a forecast is made
 that may know its outcomes. Each quantile level has a learner of its own.
+
+The aggregating algorithm's bound needs each outcome before the next forecast. So the dates are dealt out
+to several copies of it, and a copy gets no new date until it has learnt from its last.
 """
 
+import heapq
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -20,7 +24,7 @@ from mixjax import losses
 from mixjax._combining.stream import Stream
 from mixjax._engine.compiling import jit_or_inline
 from mixjax._engine.precision import precision
-from mixjax._engine.types import AnyArray, PyTree
+from mixjax._engine.types import AnyArray, PyTree, Tree
 from mixjax.learners._aggregating import aggregate
 from mixjax.learners._learner import Learner
 from mixjax.learners._rounds import announced, charged, in_dtype
@@ -38,6 +42,7 @@ class Rule:
     """The most dates that wait at one time."""
     aggregates_on: tuple[float, float] | None = field(default=None, metadata={"static": True})
     """The outcomes' range, for Vovk's algorithm. Its learner sees the experts' own losses."""
+    copies: int = field(default=1, metadata={"static": True})
     finds_its_unit: bool = field(default=False, metadata={"static": True})
     """Whether losses are divided by their widest spread so far, for a learner that needs a range."""
 
@@ -112,25 +117,48 @@ def _forecast_and_losses(
     return forecast, jnp.where(awake, linear, 0)
 
 
-def _in_slot(ring: _Date, step: AnyArray) -> _Date:
+def copies_by_date(stream: Stream) -> np.ndarray:
+    """Which copy takes each date, and the one after the last: the first that waits for no outcome."""
+    known = np.full(stream.steps.max() + 2, stream.known_next)
+    np.minimum.at(known, stream.steps, stream.known)
+    copies: list[int] = []
+    free: list[int] = []
+    count = released = 0
+    # A later date may have been forecast first, so a copy is free only if that holds from now on.
+    for passed in np.minimum.accumulate(known[::-1])[::-1].tolist():
+        for copy in copies[released:passed]:
+            heapq.heappush(free, copy)
+        released = passed
+        copies.append(heapq.heappop(free) if free else count)
+        count = max(count, copies[-1] + 1)
+    return np.array(copies)
+
+
+def _in_slot(ring: Tree, step: AnyArray) -> Tree:
     return jax.tree.map(lambda slots: slots[step % len(slots)], ring)
 
 
-def _with_slot(ring: _Date, step: AnyArray, date: _Date) -> _Date:
+def _with_slot(ring: Tree, step: AnyArray, entry: Tree) -> Tree:
     return jax.tree.map(
-        lambda slots, x: lax.dynamic_update_index_in_dim(slots, x, step % len(slots), 0), ring, date
+        lambda slots, x: lax.dynamic_update_index_in_dim(slots, x, step % len(slots), 0),
+        ring,
+        entry,
     )
 
 
-def _scan(rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome) -> tuple[Array, Array]:
+def _scan(
+    rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome, copy_of: Array
+) -> tuple[Array, Array]:
     experts = outcomes.advice.shape[2]
     prior, learner = jnp.full(experts, 1 / experts), rule.learner
 
     def learn_date(step: Array, carry: tuple[_Learned, _Date]) -> tuple[_Learned, _Date]:
         learned, ring = carry
-        date = _in_slot(ring, step)
-        learned = jax.vmap(lambda own, taught: _learn(rule, own, taught, prior))(learned, date)
-        return learned, _with_slot(ring, step, jax.tree.map(jnp.zeros_like, date))
+        date, copy = _in_slot(ring, step), _in_slot(learned, copy_of[step])
+        copy = jax.vmap(lambda own, taught: _learn(rule, own, taught, prior))(copy, date)
+        return _with_slot(learned, copy_of[step], copy), _with_slot(
+            ring, step, jax.tree.map(jnp.zeros_like, date)
+        )
 
     def one_outcome(
         carry: tuple[_Learned, _Date], outcome: _Outcome
@@ -138,7 +166,7 @@ def _scan(rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome) -> tu
         learned, ring = lax.fori_loop(outcome.known_before, outcome.known, learn_date, carry)
         awake = ~jnp.isnan(outcome.advice).any(axis=2)
         weights = jax.vmap(lambda state, a: announced(learner, state, prior, a))(
-            learned.state, awake
+            _in_slot(learned, copy_of[outcome.step]).state, awake
         )
         forecast, seen = _forecast_and_losses(rule, scoring, levels, outcome, weights, awake)
         teaches = awake.any(axis=1) & ~jnp.isnan(outcome.y)
@@ -153,6 +181,7 @@ def _scan(rule: Rule, scoring: Scoring, levels: Array, outcomes: _Outcome) -> tu
     first = jax.vmap(lambda _: _Learned(in_dtype(learner.init(prior), prior.dtype), prior[0] * 0))(
         levels
     )
+    first = jax.tree.map(lambda x: jnp.broadcast_to(x, (rule.copies, *x.shape)), first)
     shape = (rule.slots, len(levels), experts)
     empty = _Date(jnp.zeros(shape), jnp.zeros(shape[:2]), jnp.zeros(shape, bool))
     return lax.scan(one_outcome, (first, empty), outcomes)[1]
@@ -177,10 +206,11 @@ def issue_forecasts(stream: Stream, rule: Rule) -> Issued:
     known = np.full(count, stream.known_next)
     known[stream.outcomes] = stream.known
     outcomes = _Outcome(y, advice, steps, np.append(0, known[:-1]), known)
+    copy_of = copies_by_date(stream) if rule.copies > 1 else np.zeros(steps.max() + 1, int)
     with precision(True):
         forecast, weights = map(
             np.asarray,
-            jit_or_inline(_scan, rule, stream.scoring, levels, outcomes),
+            jit_or_inline(_scan, rule, stream.scoring, levels, outcomes, copy_of),
         )
     return Issued(
         forecast[stream.outcomes, level_of], weights[stream.outcomes, level_of], weights[-1]

@@ -17,6 +17,7 @@ from mixjax.losses._scoring import Scoring
 
 _FAINTEST = -30
 """The least log-weight, so that a mix is defined wherever any of its experts is present."""
+_MOST_EVALUATIONS = 300
 
 
 def mixed(advice: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -28,37 +29,42 @@ def mixed(advice: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _risk_and_gradient(
-    scoring: Scoring, log_weights: Array, y: Array, advice: Array, levels: Array
+    scoring: Scoring, log_weights: Array, y: Array, filled: Array, present: Array, levels: Array
 ) -> tuple[Array, Array]:
+    """``filled[row, class, expert]`` is 0 where an expert is absent."""
+
     def risk(scores: Array) -> Array:
-        weights = jax.nn.softmax(jnp.where(jnp.isnan(advice[..., 0]), -jnp.inf, scores[None]))
-        return scoring(
-            y, jnp.sum(weights[..., None] * jnp.nan_to_num(advice), axis=1), levels
-        ).mean()
+        weights = jnp.exp(scores)
+        return scoring(y, filled @ weights / (present @ weights)[:, None], levels).mean()
 
     return jax.value_and_grad(risk)(log_weights)
 
 
-def _best_with_gaps(stream: Stream, rows: np.ndarray) -> np.ndarray:
-    """Renormalising makes the risk non-convex, so this is the best that a local search finds."""
-    experts = stream.advice.shape[1]
+def _best_with_gaps(stream: Stream, rows: np.ndarray, starts: list[np.ndarray]) -> np.ndarray:
+    """Renormalising makes the risk non-convex, so this is the best that local searches find."""
+    advice = stream.advice[rows].transpose(0, 2, 1)
+    filled, present = np.nan_to_num(advice), (~np.isnan(advice[:, 0])).astype(float)
     with precision(True):
-        data = jax.device_put((stream.y[rows], stream.advice[rows], stream.levels[rows]))
+        data = jax.device_put((stream.y[rows], filled, present, stream.levels[rows]))
 
         def at(scores: np.ndarray, unit: float = 1) -> tuple[float, np.ndarray]:
             risk, gradient = jit_or_inline(_risk_and_gradient, stream.scoring, scores, *data)
             return float(risk) / unit, np.asarray(gradient) / unit
 
-        start, bounds = np.zeros(experts), [(_FAINTEST, -_FAINTEST)] * experts
-        unit = abs(at(start)[0]) or 1
-        return softmax(minimize(at, start, (unit,), jac=True, bounds=bounds, tol=1e-10).x)
+        bounds = [(_FAINTEST, -_FAINTEST)] * present.shape[1]
+        unit, effort = abs(at(np.zeros(len(bounds)))[0]) or 1, {"maxfun": _MOST_EVALUATIONS}
+        found = [
+            minimize(at, start, (unit,), jac=True, bounds=bounds, tol=1e-10, options=effort)
+            for start in np.log(np.maximum(starts, np.exp(_FAINTEST / 2)))
+        ]
+    return softmax(min(found, key=lambda search: np.nan_to_num(search.fun, nan=np.inf)).x)
 
 
-def _best_weights(stream: Stream, rows: np.ndarray) -> np.ndarray:
-    name, everything = stream.scoring.name, slice(None) if rows.all() else rows
-    advice, table = stream.advice[everything], stream.table.values[everything]
-    if np.isnan(advice).any() or not np.isfinite(table.sum(axis=0)).any():
-        return _best_with_gaps(stream, rows)
+def _best_without_gaps(
+    stream: Stream, rows: np.ndarray, advice: np.ndarray, table: np.ndarray
+) -> np.ndarray:
+    """For the ``advice`` on these rows, and its losses."""
+    name = stream.scoring.name
     values, levels = advice if name == "brier" else advice[..., 0], stream.levels[rows]
     forecasts = Forecasts(
         stream.y[rows],
@@ -69,6 +75,19 @@ def _best_weights(stream: Stream, rows: np.ndarray) -> np.ndarray:
     )
     stacker = DensityStacker(table) if name == "log" else PredictionStacker(name, forecasts)
     return stacker.fit(np.ones(len(table)), int(table.sum(axis=0).argmin()))
+
+
+def _best_weights(stream: Stream, rows: np.ndarray) -> np.ndarray:
+    everything = slice(None) if rows.all() else rows
+    advice, table = stream.advice[everything], stream.table.values[everything]
+    equal, has_gaps = np.ones(table.shape[1]), np.isnan(advice).any()
+    if has_gaps:  # with the average in their place, the problem is convex, and gives a good start
+        advice = np.where(np.isnan(advice), mixed(advice, equal)[:, None], advice)
+        table = stream.scoring.where_known(stream.y[rows], advice, stream.levels[rows])
+    if not np.isfinite(table.sum(axis=0)).any():
+        return _best_with_gaps(stream, rows, [equal])
+    weights = _best_without_gaps(stream, rows, advice, table)
+    return _best_with_gaps(stream, rows, [weights, equal]) if has_gaps else weights
 
 
 @tuning.only_once()

@@ -54,12 +54,25 @@ def _verdict(result: Combination) -> list[str]:
         first += f" {link} it clearly lost on {named(each, 3)}."
     has_gaps = best.rows < np.sum(~np.isnan(result.row_loss))
     own_rows = f" on the {counted(best.rows, 'row')} that it forecast" if has_gaps else ""
-    return [
+    mix = "the best fixed mix found" if _has_gaps(result) else "the best fixed mix"
+    lines = [
         first,
         f"It is {_against(best.combined_loss or 0, baselines['best'])} that of the best expert, {best.name}"
-        f"{own_rows}, and {_against(ours, baselines['best_mix'])} that of the best fixed mix. Those two are "
+        f"{own_rows}, and {_against(ours, baselines['best_mix'])} that of {mix}. Those two are "
         "known only in hindsight.",
     ]
+    if result.lucky:
+        lines.append(f"Ahead of it, but on too few rows to rule out luck: {named(result.lucky)}.")
+    if result.regret_bound is not None:
+        lines.append(
+            "Whatever the outcomes, the sum of its mean losses on each date is at most "
+            f"{show(result.regret_bound, 3)} above any expert's."
+        )
+    return lines
+
+
+def _has_gaps(result: Combination) -> bool:
+    return min(expert.rows for expert in result.experts) < np.sum(~np.isnan(result.row_loss))
 
 
 def _baseline_table(result: Combination) -> list[list[str]]:

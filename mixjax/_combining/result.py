@@ -70,6 +70,10 @@ class Combination(Result):
     series_lost: list[Series] = field(default_factory=list)
     """Of several series, those on which the average did clearly better, from the worst."""
     best: str
+    lucky: list[str] = field(default_factory=list)
+    """Experts with gaps that did better than ``best``, but on too few rows to rule out luck."""
+    regret_bound: float | None = None
+    """For the aggregating algorithm, on the sum over dates of its mean loss less any expert's."""
     experts: list[Expert]
     next_weights: dict[str, float]
     """For the date after the last. With several quantile levels, their mean."""

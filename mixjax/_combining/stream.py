@@ -18,6 +18,8 @@ from mixjax._tables.table import Forecasts
 from mixjax._tables.times import dated_ids, known_dates
 from mixjax.losses._scoring import Scoring
 
+_LARGEST = 1e280
+
 
 class Stream(NamedTuple):
     """The first six have one entry per row."""
@@ -64,6 +66,13 @@ def _require_forecasts(table: ParsedTable) -> tuple[np.ndarray, np.ndarray]:
             f"In {table.frame.place(row)}, the forecast of {table.names[expert]!r} is infinite. "
             "Correct it, or leave it empty."
         )
+    if table.keys.loss == "square" and not 1 / _LARGEST < np.nanmax(table.values) < _LARGEST:
+        error = np.nanmax(np.abs(table.predictions - table.targets[:, None]))
+        if error > 0:
+            raise InputError(
+                f"The largest error is {error:.1e}, and sums of such squares do not fit in a float. "
+                "Rescale the outcomes and forecasts, which changes no weight."
+            )
     return table.targets, table.predictions
 
 
@@ -72,6 +81,8 @@ def _refuse_unused(keys: Keys) -> None:
         raise InputError(
             "In combine, a missing forecast is an absent expert. Remove table.missing."
         )
+    if keys.test_share:
+        raise InputError("combine takes outcomes in time, and no folds. Remove table.test_share.")
     for key in ("weight", "count", "cluster"):
         if getattr(keys, key):
             raise InputError(

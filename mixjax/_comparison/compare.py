@@ -54,7 +54,7 @@ class Comparison:
     examples_needed: np.ndarray
     """The sample size at which a true ``difference`` would show with 80% power; inf if it is 0.
 
-    It is for a single look, so with ``anytime`` it is inf throughout.
+    It is for a single look, so with ``anytime`` it is inf throughout, as it is for folds.
     """
     at_least: np.ndarray
     """A lower bound like ``low``, but for each predictor alone. It is above 0 for those ruled out."""
@@ -159,7 +159,7 @@ def compare(
             often it is computed. Each cluster or date is averaged first, so they all count equally.
             "Best" then means least expected loss given the past, on average so far.
         loss_range: with ``anytime``, ``(low, high)`` as known beforehand. With it and ``horizon=1``
-            the error rate is exact. Without it, a large loss not yet seen cannot be allowed for.
+            the error rate is exact. Without it there is no error rate, since a large loss may be yet to come.
         horizon: with ``anytime``, how many dates ahead the forecasts were made.
 
     Example:
@@ -178,6 +178,8 @@ def compare(
     masses = seen if dependence.row_weights is None else dependence.row_weights
     best = observed_best(table, masses)
     result, monitor = compare_checked(table, masses, best, dependence, alpha, seed)
+    if dependence.doubt:
+        warnings.warn(f"None is ruled out. {dependence.doubt}", RuntimeWarning, stacklevel=2)
     if dependence.remark:
         warnings.warn(dependence.remark, RuntimeWarning, stacklevel=2)
     if monitor and monitor.is_autocorrelated:
@@ -204,18 +206,19 @@ def compare_checked(
     """
     pairs = Differences(table, counts, dependence, best)
     unknown = stderr = np.full(len(pairs.columns), np.inf)
-    if pairs.units > 1:
+    if pairs.units > 1 and not dependence.doubt:
         stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
     if dependence.arrival and dependence.codes is not None:
         monitor = Monitor(table, pairs.columns, dependence.codes, dependence.arrival, alpha)
         return _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown), monitor
-    if pairs.units < 2:
+    if pairs.units < 2 or dependence.doubt:
         zeros = np.zeros(len(pairs.columns))
         return _for_all_columns(
             pairs, best, (zeros == 0, zeros, unknown, zeros), stderr, unknown
         ), None
     *intervals, critical = _intervals(pairs, alpha, checks.generator(seed))
     needed = _examples_needed(pairs, stderr, critical, intervals[0], alpha)
+    needed = unknown if dependence.test_share else needed  # more folds are no more data
     return _for_all_columns(pairs, best, tuple(intervals), stderr, needed), None
 
 

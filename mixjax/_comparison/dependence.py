@@ -57,6 +57,18 @@ class Dependence(NamedTuple):
     """Set if the steps arrive one by one, and the verdict must hold after each."""
     is_autocorrelated: bool = False
     """Whether the rows were found to be so, though nothing declared them to be in time."""
+    test_share: float | None = None
+    """Set if the rows are folds, which share their training data."""
+    doubt: str | None = None
+    """Why no interval can be trusted, so that nothing may be ruled out."""
+
+    @property
+    def is_independent(self) -> bool:
+        return self.codes is None and self.test_share is None and self.doubt is None
+
+    def variance_factor(self, rows: float) -> float:
+        """For the mean of folds, that of Nadeau and Bengio (2003)."""
+        return 1 + rows * self.test_share / (1 - self.test_share) if self.test_share else 1
 
     @property
     def row_weights(self) -> np.ndarray | None:
@@ -77,7 +89,7 @@ class Dependence(NamedTuple):
             return None
         if self.serial:
             return f"{found}, so the intervals allow for dependence in time. serial=false turns that off."
-        return f"{found}, so with serial=false the intervals are probably too narrow."
+        return f"{found}, so with serial=false the intervals are too narrow. Remove it."
 
 
 def cluster_codes(clusters: Numbers, rows: int) -> np.ndarray:
@@ -124,6 +136,14 @@ def dependence_of(
         raise InputError(
             "Counts have no order in time. With serial or anytime, give one row per observation."
         )
+
+    if isinstance(source, LossTable) and (source._test_share or source._doubt):
+        if timing.anytime or timing.serial is True or (source._test_share and clusters is not None):
+            raise InputError(
+                "These rows come from cross-validation, so they have no order in time, and folds have no "
+                "clusters. Remove serial, anytime or clusters."
+            )
+        return Dependence(codes, test_share=source._test_share, doubt=source._doubt)
 
     def steps(*choices: np.ndarray | None) -> np.ndarray:
         return next(found for found in (*choices, np.arange(len(table))) if found is not None)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from mixjax._comparison.dependence import Dependence
-from mixjax._comparison.serial import cosine_count, cosines
+from mixjax._comparison.serial import cosine_count, cosine_projections
 from mixjax._errors import InputError
 
 _LARGEST, _SMALLEST = 1e140, 1e-120
@@ -81,32 +81,55 @@ class Differences:
             codes = np.unique(codes[rows], return_inverse=True)[1]
         self.units = self.total if codes is None else codes.max() + 1
         self.degrees = cosine_count(self.units) if dependence.serial else self.units - 1
-        self.covariance = np.zeros((len(self.columns),) * 2)
-        frequencies = self.degrees if dependence.serial else 0
-        sums = np.zeros((0 if codes is None else frequencies or self.units, len(self.columns)))
-        parts = _chunks(np.arange(len(rows)), table.shape[1] + frequencies, _PRODUCT_ENTRIES)
+        if codes is None:
+            squares = self._squares_of_rows(table, rows, counts, best)
+        else:
+            sums = self._sums_of_units(table, rows, counts, best, codes, dependence.serial)
+            squares = sums.T @ sums
+        per_degree = (1 if dependence.serial else self.units) / max(self.degrees, 1)
+        self.covariance = squares
+        self.covariance *= per_degree * dependence.variance_factor(self.total) / self.total**2
+        self._variances = self.covariance.diagonal().copy()
+        self._factor = dependence.variance_factor(self.total)
+
+    def _squares_of_rows(
+        self, table: np.ndarray, rows: np.ndarray, counts: np.ndarray, best: int
+    ) -> np.ndarray:
+        squares, parts = (
+            np.zeros((len(self.columns),) * 2),
+            _chunks(rows, table.shape[1], _PRODUCT_ENTRIES),
+        )
         # Fresh memory for each part would cost more than the subtraction.
-        room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(self.covariance)
+        room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(squares)
         for part in parts:
-            at = rows[part]
-            z = _above(table, at, best, room[: len(at)])
+            z = _above(table, part, best, room[: len(part)])
             if len(self.columns) < table.shape[1]:
                 z = z[:, self.columns]
             z -= self.mean[self.columns]
-            if codes is None:
-                if np.any(counts[at] != 1):
-                    z *= np.sqrt(counts[at, None])
-                self.covariance += np.matmul(z.T, z, out=product)
-            elif frequencies:
-                sums += cosines(codes[part], self.units) @ (z * counts[at, None])
-            else:
-                np.add.at(sums, codes[part], z * counts[at, None])
-        if codes is not None:
-            self.covariance = sums.T @ sums
-        self.covariance *= (
-            (1 if dependence.serial else self.units) / max(self.degrees, 1) / self.total**2
-        )
-        self._variances = self.covariance.diagonal().copy()
+            if np.any(counts[part] != 1):
+                z *= np.sqrt(counts[part, None])
+            squares += np.matmul(z.T, z, out=product)
+        return squares
+
+    def _sums_of_units(
+        self,
+        table: np.ndarray,
+        rows: np.ndarray,
+        counts: np.ndarray,
+        best: int,
+        codes: np.ndarray,
+        serial: bool,
+    ) -> np.ndarray:
+        """``[unit, column]`` of centred differences; in time, ``[frequency, column]``."""
+        from scipy.sparse import csr_array
+
+        adding = csr_array((counts[rows], (codes, np.arange(len(rows)))))
+        sums = []
+        for columns in _chunks(self.columns, len(rows), _PRODUCT_ENTRIES):
+            z = np.subtract(table[np.ix_(rows, columns)], table[rows, best, None], dtype=float)
+            by_unit = adding @ (z - self.mean[columns])
+            sums.append(cosine_projections(by_unit) if serial else by_unit)
+        return np.hstack(sums)
 
     def stderr(self, index: int) -> np.ndarray:
         """The standard error of each distinct column's difference from the one at ``index``."""
@@ -115,7 +138,7 @@ class Differences:
         noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
         # A difference that never varied is no proof that it cannot. It gets the error that it would
         # have if its sign were a coin toss.
-        unvaried = np.maximum(noise, (mean - mean[index]) ** 2 / self.units)
+        unvaried = np.maximum(noise, self._factor * (mean - mean[index]) ** 2 / self.units)
         # Nor is a bias in the last bit evidence, however steady it is.
         stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
         stderr[index] = 0

@@ -20,6 +20,7 @@ from mixjax._engine.inputs import Losses
 from mixjax._engine.sources import Source
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
+from mixjax._tables.table import LossTable
 
 _GRID = 2.0 ** (np.arange(-40, 17) / 4)
 _STAKES = 0.5 ** np.arange(1, 11)
@@ -71,10 +72,11 @@ def eta_lower_bound(
     """
     alpha = checks.alpha(alpha)
     table, counts, contents = read_sample(losses, counts)
-    if contents.clusters is not None:
+    is_from_folds = isinstance(losses, LossTable) and (losses._test_share or losses._doubt)
+    if contents.clusters is not None or contents.times is not None or is_from_folds:
         raise InputError(
-            "This bound needs independent rows, but the table has clusters. Keep one row per "
-            "cluster, or use compare, which allows for them."
+            "This bound needs independent rows, but the table has clusters, times or folds. Keep one row "
+            "per cluster, or use compare, which allows for them."
         )
     low, high = checks.loss_range(contents.loss_range if loss_range is None else loss_range, table)
     width, best = high - low, observed_best(table, counts)

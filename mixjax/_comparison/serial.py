@@ -12,13 +12,14 @@ def cosine_count(times: int) -> int:
     return min(times - 1, max(1, int(0.4 * times ** (2 / 3))))
 
 
-def cosines(at: np.ndarray, times: int) -> np.ndarray:
-    """``[frequency, row]`` for rows at the times ``at``, which count from 0.
+def cosine_projections(by_time: np.ndarray) -> np.ndarray:
+    """``[frequency, ...]``: a series' projections on ``sqrt(2) cos(pi j (t + 1/2) / T)``, for j from 1.
 
-    A series' projections on these are nearly independent, and each has the variance of its sum.
+    They are nearly independent, and each has the variance of the series' sum.
     """
-    frequencies = np.arange(1, cosine_count(times) + 1)
-    return np.sqrt(2) * np.cos(np.outer(frequencies, (at + 0.5) * (np.pi / times)))
+    from scipy.fft import dct
+
+    return dct(by_time, axis=0)[1 : cosine_count(len(by_time)) + 1] / np.sqrt(2)
 
 
 def _persistence(scores: np.ndarray) -> float:

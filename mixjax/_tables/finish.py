@@ -63,7 +63,7 @@ def _one_row_per_outcome(table: ParsedTable, outcomes: np.ndarray) -> ParsedTabl
 
 def _shared_ids(table: ParsedTable) -> dict[str, np.ndarray]:
     """The ids that several examples share, unless the user has said how examples are grouped."""
-    if table.keys.cluster or table.keys.has_no_clusters:
+    if table.keys.cluster or table.keys.has_no_clusters or table.keys.test_share:
         return {}
     ids = [c for c in table.ids if c.name not in (table.keys.level, *table.keys.time)]
     return {c.name: codes_of(c.text) for c in ids if 1 < len(c.distinct) < len(table.values)}
@@ -93,6 +93,8 @@ def finish(table: ParsedTable, title: str) -> LossTable:
         kind=keys.scoring.name or str(keys.kind),
         times=steps,
         _lead=lead,
+        _test_share=keys.test_share,
+        _doubt=keys.doubt,
         _forecasts=forecasts,
         _shared_ids=_shared_ids(table),
         _dated_ids=dated_ids(table),

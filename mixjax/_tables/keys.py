@@ -27,6 +27,10 @@ _CONFLICTS = {
     ("weight", "count"): "Weights make the rows an exact population, and counts a sample.",
     ("weight", "cluster"): "Weights make the rows an exact population, and clusters a sample.",
     ("predictor", "transpose"): "A long table has no orientation.",
+    **{
+        ("test_share", other): "With test_share, the rows are the folds of one cross-validation."
+        for other in ("weight", "count", "cluster", "time")
+    },
 }
 
 
@@ -72,6 +76,7 @@ class TableKeys(FormKeys, total=False):
     repeats: str
     missing: str
     trust: Names | None
+    test_share: float | None
 
 
 @dataclass(frozen=True)
@@ -105,12 +110,15 @@ class Keys:
     repeats: Literal["error", "mean", "keep"] = "error"
     missing: Literal["error", "drop_rows", "drop_predictors"] = "error"
     trust: _Headers = ()
+    test_share: Annotated[float, Field(gt=0, lt=1)] | None = None
     takes_all: bool = False
     """``columns=all``."""
     ignores_rest: bool = False
     """``ignore=rest``."""
     has_no_clusters: bool = False
     """``cluster=false``."""
+    doubt: str | None = None
+    """Why no interval from these rows can be trusted, as their source shows."""
 
     @property
     def names_by_key(self) -> dict[str, tuple[str, ...]]:

@@ -54,6 +54,7 @@ def read_table(
     repeats: str = "error",
     missing: str = "error",
     trust: Names | None = None,
+    test_share: float | None = None,
     sep: str | None = None,
     decimal: str | None = None,
     encoding: str | None = None,
@@ -91,6 +92,7 @@ def read_table(
             losses, or ``keep`` if they are different examples.
         missing: ``error``, ``drop_rows`` or ``drop_predictors``.
         trust: columns, or rows by their label or number, that a check refused and that are right.
+        test_share: if the rows are folds of a cross-validation, the share of the data in each test fold.
         sep: the separator of a text file.
         decimal: its decimal mark. The other mark may then group thousands.
         encoding: its encoding, if not UTF-8.

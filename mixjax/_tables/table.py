@@ -44,6 +44,9 @@ class LossTable(Readable, HoldsLosses):
     """Each row's step in time, counted from 0, if the rows have times."""
     _lead: int = field(default=1, repr=False, metadata={"static": True})
     """The most steps by which a forecast was issued ahead of its time."""
+    _test_share: float | None = field(default=None, repr=False, metadata={"static": True})
+    _doubt: str | None = field(default=None, repr=False, metadata={"static": True})
+    """Why no interval from these rows can be trusted."""
     _forecasts: Forecasts | None = field(default=None, repr=False)
     _shared_ids: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     """Numbers for each id that several examples share, if ``cluster`` was not given."""

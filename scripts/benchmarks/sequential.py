@@ -5,6 +5,7 @@ import tempfile
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 from jax import Array
 
 import mixjax
@@ -41,8 +42,38 @@ def _bare_scan(losses: Array) -> Array:
     return jax.lax.scan(step, (zeros, zeros, zeros[0]), losses)[1]
 
 
+def _cliffs() -> list[Row]:
+    """Inputs that are only a little harder than their peers, or only longer."""
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=1000)
+    whole = pd.DataFrame(y[:, None] + rng.normal(size=(1000, 1000))).add_prefix("e").assign(y=y)
+    gappy = whole.copy()
+    gappy.iloc[0, 0] = np.nan
+    keys = {"target": "y", "loss": "square", "columns": "all", "horizon": 1}
+    plain, gap = (clock(lambda t=t: mixjax.combine(t, **keys).mean_loss, 3) for t in (whole, gappy))
+    short, long = (
+        clock(lambda t=table: mixjax.analyze(t, kind="loss", anytime=True).eta_star, 1)
+        for table in (rng.random((10**5, 4)), rng.random((10**6, 4)))
+    )
+    pairs = {
+        "`combine`, 1,000 x 1,000, one empty cell": (gap, plain, "with none", 3, 1.5),
+        "`analyze` with `anytime`, 1,000,000 x 4": (long, short, "a tenth of the rows", 15, 10),
+    }
+    return [
+        Row(
+            work,
+            own.seconds,
+            f"{name}, {ms(peer.seconds)}",
+            own.seconds / peer.seconds,
+            "times",
+            *aims,
+        )
+        for work, (own, peer, name, *aims) in pairs.items()
+    ]
+
+
 def run(verdict: Verdict) -> None:
-    rows = []
+    rows = _cliffs()
     for rounds, experts in ((10_000, 20), (2000, 500)):
         losses, work = (
             np.random.default_rng(0).random((rounds, experts)),
@@ -88,8 +119,6 @@ def run(verdict: Verdict) -> None:
 
 
 if __name__ == "__main__":
-    import pandas as pd
-
     rng = np.random.default_rng(0)
     y = rng.normal(size=100_000)
     errors = rng.normal(size=(100_000, 1)) + rng.normal(size=(100_000, 100)) * np.linspace(

@@ -144,3 +144,28 @@ def test_the_report_gives_one_action_and_weights_only_when_they_are_advised():
         assert not re.search(r"by -\d|rate to use", text)
         seen.add((found.verdict, is_averaged))
     assert seen == {("yes", True), ("no", False), ("unclear", True), ("unclear", False)}
+
+
+def test_copies_of_rows_in_a_cluster_afford_no_lower_rate():
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 3)), columns=list("abc"))
+    alone = mixjax.analyze(table, kind="loss", columns="all").rate
+    copies = pd.concat([table.assign(g=range(200))] * 10, ignore_index=True)
+    rate = mixjax.analyze(copies, kind="loss", columns="all", cluster="g").rate
+    assert (alone.examples, rate.examples) == (None, pytest.approx(199))
+    assert rate.value == pytest.approx(alone.value, rel=0.01)
+    assert rate.weights == pytest.approx(alone.weights, abs=0.01)
+
+
+def test_a_faded_leader_is_not_advised():
+    table = np.random.default_rng(0).random((400, 2)) + np.array([0, 0.3])
+    assert "Use column_0 alone" in str(mixjax.analyze(table, kind="loss", serial=True))
+    table[360:, 0] += 1
+    said = " ".join(str(mixjax.analyze(table, kind="loss", serial=True)).split())
+    assert "Use column_0 alone" not in said
+    assert "use column_1, which leads of late" in said
+
+
+def test_rows_that_are_wrongly_declared_independent_get_no_level_of_confidence():
+    table = np.random.default_rng(0).random((40, 2)).repeat(10, axis=0)
+    assert "With 95% confidence" in str(mixjax.analyze(table, kind="loss"))
+    assert "95%" not in str(mixjax.analyze(table, kind="loss", serial=False))

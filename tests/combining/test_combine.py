@@ -265,3 +265,60 @@ def test_the_command_writes_forecasts_that_load_and_plot(mixjax_cli, tmp_path):
     assert mixjax.load(result.save(tmp_path / "saved")) == result
     last = result.plot("loss", Figure().subplots()).lines[0].get_ydata()[-1]
     assert last == pytest.approx(117 * (result.mean_loss - result.baselines["average"]))
+
+
+@pytest.mark.parametrize("unit", [1e-80, 1e80])
+def test_extreme_units_change_nothing(unit):
+    table = forecasts().drop(columns="date")
+    table.loc[3, "a"] = np.nan
+    plain, scaled = (mixjax.combine(k * table, **UNDATED) for k in (1, unit))
+    np.testing.assert_allclose(scaled.weights, plain.weights, atol=1e-10)
+    assert scaled.baselines == pytest.approx(
+        {k: unit**2 * v for k, v in plain.baselines.items()}, abs=0, rel=1e-6
+    )
+    assert (scaled.is_clear, scaled.best) == (plain.is_clear, plain.best)
+
+
+@pytest.mark.parametrize("unit", [1e-170, 1e160])
+def test_losses_that_no_float_holds_are_refused(unit):
+    with pytest.raises(mixjax.InputError, match="Rescale"):
+        mixjax.combine(unit * forecasts().drop(columns="date"), **UNDATED)
+
+
+def test_one_lucky_row_makes_no_best_expert():
+    table = forecasts()
+    assert "luck" not in words(mixjax.combine(table, **SQUARE))
+    row = (table.b - table.y).abs().idxmax()
+    table.loc[row, "visitor"] = table.y[row]
+    result = mixjax.combine(table, **SQUARE)
+    assert (result.best, result.lucky) == ("a", ["visitor"])
+    assert "too few rows to rule out luck: visitor" in words(result)
+
+
+@pytest.mark.parametrize("horizon", [1, 2, 3])
+def test_the_aggregating_algorithm_keeps_its_bound_at_any_horizon(horizon):
+    """The outcome changes just as the learner hears of it."""
+    y = np.arange(1200) // horizon % 2
+    table = pd.DataFrame(
+        {"date": pd.date_range("2030-01-01", periods=1200), "y": y, "a": 0, "b": 1}
+    )
+    options = SQUARE | {"learner": "aggregating", "outcome_range": (0, 1), "horizon": horizon}
+    result = mixjax.combine(table, **options)
+    assert result.regret_bound == pytest.approx(horizon * np.log(2) / 2)
+    regrets = np.cumsum(result.row_loss[:, None] - (y[:, None] - [0, 1]) ** 2, axis=0)
+    assert regrets.max() <= result.regret_bound + 1e-9
+    assert f"at most {result.regret_bound:.3g} above" in words(result)
+    issued = table.assign(made=table.date - pd.Timedelta(days=horizon))
+    same = mixjax.combine(issued, **options | {"horizon": None, "issued": "made"})
+    np.testing.assert_array_equal(same.forecast, result.forecast)
+
+
+def test_the_best_mix_with_one_gap_is_nearly_that_without():
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=200)
+    table = pd.DataFrame(y[:, None] + rng.normal(size=(200, 150))).add_prefix("e").assign(y=y)
+    whole = mixjax.combine(table, **UNDATED)
+    table.iloc[0, 0] = np.nan
+    gappy = mixjax.combine(table, **UNDATED)
+    assert gappy.baselines["best_mix"] == pytest.approx(whole.baselines["best_mix"], rel=0.01)
+    assert ("mix found" in words(whole), "mix found" in words(gappy)) == (False, True)

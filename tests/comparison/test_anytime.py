@@ -80,7 +80,8 @@ def test_lasting_dependence_names_no_winner():
     assert "such as horizon=4" in words(mixjax.analyze(table, kind="loss", anytime=True))
     followed = mixjax.analyze(table, kind="loss", anytime=True, horizon=16)
     assert followed.to_frame().plausible.tolist() == [True, False]
-    assert "dependence that lasts for more than 16 dates" in words(followed)
+    bounded = mixjax.analyze(table, kind="loss", anytime=True, horizon=16, loss_range=(0, 1e3))
+    assert "dependence that lasts for more than 16 dates" in words(bounded)
 
 
 def test_the_verdict_says_what_it_rests_on(tmp_path):
@@ -152,3 +153,14 @@ def test_a_stationary_leader_is_seldom_said_to_have_faded(horizon):
         subject = subject_of(mixjax.read_table(table, kind="loss"), None, Timing(serial=True), None)
         said += drift_of(subject, int(table.mean(axis=0).argmin()), 0) is not None
     assert said <= 10
+
+
+def test_without_a_range_no_level_of_confidence_is_given():
+    rng = np.random.default_rng(0)
+    y = rng.random(400)
+    table = {"y": y, "near": y + rng.normal(0, 0.02, 400), "far": 1 - y}
+    keys = {"target": "y", "loss": "square", "columns": "all", "anytime": True}
+    unbounded = mixjax.analyze(table, **keys)
+    assert not unbounded.predictors[1].plausible
+    assert "95%" not in unbounded._repr_html_()
+    assert "With 95% confidence, near is" in words(mixjax.analyze(table, loss_range=(0, 1), **keys))

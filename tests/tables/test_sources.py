@@ -9,6 +9,7 @@ from sklearn.datasets import load_iris
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 
+import mixjax
 from mixjax import InputError, read_table
 
 LOSSES = {"kind": "loss", "columns": "all"}
@@ -115,11 +116,10 @@ def test_a_grid_search_as_a_dict_or_saved(tmp_path):
         np.testing.assert_allclose(
             -table.losses.mean(axis=0), search.cv_results_["mean_test_score"]
         )
-        assert "share training data" in table.notes[0]
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_arviz_results_keep_their_warnings():
+def test_bad_pareto_k_gets_no_claim_of_confidence():
     import arviz
 
     rng = np.random.default_rng(0)
@@ -128,11 +128,17 @@ def test_arviz_results_keep_their_warnings():
     fits = {scale: arviz.loo(data, pointwise=True, scale=scale) for scale in ("log", "deviance")}
     table = read_table(fits)
     np.testing.assert_allclose(-table.losses.sum(axis=0), fits["log"].elpd_loo)
-    assert (table.kind, "Pareto k" in table.notes[0], "(29," in table.notes[0]) == (
-        "log_likelihood",
-        True,
-        True,
+    assert table.kind == "log_likelihood"
+    fits["deviance"] = arviz.loo(
+        data.map(lambda group: group - 1, "log_likelihood"), pointwise=True
     )
+    result = mixjax.analyze(fits)
+    assert "Pareto k" in result.doubt
+    assert "(29," in " ".join(str(result).split())
+    assert all(p.plausible for p in result.predictors)
+    assert (result.ensemble.gain, "95%" in result._repr_html_()) == (None, False)
+    vouched = mixjax.analyze(fits, trust=list(fits))
+    assert "With 95% confidence, log is the best" in " ".join(str(vouched).split())
     with pytest.raises(InputError, match="pointwise=True"):
         read_table({"whole": arviz.loo(data, pointwise=False)})
 
