@@ -21,6 +21,7 @@ hydra:
     dir: outputs/${run_name:}
   sweep:
     dir: multirun/${run_name:}
+    subdir: ${job_folder:${hydra.job.num}}  # its number, until the sweep grows
   # Hydra must write nothing into a folder before mixjax has checked that it may.
   output_subdir: null
   hydra_logging:

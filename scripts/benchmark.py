@@ -21,6 +21,7 @@ SECTIONS = (
     "grid",
     "gap",
     "monte_carlo",
+    "sweeps",
     "worst_case",
     "commands",
     "tables",

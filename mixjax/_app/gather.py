@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from mixjax._app.load import read_result
+from mixjax._app.stored import read_result
 from mixjax._errors import InputError
 from mixjax._runs import codec
 from mixjax._runs.files import CLAIM, FAILURES, MANIFEST, RESULT
 from mixjax._runs.result import Result
-from mixjax._runs.sweeps import Manifest
+from mixjax._runs.sweeps import Manifest, own_overrides
 
 
 class Absent(NamedTuple):
@@ -22,8 +22,17 @@ class Absent(NamedTuple):
 
 def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) -> list[Absent]:
     """A finished result counts, whatever became of another attempt at the same job."""
-    finished = {r.job.number for folder, r in results.items() if r.job and sweep in folder.parents}
-    jobs = dict(enumerate(codec.read(Manifest, sweep / MANIFEST).jobs))
+    manifest = codec.read(Manifest, sweep / MANIFEST)
+    jobs = dict(enumerate(manifest.jobs))
+    done = [
+        result.job for folder, result in results.items() if result.job and sweep in folder.parents
+    ]
+    finished = {job.number for job in done}
+    if (
+        manifest.folders is not None
+    ):  # it may have grown, which numbers its jobs afresh and extends some
+        words = {frozenset(own_overrides(job.overrides)) for job in done}
+        finished = {number for number, job in jobs.items() if frozenset(job) in words}
     failures = {int(path.stem): path for path in (sweep / FAILURES).glob("[0-9]*.txt")}
     absent = []
     for number in sorted({*jobs, *failures} - finished):
@@ -35,6 +44,11 @@ def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) ->
     return absent
 
 
+def _in_the_order_of_jobs(run: tuple[Path, Result]) -> tuple[Path, int]:
+    folder, result = run
+    return (folder.parent, result.job.number) if result.job else (folder, 0)
+
+
 def gather(folders: Sequence[Path]) -> tuple[dict[Path, Result], list[Absent]]:
     """Every finished run by its folder, and every failed or missing one."""
     results: dict[Path, Result] = {}
@@ -43,11 +57,13 @@ def gather(folders: Sequence[Path]) -> tuple[dict[Path, Result], list[Absent]]:
         found = {name: sorted(folder.rglob(name)) for name in (RESULT, MANIFEST, CLAIM)}
         if not any(found.values()):
             raise InputError(f"{folder} holds no mixjax run. Give the folder of a run or a sweep.")
+        here = {}
         for path in found[RESULT]:
             try:
-                results[path.parent] = read_result(path.parent)
+                here[path.parent] = read_result(path.parent)
             except InputError as error:
                 absent.append(Absent(str(path.parent), "unreadable", str(error)))
+        results |= dict(sorted(here.items(), key=_in_the_order_of_jobs))
         sweeps |= {path.parent for path in found[MANIFEST]}
         claimed |= {path.parent for path in found[CLAIM] if not path.with_name(RESULT).exists()}
     for sweep in sorted(sweeps):

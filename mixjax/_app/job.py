@@ -1,23 +1,38 @@
 """One job, wherever a launcher put it: check, claim the folder, compute, store, draw, log."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from pathlib import Path
 
 from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import Failure
-from mixjax._app.load import read_result
 from mixjax._app.report import print_places, print_verdict
 from mixjax._app.runtime import configure
+from mixjax._app.stored import read_result
 from mixjax._engine.precision import full_products
 from mixjax._runs.config import CommonConfig, parse
 from mixjax._runs.files import CLAIM
 from mixjax._runs.folders import claim
 from mixjax._runs.publish import publish, write_result
-from mixjax._runs.result import Job
+from mixjax._runs.result import Job, Result
 from mixjax._runs.settings import PLUMBING, plain_dict
 from mixjax._runs.tracker import Tracker, track, usable_mode
 from mixjax._runs.work import Progress
+
+
+def _may_differ(
+    result_type: type[Result], key: str, old: Mapping[str, object], new: Mapping[str, object]
+) -> bool:
+    """For the keys of a folder's claim. New code may come with a config that the command accepts."""
+    if key.startswith("source of"):
+        return not old.get(key) or key not in new
+    configs = [
+        {name.removeprefix("config."): value for name, value in flat.items()} for flat in (old, new)
+    ]
+    return key.startswith("config.") and result_type._may_differ(
+        key.removeprefix("config."), *configs
+    )
 
 
 @full_products()
@@ -31,15 +46,17 @@ def run_job(
     """``sweep`` and ``job`` are None for a single run."""
     config, stored = parse(CommonConfig, settings), plain_dict(settings)
     usable_mode(config.wandb.mode)
-    runtime = configure(config)
-    work = COMMANDS[command].result_type()._prepare(settings, runtime)
+    runtime = configure(config, COMMANDS[command].suits_a_cpu)
+    result_type = COMMANDS[command].result_type()
+    work = result_type._prepare(settings, runtime)
     if not runtime.is_main:
         work.compute(folder, Progress(work.steps, Tracker(), visible=False))
         return
     identity = {key: value for key, value in stored.items() if key not in PLUMBING}
+    purpose = {"command": command, "config": identity, **work.inputs}
     name = " ".join(job.overrides) if job and job.overrides else folder.name
     with (
-        claim(folder / CLAIM, {"command": command, "config": identity, **work.inputs}),
+        claim(folder / CLAIM, purpose, functools.partial(_may_differ, result_type)),
         track(
             config.wandb, stored, command=command, folder=folder, sweep=sweep, name=name
         ) as tracker,

@@ -14,7 +14,7 @@ from mixjax._runs.files import CLAIM, RESULT, as_csv_files
 from mixjax._runs.folders import fresh_name
 from mixjax._runs.page import write_page
 from mixjax._runs.publish import publish
-from mixjax._runs.result import Result, Tables
+from mixjax._runs.result import Result
 from mixjax._runs.terminal import as_text, printable
 from mixjax._runs.tracker import sync_command
 
@@ -43,24 +43,26 @@ def _publish_one(out: Path, run: Result) -> Path:
     return publish(run, document, out)
 
 
-def _combined_report(runs: Sequence[Result], absent: list[Absent]) -> tuple[Document, Tables]:
-    """The page, and the tables that go beside it."""
+def _combined_report(
+    runs: Sequence[Result], absent: list[Absent]
+) -> tuple[Document, dict[str, str]]:
+    """The page, and the files that go beside it."""
     summary = f"{counted(len(runs), 'run')} finished. {len(absent) or 'None'} failed or missing."
     table = [["job", "state", "reason"], *map(list, absent)] if absent else []
     sections = [Section("Jobs", [summary], table, printed=not absent)]
-    tables: Tables = {}
+    files: dict[str, str] = {}
     for name, command in COMMANDS.items():
         if its_runs := [run for run in runs if run.command == name]:
             overview = command.result_type()._overview(its_runs)
             sections += overview.sections
-            tables |= overview.tables
-    return Document(f"Report on {counted(len(runs), 'run')}", sections), tables
+            files |= as_csv_files(overview.tables) | overview.texts
+    return Document(f"Report on {counted(len(runs), 'run')}", sections), files
 
 
 def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:
-    document, tables = _combined_report(runs, absent)
+    document, files = _combined_report(runs, absent)
     print_verdict(document)
-    return write_page(out, document, {}, as_csv_files(tables))
+    return write_page(out, document, {}, files)
 
 
 def report(folders: Sequence[Path], out: Path | None) -> list[Absent]:

@@ -65,9 +65,10 @@ def _devices(backend: str | None) -> list[jax.Device]:
         ) from error
 
 
-def configure(config: CommonConfig) -> Runtime:
+def configure(config: CommonConfig, suits_a_cpu: bool = False) -> Runtime:
     """Apply ``device``, ``precision``, ``compilation_cache`` and ``distributed``."""
-    device, precision = config.device, config.precision
+    device = "cpu" if suits_a_cpu and config.device == "auto" else config.device
+    precision = config.precision
     _use_cache(config.compilation_cache)
     _choose_platforms(device)
     join_hosts(config.distributed, uses_gpus=device in ("auto", "gpu"))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from mixjax._combining.result import Combination
+from mixjax._engine.precision import preferring_the_cpu
 from mixjax._runs.settings import plain_dict
 from mixjax._tables.keys import TableKeys
 from mixjax._tables.read import TableSource, title_of
@@ -46,8 +47,9 @@ def combine(
     from mixjax._combining.combination import rule_of, run_combine
     from mixjax._combining.stream import read_stream
 
-    stream = read_stream(source, table_keys, horizon)
-    rule = rule_of(stream, learner, forget, outcome_range)
-    result = run_combine(stream, rule, horizon, title_of(source))
+    with preferring_the_cpu():
+        stream = read_stream(source, table_keys, horizon)
+        rule = rule_of(stream, learner, forget, outcome_range)
+        result = run_combine(stream, rule, horizon, title_of(source))
     settings = {"learner": result.learner, "outcome_range": outcome_range, "table": table_keys}
     return dataclasses.replace(result, config={**result.config, **plain_dict(settings)})

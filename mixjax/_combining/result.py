@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from mixjax._runs.document import Document, Overview
+    from mixjax._runs.panels import Sections
     from mixjax._runs.runtime import Runtime
     from mixjax._runs.work import Work
 
@@ -167,6 +168,12 @@ class Combination(Result):
         from mixjax._combining.page import combination_overview
 
         return combination_overview(runs)
+
+    @classmethod
+    def _dashboard(cls) -> "Sections":
+        from mixjax._combining.dashboard import sections
+
+        return sections()
 
 
 def forecast_columns(result: Combination) -> dict[str, np.ndarray | list[str]]:

@@ -1,6 +1,7 @@
 """The door from a user's arguments to a kernel: their checks, and the types that are returned."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -16,12 +17,17 @@ from mixjax._engine.checks import MAX_ENTRIES
 from mixjax._engine.compiling import is_traced
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
+from mixjax._engine.numerics import integer_like
 from mixjax._engine.placement import checked_grid, placed, placement_of, whole_matrix
 from mixjax._engine.product import Product
-from mixjax._engine.sources import Source
+from mixjax._engine.sharding import Sharded
+from mixjax._engine.sources import NumPyTable, Source
 from mixjax._engine.status import Status
 from mixjax._engine.types import AnyArray, Numbers, PyTree, Tree
 from mixjax._errors import InputError
+
+_LONG = 2**18
+"""Weights of this length are made and checked where the kernel runs."""
 
 
 def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
@@ -29,7 +35,9 @@ def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
 
     def convert(leaf: Numbers) -> np.ndarray:
         values = np.asarray(leaf)
-        return values.astype(dtype) if dtype is not None and values.dtype.kind == "f" else values
+        return (
+            values.astype(dtype or values.dtype, copy=False) if values.dtype.kind == "f" else values
+        )
 
     if isinstance(losses, Grid):
         return jax.tree.map(convert, losses)
@@ -45,6 +53,15 @@ def in_precision(losses: LossMatrix, dtype: np.dtype | None) -> LossMatrix:
         raise InputError("The table overflows float32. Use precision=float64.") from None
 
 
+@functools.partial(jax.jit, static_argnums=1)
+def _checked_masses(values: Array, normalise: bool) -> tuple[Array, Array]:
+    """The masses, and whether they are sound. A device takes a tiny number for 0, so its bits decide."""
+    is_zero, total = values.view(integer_like(values)) == 0, values.sum()
+    masses = values / total if normalise else values
+    is_kept = is_zero | ((values > 0) & (masses >= np.finfo(values.dtype).tiny))
+    return masses, is_kept.all() & (total > 0) & (total < np.inf)
+
+
 @dataclass(frozen=True)
 class Call:
     """One call's loss matrix, with converters for its other arguments."""
@@ -53,6 +70,12 @@ class Call:
     contents: LossInput
     traced: bool
     returns_numpy: bool
+
+    @property
+    def _is_on_a_device(self) -> bool:
+        """Whether an eager kernel runs on one device. A ``Product`` is laid out on the host first."""
+        is_plain = not self.traced and not isinstance(self.source, NumPyTable | Sharded)
+        return is_plain and not isinstance(self.contents.losses, Product)
 
     def _cast(self, values: AnyArray) -> AnyArray:
         return values.astype(self.source.dtype, copy=False)
@@ -78,8 +101,10 @@ class Call:
     ) -> AnyArray:
         """Weights, counts or a prior; None is uniform. Bad traced values make all of them NaN."""
         length = self.source.shape[axis]
+        is_long = length >= _LONG and self._is_on_a_device
         if values is None:
-            return np.full(length, 1 / length if normalise else 1, self.source.dtype)
+            full = jnp.full if is_long else np.full
+            return full(length, 1 / length if normalise else 1, self.source.dtype)
         values = checks.real_array(name, values)
         checks.require_length(name, values, length, ("outcome", "predictor")[axis])
         if is_traced(values):
@@ -87,6 +112,10 @@ class Call:
             good = jnp.all((values >= 0) & (values < np.inf))
             values = jnp.where(good, values, self._cast(np.array(np.nan)))
             return values / values.sum() if normalise else values
+        if is_long and isinstance(values, jax.Array) and values.dtype == self.source.dtype:
+            masses, is_sound = _checked_masses(values, normalise)
+            if is_sound:  # otherwise the host finds the entry to name
+                return masses
         given = np.asarray(values, np.float64)
         checks.require_masses(name, given, allow_empty=not normalise)
         scaled = np.ldexp(given, -np.frexp(given.max())[1])  # exact, and the sum cannot overflow

@@ -99,6 +99,12 @@ class HostProgram(Generic[Tree]):
     def __call__(self, *args: PyTree, **keywords: PyTree) -> Tree:
         return _run(self.function, self.static, self.on_a_cpu, args, keywords)
 
+    def identity(self, *args: PyTree) -> Hashable:
+        """The same for all arguments that get the same compiled program."""
+        kinds = tuple(getattr(x, "dtype", None) for x in jax.tree.leaves(args))
+        program: object = _jitted(self.function, self.static, self.on_a_cpu, args, {})
+        return program, kinds
+
     def trace(self, *args: PyTree) -> jax.stages.Traced:
         return _jitted(self.function, self.static, self.on_a_cpu, args, {}).trace(*args)
 

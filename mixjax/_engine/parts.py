@@ -6,11 +6,11 @@ import dataclasses
 from collections.abc import Callable
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from mixjax._engine.shared import take_rows
 from mixjax._engine.sources import GridSource, Source
 from mixjax._engine.types import Array, Int, Tree
 
@@ -24,7 +24,7 @@ class Part(NamedTuple):
 
 
 def needs_parts(source: Source) -> bool:
-    return isinstance(source, GridSource) and source.shape[1] > (source.tuning.part or np.inf)
+    return isinstance(source, GridSource) and source.shape[1] > source.tuning.part
 
 
 def fold_parts(
@@ -35,12 +35,11 @@ def fold_parts(
 ) -> Tree:
     """``state = step(state, part)`` for each part in order. It begins with ``chosen(state)``."""
     assert isinstance(source, GridSource)
-    assert source.tuning.part
     grid, predictors, run = source.grid, source.shape[1], source.tuning.part - 1
 
     def next_part(state: Tree, start: Array) -> tuple[Tree, None]:
         columns = jnp.concatenate([chosen(state)[None], start + jnp.arange(run, dtype=np.int32)])
-        params = jax.tree.map(lambda x: jnp.take(x, columns, axis=0, mode="clip"), grid.params)
+        params = take_rows(grid.params, columns)
         narrower = dataclasses.replace(source, grid=dataclasses.replace(grid, params=params))
         return step(state, Part(narrower, columns)), None
 

@@ -23,11 +23,13 @@ from mixjax._engine.inputs import LossMatrix
 from mixjax._engine.precision import precision, precision_on_host, require_supported, wants_float64
 from mixjax._engine.product import Product
 from mixjax._engine.sharding import Sharded, active_mesh
+from mixjax._engine.shared import SharedRows, shared_memory
 from mixjax._engine.sources import DeviceTable, GridSource, InPlaceTable, NumPyTable, Source
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._errors import InputError
 
 _IN_PLACE_FROM = 2**20
+_SHARED_FROM = 2**22
 _MAX_INDEX = 2**31 - 64
 
 whole_matrix = kernel(lambda source: source.map_blocks(lambda block: block))
@@ -139,9 +141,20 @@ def _table_source(values: AnyArray, placement: Placement) -> Source:
     return DeviceTable(values.astype(dtype, copy=False), plan)
 
 
+def _shared_if_large(values: AnyArray) -> AnyArray | SharedRows:
+    is_usable = (
+        isinstance(values, np.ndarray) and values.flags.c_contiguous and values.flags.aligned
+    )
+    if is_usable and _SHARED_FROM <= values.size < _MAX_INDEX:
+        return SharedRows(*shared_memory(np.asarray(values)), values.shape)
+    return values
+
+
 def _grid_source(grid: Grid, placement: Placement) -> Source:
     column = _trace_column(grid).out_avals[0]
     plan = dataclasses.replace(tuning.current(), is_nested=placement.is_traced)
+    if placement.is_plain and not plan.is_fused:
+        grid = dataclasses.replace(grid, params=jax.tree.map(_shared_if_large, grid.params))
     source = GridSource(grid, column.shape[0], _compute_dtype(column.dtype), plan)
     if placement.is_plain and tuning.suits_numpy(math.prod(source.shape)):
         return NumPyTable.of(np.asarray(whole_matrix(source)), source.dtype)

@@ -52,6 +52,19 @@ def precision_on_host(float64: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def preferring_the_cpu() -> Iterator[None]:
+    """For a chain of tiny steps, each of which would take an accelerator longer to start than to do.
+
+    A device that the caller has chosen is kept.
+    """
+    with contextlib.ExitStack() as stack:
+        if jax.default_device.value is None:
+            with contextlib.suppress(RuntimeError):  # JAX_PLATFORMS leaves the CPU out
+                stack.enter_context(jax.default_device(jax.local_devices(backend="cpu")[0]))
+        yield
+
+
+@contextlib.contextmanager
 def precision(float64: bool) -> Iterator[None]:
     """The same for work on a device. float64 moves it from a TPU to the CPU."""
     with contextlib.ExitStack() as stack:

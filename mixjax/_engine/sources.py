@@ -19,12 +19,11 @@ from mixjax._engine.backend import array_namespace
 from mixjax._engine.bands import reduce_bands
 from mixjax._engine.grid import Grid
 from mixjax._engine.numerics import argmin, matmul, where_or
+from mixjax._engine.shared import count_rows, shared_memory, take_rows
 from mixjax._engine.tiles import UNROLL, Terms, sum_tiles
 from mixjax._engine.tuning import CPU, Tuning
-from mixjax._engine.types import AnyArray, Array, Float, Int, Tree
+from mixjax._engine.types import AnyArray, Array, Float, Int, PyTree, Tree
 
-_ALIGNMENT = 64
-"""In bytes."""
 _SHORTEST_TILE = 16
 """A ``Grid`` with too few outcomes for tiles of this many is summed without them."""
 _WIDEST_CHUNK = 1024
@@ -110,6 +109,19 @@ class Source(abc.ABC):
             jax.eval_shape(of_block, jnp.int32(0)),
         )
         return lax.scan(write, blank, jnp.asarray(self._starts()))[0]
+
+    def scan_blocks(
+        self, step: Callable[[Tree, Array, Array, Array], tuple[Tree, PyTree]], state: Tree
+    ) -> tuple[Tree, PyTree]:
+        """``lax.scan`` of ``step(state, block, its columns, which of them no earlier block had)``."""
+        places = np.arange(self.block_size, dtype=np.int32)
+
+        def next_block(state: Tree, first_new: Array) -> tuple[Tree, PyTree]:
+            start = jnp.minimum(first_new, self.shape[1] - self.block_size)
+            return step(state, self.block(start), start + places, start + places >= first_new)
+
+        firsts = jnp.arange(0, self.shape[1], self.block_size, dtype=np.int32)
+        return lax.scan(next_block, state, firsts)
 
     def unsplit(self) -> Source:
         """This source, for work whose passes store nothing. If it can, it is then a single block."""
@@ -221,11 +233,7 @@ class DeviceTable(StoredTable):
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class InPlaceTable(StoredTable):
-    """A NumPy array read in place, because copying it would cost more than solving it.
-
-    JAX shares only 64-byte-aligned memory, and NumPy rarely aligns that far. So ``flat`` spans the
-    whole cache lines that hold the array, which starts at ``offset``. The margins are never used.
-    """
+    """A NumPy array read in place. ``shared_memory`` explains ``flat`` and ``offset``."""
 
     flat: Array
     offset: Array
@@ -234,16 +242,7 @@ class InPlaceTable(StoredTable):
 
     @classmethod
     def of(cls, values: np.ndarray, tuning: Tuning) -> InPlaceTable:
-        """Share a C-contiguous array of fewer than 2**31 entries."""
-        item = values.itemsize
-        offset = values.ctypes.data % _ALIGNMENT // item
-        view = np.lib.stride_tricks.as_strided
-        boundary = view(values.reshape(-1), (offset + 1,), (-item,))[offset:]
-        entries = offset + values.size
-        flat = view(
-            boundary, (entries + -entries % (_ALIGNMENT // item),), (item,), writeable=False
-        )
-        return cls(jax.device_put(flat), jnp.int32(offset), values.shape, tuning)
+        return cls(*shared_memory(values), values.shape, tuning)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -281,7 +280,7 @@ class GridSource(Source):
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self.outcomes, jax.tree.leaves(self.grid.params)[0].shape[0]
+        return self.outcomes, count_rows(self.grid.params)
 
     @property
     def dtype(self) -> np.dtype:
@@ -297,7 +296,7 @@ class GridSource(Source):
         return self.block_size
 
     def columns(self, indices: Int[Array, "column"]) -> Float[Array, "outcome column"]:
-        params = jax.tree.map(lambda x: jnp.take(x, indices, axis=0, mode="clip"), self.grid.params)
+        params = take_rows(self.grid.params, indices)
         block = jax.vmap(self.grid.column_fn, (0, None))(*_opaque((params, self.grid.data)))
         block = _opaque(block.astype(self.kind))
         # A CPU's compiler drops that barrier. This choice keeps it from joining the loss's last
@@ -377,6 +376,15 @@ def block_as_source(block: Float[Array, "outcome column"], tuning: Tuning) -> So
         return NumPyTable(np.asarray(block), dataclasses.replace(tuning, block=block.size))
     tile = tuning.tile and tuning.tile // 4  # a block is too short to repay a large accumulator
     return DeviceTable(block, dataclasses.replace(tuning, block=block.size, tile=tile))
+
+
+def in_blocks_of(source: Source, columns: int) -> Source:
+    """A table on a device, or a ``Grid``, with blocks of at most this many columns."""
+    assert isinstance(source, DeviceTable | InPlaceTable | GridSource)
+    plan, entries = source.tuning, columns * source.shape[0]
+    block, grid_block = min(entries, plan.block), min(entries, plan.grid_block)
+    smaller = dataclasses.replace(plan, block=block, grid_block=grid_block)
+    return dataclasses.replace(source, tuning=smaller)
 
 
 def _opaque(values: Tree) -> Tree:

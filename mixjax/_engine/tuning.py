@@ -22,8 +22,12 @@ class Tuning:
     """Entries that the root search gathers at a time."""
     replicates: int
     """Entries of ``[replicate, predictor]`` in one Monte Carlo batch."""
-    part: int | None = None
-    """Predictors of a ``Grid`` for which a kernel keeps sums at one time; None for all of them."""
+    stream: int
+    """Columns per block, where a batch of replicates is scored as the blocks go by."""
+    drawn: int
+    """Numbers that are drawn for one batch."""
+    part: int = 2**22
+    """Predictors of a ``Grid`` for which a kernel keeps sums at one time."""
     is_nested: bool = False
     """Set for a call under a trace that its arguments do not show, as through a closure."""
 
@@ -33,9 +37,23 @@ class Tuning:
         return self.tile is None
 
 
-CPU = Tuning(tile=2**17, block=2**21, grid_block=2**18, chunk=2**17, replicates=2**19)
+CPU = Tuning(
+    tile=2**17,
+    block=2**21,
+    grid_block=2**18,
+    chunk=2**17,
+    replicates=2**19,
+    stream=2**10,
+    drawn=2**22,
+)
 ACCELERATOR = Tuning(
-    tile=None, block=2**26, grid_block=2**24, chunk=2**19, replicates=2**26, part=2**22
+    tile=None,
+    block=2**26,
+    grid_block=2**24,
+    chunk=2**19,
+    replicates=2**26,
+    stream=2**15,
+    drawn=2**25,
 )
 
 SMALL = 2**17
@@ -72,6 +90,11 @@ def platform() -> str:
 
 def on_a_cpu() -> bool:
     return platform() == "cpu"
+
+
+def draws_on_device() -> bool:
+    """An exact draw needs float64, which a TPU lacks. A CPU draws faster in NumPy."""
+    return current().is_fused and platform() != "tpu"
 
 
 def current() -> Tuning:

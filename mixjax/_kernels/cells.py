@@ -54,6 +54,11 @@ class CellCurves:
         value, slope = highest_curve(value, slope)
         return value.sum(), slope.sum()
 
+    def psi_minus_one(self, eta: Float[Array, ""]) -> Float[Array, ""]:
+        """The highest."""
+        with np.errstate(all="ignore"):
+            return self.by_cell(self.product.xp.expm1(-eta * self.z)).max(axis=1).sum()
+
     def root(self, allowance: Float[Array, ""]) -> Float[Array, ""]:
         """The largest eta at which no curve's logarithm exceeds ``allowance``."""
         with np.errstate(all="ignore"):

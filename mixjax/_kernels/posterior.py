@@ -29,7 +29,7 @@ from mixjax._engine.product_call import product_call
 from mixjax._engine.sources import Source
 from mixjax._engine.types import Array, Bool, Float, Int, Numbers
 
-_SAFE_TERMS = 32
+SAFE_TERMS = 32
 """A plain sum of this many non-negative terms stays within the tolerance of a tie."""
 _FEW_ROWS = 4
 _INVISIBLE = 1e-9
@@ -84,24 +84,33 @@ def shifted_totals(
     return source.map_blocks(totals), lowest
 
 
-def _compensated_totals(
-    source: Source, counts: Float[Array, "outcome"], floor: Float[Array, "outcome 1"]
-) -> Float[Array, "predictor"]:
-    """The finite part of the same totals, by Kahan's summation over short runs of rows."""
+def compensated_sum(
+    counts: Float[Array, "outcome"], terms: Float[Array, "outcome column"]
+) -> Float[Array, "column"]:
+    """``counts @ terms``, for non-negative terms, by Kahan's summation over short runs of rows."""
+    if len(counts) <= SAFE_TERMS:
+        return matmul(counts, terms)
 
     def in_runs(x: Array) -> Array:
-        padding = [(0, -len(x) % _SAFE_TERMS)] + [(0, 0)] * (x.ndim - 1)
-        return jnp.pad(x, padding).reshape(-1, _SAFE_TERMS, *x.shape[1:])
+        padding = [(0, -len(x) % SAFE_TERMS)] + [(0, 0)] * (x.ndim - 1)
+        return jnp.pad(x, padding).reshape(-1, SAFE_TERMS, *x.shape[1:])
 
     def add(so_far: RunningSum, run: tuple[Array, Array]) -> tuple[RunningSum, None]:
         return so_far.add(matmul(*run)), None
+
+    return lax.scan(add, RunningSum.like(terms[0]), (in_runs(counts), in_runs(terms)))[0].total
+
+
+def _compensated_totals(
+    source: Source, counts: Float[Array, "outcome"], floor: Float[Array, "outcome 1"]
+) -> Float[Array, "predictor"]:
+    """The finite part of the same totals."""
 
     def totals(block: Float[Array, "outcome column"]) -> Float[Array, "column"]:
         above = where_or(block < np.inf, block - floor, 0)
         if source.xp is np:
             return accurate_sum(counts[:, None] * above)
-        runs = in_runs(counts), in_runs(above)
-        return lax.scan(add, RunningSum.like(block[0]), runs)[0].total
+        return compensated_sum(counts, above)
 
     return source.map_blocks(totals)
 
@@ -145,7 +154,7 @@ def least_total(
 
     return (
         masked()
-        if len(totals) <= _SAFE_TERMS
+        if len(totals) <= SAFE_TERMS
         else compute_if((prior <= 0).any(), masked, otherwise=totals.min())
     )
 
@@ -216,7 +225,7 @@ def empirical_best(
     lowest: Float[Array, "outcome"],
 ) -> Int[Array, ""]:
     """The first of the predictors that tie for the least total, given ``shifted_totals``."""
-    if len(counts) > _SAFE_TERMS:
+    if len(counts) > SAFE_TERMS:
         rate, prior = source.xp.full((), np.inf, totals.dtype), source.xp.ones_like(totals)
         floor = _floor(lowest)
         totals = _with_ties_settled(source, counts, floor, totals, rate, prior, Rule.LEAST_LOSS)
@@ -233,7 +242,7 @@ def posterior_kernel(
 ) -> tuple[Float[Array, "predictor"], Bool[Array, ""]]:
     """``posterior_from_totals`` on a matrix and counts, with the input's validity."""
     totals, lowest = shifted_totals(source, counts)
-    if len(counts) > _SAFE_TERMS:
+    if len(counts) > SAFE_TERMS:
         totals = _with_ties_settled(source, counts, _floor(lowest), totals, rate, prior, rule)
     least = least_total(totals, prior)
     valid = (lowest > -np.inf).all() & (least < np.inf)

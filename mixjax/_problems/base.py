@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol, TypeAlias
 
 import numpy as np
+from jax.tree_util import Partial
 
 from mixjax._engine import checks
 from mixjax._engine.display import Readable
@@ -78,6 +79,21 @@ class Guarantee(NamedTuple):
     eta_star: float
 
 
+class Shortcut(NamedTuple):
+    """A faster way to the excess risk of an estimator that has a ``ClosedForm``."""
+
+    scorer: Scorer
+    """For the function ``streamed``."""
+    rate: float
+    numbers_in_memory: int
+    kept: int
+    """How many predictors it visits."""
+    left_out: float
+    """A bound on the mean weight of all the others."""
+    error: float
+    """And so on the change in the mean excess risk."""
+
+
 class BuiltIn(NamedTuple):
     """Marks a built-in family, and says which learning rates its ``theory_slope`` covers.
 
@@ -129,8 +145,22 @@ class Population(abc.ABC):
     @abc.abstractmethod
     def scorer(self, needs: Needs, prior: PyTree, loss_range: tuple[float, float]) -> Scorer: ...
 
+    def device_sampler(self, ordered: bool) -> Partial | None:
+        """In place of ``draw``, on an accelerator: it draws one replicate from a key, in float64."""
+        return None
+
+    def shortcut(
+        self, form: ClosedForm, rate: float, prior: PyTree, thoroughness: float
+    ) -> Shortcut | None:
+        """``thoroughness`` divides the weight that it may leave out."""
+        return None
+
     def guarantee(self) -> Guarantee | None:
         return None
+
+    def is_no_harder_than(self, other: "Population", eta_n: float) -> bool:
+        """Whether that is quick to see, so that its guarantee need not be found. ``eta_n`` is the other's."""
+        return False
 
     def limit(self, form: ClosedForm, learning_rate: float, prior: PyTree) -> float | None:
         """Of n times the mean excess risk of such an estimator, as n grows at this rate."""

@@ -6,12 +6,14 @@ import math
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
+from scipy.special import logsumexp
 
 from mixjax._engine import checks, tuning
 from mixjax._engine.call import in_precision, prepare_call
@@ -25,12 +27,13 @@ from mixjax._engine.sources import Source, static_field
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._kernels.affordable import affordable_eta
-from mixjax._kernels.cells import excess_of_actions
+from mixjax._kernels.cells import CellCurves, excess_of_actions
 from mixjax._kernels.critical import CriticalEta, critical_eta
 from mixjax._kernels.excess import excess
 from mixjax._kernels.margin import excess_in_cells, margin
+from mixjax._kernels.psi import log_psi
 from mixjax._problems.base import Guarantee, Needs, Population
-from mixjax._problems.counts import multinomial_batches
+from mixjax._problems.counts import Drawn, device_sampler, multinomial_batches
 from mixjax._problems.padding import padded
 from mixjax._problems.sample import Estimate, Predictions, Sample
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
@@ -44,9 +47,13 @@ def _largest_excess(source: Source, weights: Array, best: Array) -> Array:
     return source.map_blocks(lambda block: abs(excess(block, best_losses, weights)).max(axis=0))
 
 
-class Drawn(NamedTuple):
-    counts: AnyArray
-    rows: AnyArray | None
+def risk_over_decay(
+    losses: LossMatrix, weights: np.ndarray, best: Numbers, risks: np.ndarray, rates: np.ndarray
+) -> np.ndarray:
+    """For each rate, the largest ``d_f / -ln psi_f(rate)``. It is infinite if some psi_f is not below 1."""
+    decay = -np.array(log_psi(losses, rates, weights=weights, reference=best), float)[:, risks > 0]
+    ratios = np.divide(risks[risks > 0], decay, out=np.full(decay.shape, np.inf), where=decay > 0)
+    return ratios.max(axis=1, initial=0)
 
 
 @jax.tree_util.register_dataclass
@@ -120,14 +127,14 @@ class FinitePopulation(Population):
     ) -> None:
         self.losses, self.predictions, self.n = in_precision(contents.losses, dtype), predictions, n
         with prepare_call(self.losses, products=True) as call:
-            (self.stream, width), self.dtype = call.source.shape, call.source.dtype
+            (self.stream, self.width), self.dtype = call.source.shape, call.source.dtype
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
         self.weights = weights / weights.sum()
         self.padded = padded(self.losses) if isinstance(self.losses, Product) else None
         self.is_quick = self.padded is not None
         self.numbers_drawn = self.padded.drawn if self.padded else len(weights)
-        *cells, actions = self.losses._choices if isinstance(self.losses, Product) else (width,)
-        self.log_size = math.prod(cells) * math.log(actions)
+        self.choices = self.losses._choices if isinstance(self.losses, Product) else (self.width,)
+        self.log_size = math.prod(self.choices[:-1]) * math.log(self.width)
         self.loss_range = contents.loss_range or self._extent()
 
     @functools.cached_property
@@ -157,26 +164,69 @@ class FinitePopulation(Population):
     def eta_star(self) -> float:
         return float(self.critical.eta)
 
+    @property
+    def largest_risk(self) -> float:
+        return float(self.excess_risk.max())
+
+    @property
+    def _summary(self) -> np.ndarray:
+        return self.excess_risk
+
     @functools.cached_property
     def fingerprint(self) -> str:
-        parts = (self.weights, self.excess_risk, np.float64(self.eta_star))
+        parts = (self.weights, self._summary, np.float64(self.eta_star))
         return "".join(f"{zlib.crc32(np.ascontiguousarray(part).data):08x}" for part in parts)
 
     @functools.cached_property
     def _largest_excess_loss(self) -> float:
         """B, the largest ``|Z|`` on an outcome that can occur."""
-        with prepare_call(self.losses, products=True) as call:
+        if curves := self._cell_curves:
+            return float(abs(curves.z).max())
+        with prepare_call(self.losses) as call:
             weights = call.weights(self.weights)
-            if product := product_call(call):
-                return float(abs(excess_of_actions(product, self.best, weights)).max())
             return float(np.max(_largest_excess(call.source, weights, self.best)))
+
+    @functools.cached_property
+    def _cell_curves(self) -> CellCurves | None:
+        """For a ``Product``. They serve every n."""
+        with prepare_call(self.losses, products=True) as call:
+            if not (product := product_call(call)):
+                return None
+            weights = cast(Array, call.weights(self.weights))
+            return CellCurves(product, excess_of_actions(product, self.best, weights), weights)
+
+    def affordable_eta(self) -> float:
+        if curves := self._cell_curves:
+            return float(curves.root(cast(Array, np.asarray(self.log_size / self.n, self.dtype))))
+        return float(affordable_eta(self.losses, self.n, weights=self.weights))
+
+    def least_risk_over_decay(self, rates: np.ndarray) -> float:
+        """At the best of these rates."""
+        risks = self.excess_risk.astype(float)
+        return float(risk_over_decay(self.losses, self.weights, self.best, risks, rates).min())
+
+    def log_mass_near_best(self, rate: float, prior: np.ndarray) -> float:
+        """``ln sum_f prior_f exp(-rate n d_f)``."""
+        exponents = -rate * self.n * self.excess_risk.astype(float)
+        return float(np.sum(logsumexp(exponents, b=prior, axis=-1)))
+
+    def is_no_harder_than(self, other: Population, eta_n: float) -> bool:
+        if not (self._cell_curves and isinstance(other, FinitePopulation) and eta_n < math.inf):
+            return False
+        if (
+            self.log_size != other.log_size
+            or self._largest_excess_loss > other._largest_excess_loss
+        ):
+            return False
+        above_one = self._cell_curves.psi_minus_one(cast(Array, np.asarray(eta_n, self.dtype)))
+        return math.log1p(max(float(above_one), 0)) <= self.log_size / self.n
 
     def guarantee(self) -> Guarantee | None:
         """None for unbounded losses, of which psi alone promises nothing."""
         bound = self._largest_excess_loss
         if bound == math.inf:
             return None
-        eta_n = float(affordable_eta(self.losses, self.n, weights=self.weights))
+        eta_n = self.affordable_eta()
         allowance = self.log_size / self.n
         return Guarantee(
             eta_n,
@@ -192,7 +242,7 @@ class FinitePopulation(Population):
         return float(extremes.min()), float(extremes.max())
 
     def numbers_in_memory(self, needs: Needs) -> int:
-        rows, width = self.numbers_drawn, self.excess_risk.shape[-1]
+        rows, width = self.numbers_drawn, self.width
         if isinstance(self.losses, Product):
             width *= rows
         elif needs.reads_every_entry:
@@ -217,13 +267,17 @@ class FinitePopulation(Population):
                 )
             yield Drawn(counts, rows)
 
+    def device_sampler(self, ordered: bool) -> Partial:
+        integer = np.dtype(f"int{8 * self.dtype.itemsize}")
+        return device_sampler(self.n, self.weights, self.numbers_drawn, ordered, integer)
+
     def at(self, n: int) -> "FinitePopulation":
         same = copy.copy(self)
         same.n = n
         return same
 
     def prior(self, name: str, given: Numbers | None) -> np.ndarray:
-        return checks.prior(name, given, self.excess_risk.shape)
+        return checks.prior(name, given, self.choices)
 
     def _averaging(self) -> Averaging | None:
         if self.predictions is None:

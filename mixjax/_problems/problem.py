@@ -17,6 +17,7 @@ from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, Form, Population
 from mixjax._problems.finite import FinitePopulation
 from mixjax._problems.sample import Predictions
+from mixjax._problems.wide import WidePopulation, is_wide
 
 _ON_CLASSES = (loss_functions.log, loss_functions.brier, loss_functions.spherical)
 
@@ -134,7 +135,8 @@ class Problem(AnyProblem, HoldsLosses):
         return "matrix" if self._predictions is None else "predictions"
 
     def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
-        return FinitePopulation(self._checked, self._predictions, n, dtype)
+        kind = WidePopulation if is_wide(self._checked.losses) else FinitePopulation
+        return kind(self._checked, self._predictions, n, dtype)
 
     @property
     def _identity(self) -> Hashable:

@@ -15,14 +15,26 @@ from mixjax._rates.experiment import summarise
 from mixjax._rates.measuring import Measuring
 from mixjax._rates.plan import plan_experiment
 from mixjax._rates.result import Rates
-from mixjax._rates.rows import Statistic
+from mixjax._rates.rows import PointRows, Statistic
 from mixjax._rates.simulate import Simulation
-from mixjax._rates.specs import Choices, parse_estimators
+from mixjax._rates.specs import Choices, EstimatorSpec, parse_estimators
 from mixjax._runs.settings import plain_dict
 from mixjax._runs.targets import Family, NamedFamily, Resolver
 
 # This is here, since opening a stored result loads no JAX.
 jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses.fields(Rates)])
+
+
+def _plain_keywords(function: object) -> dict[str, object]:
+    return {k: v for k, v in getattr(function, "keywords", {}).items() if np.isscalar(v)}
+
+
+def _estimator_settings(spec: EstimatorSpec) -> dict[str, object]:
+    settings = {**_plain_keywords(spec.estimator.function), "has_prior": spec.prior is not None}
+    is_one_rate = spec.name == spec.group
+    return settings | (
+        {"learning_rate": spec.schedule.label} if spec.schedule and is_one_rate else {}
+    )
 
 
 def measure_rates(
@@ -72,12 +84,15 @@ def measure_rates(
             [NamedFamily(label, family)], n, specs, simulation.statistics
         )
         measuring = Measuring(specs, simulation)
-        measured = [(point, measuring.measure(point)) for point in points]
+        measured = [(point, measuring.measure(point, PointRows())) for point in points]
         with precision(measuring.used_float64):  # to record the device
             result = summarise(measured, specs, simulation)
     for warning in result.warnings:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     # A report on several saved results tells them apart by these.
-    keywords = {k: v for k, v in getattr(family, "keywords", {}).items() if np.isscalar(v)}
-    config = {**result.config, "problem": plain_dict(keywords)} if keywords else result.config
+    settings = {
+        "problem": _plain_keywords(family),
+        "estimator": {spec.group: _estimator_settings(spec) for spec in specs},
+    }
+    config = {**result.config, **plain_dict({key: own for key, own in settings.items() if own})}
     return dataclasses.replace(result, config=config)

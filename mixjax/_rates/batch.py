@@ -11,6 +11,7 @@ from jax import Array
 from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
+from jax.tree_util import Partial
 
 from mixjax._engine import tuning
 from mixjax._engine.compiling import HostProgram, host_jit
@@ -95,6 +96,22 @@ def could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
     be chained, whether they come from the estimator or from the problem's own functions.
     """
     return tuning.on_a_cpu() and _factorisations(replicate) > max(1, chained_factorisations)
+
+
+@functools.lru_cache(maxsize=8)
+def drawing_kernel(mesh: Mesh | None) -> HostProgram[PyTree]:
+    """Draws a batch where it will be used. A replicate depends only on the seed and its index."""
+
+    def draw_batch(indices: Array, sampler: Partial, seed: Array) -> PyTree:
+        key = jax.random.wrap_key_data(seed, impl="threefry2x32")
+        return jax.vmap(lambda index: sampler(jax.random.fold_in(key, index)))(indices)
+
+    if mesh is None:
+        return host_jit(draw_batch)
+    specs = (P(AXIS), P(), P())
+    return host_jit(
+        jax.shard_map(draw_batch, mesh=mesh, in_specs=specs, out_specs=P(AXIS), check_vma=False)
+    )
 
 
 @functools.lru_cache(maxsize=64)

@@ -114,16 +114,12 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
     def compute(folder: Path, progress: Progress) -> Rates | None:
         measured = []
         measuring = Measuring(specs, simulation)
-        for index, point in enumerate(points):
+        for point in points:
             progress.advance(0, f"{point.family}, n={point.n}")
-            rows = read_point(folder, index) if runtime.is_main else None
-            if runtime.broadcast(rows is not None):
-                progress.advance(len(point.problems))
-            else:
-                rows = measuring.measure(point, progress.advance)
-                rows = write_point(folder, index, rows) if runtime.is_main else None
-            if rows:
-                measured.append((point, rows))
+            earlier = read_point(folder, point, runtime)
+            rows = measuring.measure(point, earlier, progress.advance)
+            is_new = runtime.is_main and rows is not earlier
+            measured.append((point, write_point(folder, point, rows) if is_new else rows))
         if not runtime.is_main:
             return None
         result = summarise(measured, specs, simulation)

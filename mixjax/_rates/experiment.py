@@ -8,6 +8,8 @@ from mixjax._rates.curves import fit_curves
 from mixjax._rates.plan import Point
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import (
+    AtomRow,
+    DifferenceRow,
     Expectation,
     InfoRow,
     MemberRow,
@@ -18,14 +20,25 @@ from mixjax._rates.rows import (
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.theory import expectation
+from mixjax._rates.worst.multiples import with_multiples
 from mixjax._runs.runtime import describe_devices
 from mixjax._runs.settings import plain_dict
 
 Row = TypeVar("Row", RateRow, MemberRow, InfoRow)
 
 
-def _of_curve(tables: Sequence[list[Row]], curve: tuple[str, Statistic]) -> list[Row]:
-    return [row for rows in tables for row in rows if (row["estimator"], row["statistic"]) == curve]
+def _of_curve(rows: list[Row], family: str, statistic: Statistic) -> list[Row]:
+    """A family takes its name from its smallest n, which may be newer than these rows."""
+    chosen = [row.copy() for row in rows if row["statistic"] == statistic]
+    for row in chosen:
+        row["family"] = family
+    return chosen
+
+
+def _differences(point: Point, rows: PointRows, names: Sequence[str]) -> list[DifferenceRow]:
+    by_pair = {(row["estimator"], row["other"]): row for row in rows.differences}
+    pairs = [pair for pair in itertools.combinations(names, 2) if pair in by_pair]
+    return [{**by_pair[pair], "family": point.family} for pair in pairs]
 
 
 def summarise(
@@ -38,32 +51,35 @@ def summarise(
     members: list[MemberRow] = []
     info: list[InfoRow] = []
     expectations: list[Expectation] = []
+    names, estimators = [spec.name for spec in specs], [spec.describe() for spec in specs]
     for family in dict.fromkeys(point.family for point, _ in measured):
         points, found = zip(*(pair for pair in measured if pair[0].family == family), strict=True)
-        for spec, statistic in itertools.product(specs, simulation.statistics):
-            curve = (spec.name, statistic)
-            rates += _of_curve([point.rates for point in found], curve)
-            members += _of_curve([point.members for point in found], curve)
-            info += _of_curve([point.info for point in found], curve)
+        for name, statistic, rows in itertools.product(names, simulation.statistics, found):
+            own, doubts = rows.by_estimator[name], [rows.by_estimator[k].doubt for k in names]
+            rates += _of_curve(own.rates, family, statistic)
+            rates[-1]["doubt"] = next(filter(None, doubts), rates[-1]["doubt"])
+            members += _of_curve(own.members, family, statistic)
+            info += _of_curve(own.info, family, statistic)
         expectations += [expectation(family, points[0].problems[0], spec) for spec in specs]
-    estimators = [spec.describe() for spec in specs]
+    alarms: list[str] = []
+    atoms: list[AtomRow] = []
+    for (point, rows), name in itertools.product(measured, names):
+        own = rows.by_estimator[name]
+        alarms += [f"{point.family}, {name}, n={point.n}: {alarm}." for alarm in own.alarms]
+        atoms += [{**atom, "family": point.family} for atom in own.atoms]
+    rates = with_multiples(rates, estimators)
     curves = fit_curves(rates, expectations, estimators)
-    notes, warnings = curves.notes, curves.warnings
-    alarms = [alarm for _, rows in measured for alarm in rows.alarms]
-    doubts = {row["family"]: row["doubt"] for row in rates if row["doubt"]}
-    warnings += [*alarms, *(f"{family}: {doubt}." for family, doubt in doubts.items())]
-    notes += alarms
-    notes += [spec.note for spec in specs if spec.note]
     return Rates(
         slopes=curves.slopes,
         rates=rates,
         members=members,
+        differences=[row for point, rows in measured for row in _differences(point, rows, names)],
         estimators=estimators,
         expectations=expectations,
         info=info,
-        atoms=[atom for _, rows in measured for atom in rows.atoms],
-        notes=list(dict.fromkeys(notes)),
-        warnings=warnings,
+        atoms=atoms,
+        notes=list(dict.fromkeys([*curves.notes, *alarms, *(s.note for s in specs if s.note)])),
+        warnings=[*alarms, *curves.warnings],
         replicates=simulation.replicates,
         seed=simulation.seed,
         parameters={p.family: plain_dict(p.parameters) for p, _ in measured if p.parameters},

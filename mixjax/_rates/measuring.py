@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+from mixjax._rates.differences import missing_pairs
 from mixjax._rates.member import Known
 from mixjax._rates.plan import Point
 from mixjax._rates.point import measure_point
@@ -27,12 +28,26 @@ class Measuring:
         """At the last point. A search always does."""
         return bool(self.searches) or any(p.dtype == "float64" for p in self.known.values())
 
+    def _is_complete(self, point: Point, rows: PointRows) -> bool:
+        names = [spec.name for spec in self.specs]
+        return rows.by_estimator.keys() >= set(names) and (
+            point.is_searched or not missing_pairs(rows, names)
+        )
+
     def measure(
-        self, point: Point, advance: Callable[[float], object] = lambda members: None
+        self,
+        point: Point,
+        earlier: PointRows,
+        advance: Callable[[float], object] = lambda members: None,
     ) -> PointRows:
-        """``advance`` hears how many more members are done."""
+        """``earlier``, with whatever it lacks. ``advance`` hears how many more members are done."""
+        if self._is_complete(point, earlier):
+            advance(len(point.problems))
+            return earlier
         if not point.is_searched:
-            return measure_point(point, self.specs, self.simulation, self.known, advance)
+            return measure_point(point, self.specs, self.simulation, self.known, earlier, advance)
         from mixjax._rates.worst.point import measure_searched_point  # brings optax
 
-        return measure_searched_point(point, self.specs, self.simulation, self.searches, advance)
+        return measure_searched_point(
+            point, self.specs, self.simulation, self.searches, earlier, advance
+        )

@@ -6,16 +6,22 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 from mixjax._engine.types import PyTree
-from mixjax._problems.base import AnyProblem, Population
+from mixjax._problems.base import AnyProblem, Population, Shortcut
+from mixjax._problems.streaming import streamed
 from mixjax._rates.plan import Point
 from mixjax._rates.rows import Measured, Statistic
 from mixjax._rates.simulate import EstimatorCall, Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import estimate
+from mixjax.estimators._estimator import Estimator
 from mixjax.estimators._selection import gibbs
 
 Known: TypeAlias = dict[Hashable, Population]
 """A problem that recurs at the next n keeps its eta* and excess risks."""
+
+_STREAMED = Estimator(streamed)
+_NEGLIGIBLE = 1e-3
+"""As a share of the standard error."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,16 @@ class Setting:
     rate: float
     """Infinite where the estimator uses none."""
     prior: PyTree
+    shortcut: Shortcut | None
+
+    def leaves_out_too_much(self, found: Replicates) -> bool:
+        """An estimator that chooses is also safe if hardly any run would differ in even one replicate."""
+        if not (self.shortcut and self.shortcut.error and (form := self.spec.closed_form)):
+            return False
+        chooses = form.takes_mode or self.shortcut.rate == math.inf
+        if chooses and self.shortcut.left_out * len(found.excess) <= _NEGLIGIBLE:
+            return False
+        return self.shortcut.error > _NEGLIGIBLE * estimate(found.excess, "mean")[1]
 
 
 class Member:
@@ -49,7 +65,8 @@ class Member:
             )
         return self.populations[key]
 
-    def setting(self, spec: EstimatorSpec) -> Setting:
+    def setting(self, spec: EstimatorSpec, thoroughness: float = 1) -> Setting:
+        """The error of leaving predictors out is bounded only for the mean, so a quantile gets all."""
         problem, rate = spec.problem_for(self.problem), math.inf
         if spec.schedule:
             declared = problem._declared._declared_eta
@@ -57,29 +74,47 @@ class Member:
             rate = spec.schedule.at(spec.name, self.point.n, eta)
         population = self.population_of(problem)
         prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem._declared))
-        return Setting(spec, problem, population, rate, prior)
+        thoroughness = thoroughness if self.simulation.statistics == ("mean",) else math.inf
+        form = spec.closed_form
+        shortcut = population.shortcut(form, rate, prior, thoroughness) if form else None
+        return Setting(spec, problem, population, rate, prior, shortcut)
 
-    def trial(
-        self, settings: Sequence[Setting], family_range: tuple[float, float], stage: int
-    ) -> Trial:
-        """Each stage has its own draws."""
-        calls = []
-        for s in settings:
-            needs = s.spec.estimator._needs
-            scorer = s.population.scorer(needs, s.prior, self.problem.loss_range or family_range)
-            estimator, rate = s.spec.estimator, s.rate
-            if s.spec.minimises and s.population.is_quick:  # one program then serves both
-                estimator, rate = gibbs, math.inf
-            numbers = s.population.numbers_in_memory(needs)
-            calls.append(EstimatorCall(s.spec.name, estimator, rate, scorer, numbers))
-        return Trial(
-            self.population,
-            calls,
-            self.simulation,
-            n=self.point.n,
-            ordered=any(s.spec.estimator.ordered for s in settings),
-            stream=(self.point.n, self.population.stream, self.index, stage),
+    def _call(self, setting: Setting, family_range: tuple[float, float]) -> EstimatorCall:
+        spec, population, rate = setting.spec, setting.population, setting.rate
+        if short := setting.shortcut:
+            return EstimatorCall(
+                spec.name, _STREAMED, short.rate, short.scorer, short.numbers_in_memory
+            )
+        estimator, needs = spec.estimator, spec.estimator._needs
+        scorer = population.scorer(needs, setting.prior, self.problem.loss_range or family_range)
+        if spec.minimises and population.is_quick:  # one program then serves both
+            estimator, rate = gibbs, math.inf
+        return EstimatorCall(
+            spec.name, estimator, rate, scorer, population.numbers_in_memory(needs)
         )
+
+    def trials(
+        self, settings: Sequence[Setting], family_range: tuple[float, float], stage: int
+    ) -> list[Trial]:
+        """Each stage has its own draws, which are the same in all these trials.
+
+        Sums round by the size of a batch, so no estimator's batch may be cut to suit another's.
+        """
+        by_batch: dict[int, list[EstimatorCall]] = {}
+        for setting in settings:
+            call = self._call(setting, family_range)
+            by_batch.setdefault(call.at_once(self.simulation), []).append(call)
+        return [
+            Trial(
+                self.population,
+                calls,
+                self.simulation,
+                n=self.point.n,
+                ordered=any(call.estimator.ordered for call in calls),
+                stream=(self.point.n, self.population.stream, self.index, stage),
+            )
+            for calls in by_batch.values()
+        ]
 
     def _exact(self, setting: Setting) -> float | None:
         stated, form = self.problem.exact or {}, setting.spec.closed_form
@@ -104,6 +139,9 @@ class Member:
             "learning_rate": setting.rate if spec.schedule or spec.minimises else None,
             "excess": excess,
             "stderr": stderr,
+            "replicates": len(found.excess),
             "evaluation_error": population.evaluation_error(found.by_block),
+            "kept": setting.shortcut.kept if setting.shortcut else None,
+            "pruning_error": setting.shortcut.error if setting.shortcut else None,
             "exact": self._exact(setting) if statistic == "mean" else None,
         }

@@ -52,6 +52,7 @@ def log_rates(run: wandb.Run, result: Rates) -> None:
     for slope in reversed(result.slopes):
         name = curve(slope)
         run.summary[f"slope/{name}"] = slope["slope"]
+        run.summary.update({f"slope_low/{name}": slope["low"], f"slope_high/{name}": slope["high"]})
         for key in ("theory", "predicted", "pace", "agreement", "versus_guarantee"):
             if slope.get(key) is not None:
                 run.summary[f"{key}/{name}"] = slope.get(key)
@@ -59,6 +60,8 @@ def log_rates(run: wandb.Run, result: Rates) -> None:
         theory, fitted = max(pairs, key=lambda pair: abs(pair[1] - pair[0]))
         run.summary.update({"furthest/theory": theory, "furthest/slope": fitted})
     log_table(run, "slopes", result._tables()["slopes"])
+    if result.differences:
+        log_table(run, "differences", result._tables()["differences"])
     run.define_metric("fit/slope", step_metric="fit/theory")
     for theory, fitted in sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"]):
         run.log({"fit/theory": theory, "fit/slope": fitted})

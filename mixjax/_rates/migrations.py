@@ -121,6 +121,9 @@ def _to_format_4(result: Unchecked) -> None:
         row.update(ceiling=None, weakest_eta_star=None)
         row["fingerprint"] = "fixed" if _noted(result, row, "one fixed finite problem") else None
         row["ends_ladder"] = _noted(result, row, "the last member is the worst")
+    for row in result["rates"] + result["members"]:
+        row.update(replicates=result["replicates"], kept=None, pruning_error=None)
+    result["differences"] = []
     result["atoms"], result["expectations"] = [], _expectations(result)
     signs = ("the last member is the worst", "did not converge", "particles collapsed")
     doubts = {row["family"]: row["doubt"] for row in result["rates"] if row["doubt"]}

@@ -61,10 +61,35 @@ def limit_sections(rates: pd.DataFrame) -> list[Section]:
     return [section] if rows else []
 
 
+def difference_sections(result: Rates) -> list[Section]:
+    """At each family's largest n."""
+    largest = {row["family"]: row["n"] for row in result.differences}
+    rows = [
+        [
+            *(row["family"], str(row["n"]), row["estimator"], row["other"], show(difference, 3)),
+            " to ".join(show(difference + z * row["stderr"], 3) for z in (-Z95, Z95)),
+        ]
+        for row in result.differences
+        if row["n"] == largest[row["family"]] and (difference := row["difference"]) is not None
+    ]
+    header = ["family", "n", "estimator", "other", "difference in mean excess risk", "95% interval"]
+    method = (
+        "Both saw the same samples, from the first one's worst member. Below 0, the first does better "
+        "there. The table of differences has every n."
+    )
+    return [Section("Paired differences", [method], [header, *rows])] if rows else []
+
+
 def _short_points_table(rates: pd.DataFrame) -> list[list[str]]:
     same = ["family", "log_size", "eta_star"]
     return points_table(
-        rates, [*Predicted.__annotations__, *(same if rates.family.nunique() == 1 else [])]
+        rates,
+        [
+            *Predicted.__annotations__,
+            "replicates",
+            "pruning_error",
+            *(same if rates.family.nunique() == 1 else []),
+        ],
     )
 
 
@@ -150,9 +175,9 @@ def rates_document(result: Rates) -> Document:
     drawn += distribution_figures(rates)
     drawn += filter(None, [_slope_figure(result, as_frame(result._tables()["slopes"]))])
     method = (
-        f"Each point summarises {result.replicates:,} samples from the family's worst member at that "
-        "n. Slopes are least-squares fits on log-log axes, and their intervals cover Monte Carlo "
-        "error only."
+        f"Each point summarises {'at least ' * bool(result.seeds)}{result.replicates:,} samples "
+        "from the family's worst member at that n. Slopes are least-squares fits on log-log axes, "
+        "and their intervals cover Monte Carlo error only."
     )
     sections = [Section("Learning curves", figures=drawn[:1], details=[method])]
     if result.slopes:
@@ -177,6 +202,7 @@ def rates_document(result: Rates) -> Document:
         *limit_sections(rates),
         Section("Verdict", words, printed=True),
         *([Section("More figures", figures=drawn[1:])] if drawn[1:] else []),
+        *difference_sections(result),
         *info_sections(as_frame(result.info)),
         Section("Every point", table=points_table(rates)),
     ]

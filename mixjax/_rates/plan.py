@@ -24,6 +24,8 @@ class Point(NamedTuple):
     n: int
     problems: Sequence[AnyProblem]
     parameters: Mapping[str, object]
+    family_number: int
+    """Its place among the experiment's families, of which several may share a name."""
 
     @property
     def is_searched(self) -> bool:
@@ -53,8 +55,8 @@ def plan_experiment(
     if not sizes or len(set(sizes)) < len(sizes):
         raise InputError(f"n is {sizes}. Give at least one sample size, and each only once.")
     points = [
-        Point(family.name, size, family.members(size), family.parameters)
-        for family in families
+        Point(family.name, size, family.members(size), family.parameters, number)
+        for number, family in enumerate(families)
         for size in sizes
     ]
     for point in points:

@@ -1,18 +1,19 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
-import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
 from mixjax._problems.base import Population
-from mixjax._rates.member import Known, Member, Setting
+from mixjax._rates.differences import decoded, difference_row, encoded, missing_pairs
+from mixjax._rates.member import Known, Member
+from mixjax._rates.pipeline import Outcome, simulate
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
 from mixjax._rates.rows import (
     NOT_SEARCHED,
+    EstimatorRows,
     InfoRow,
     MemberRow,
     PointRows,
@@ -20,7 +21,7 @@ from mixjax._rates.rows import (
     RateRow,
     Statistic,
 )
-from mixjax._rates.simulate import Pending, Replicates, Simulation, Trial
+from mixjax._rates.simulate import Replicates, Simulation
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import quantiles
 from mixjax.estimators._bounds import excess_bound
@@ -32,77 +33,36 @@ _ALARMS = {
 }
 
 
-class _Outcome(NamedTuple):
-    """What one estimator did on one member."""
-
-    member: Member
-    setting: Setting
-    found: Replicates
-
-
-def _simulate(
-    tasks: Sequence[tuple[Member, Sequence[EstimatorSpec]]],
-    family_range: tuple[float, float],
-    stage: int,
-    advance: Callable[[float], object] = lambda members: None,
-) -> Iterator[_Outcome]:
-    """Each member with its estimators, in turn.
-
-    Three tasks are under way at once. While one's results are used, the device works on the next, and
-    the host draws samples for the one after that.
-    """
-    settings: dict[int, list[Setting]] = {}
-    drawing: dict[int, Trial] = {}
-    running: dict[int, Pending] = {}
-    for newest in range(len(tasks) + 2):
-        middle, oldest = newest - 1, newest - 2
-        if newest < len(tasks):
-            member, specs = tasks[newest]
-            settings[newest] = [member.setting(spec) for spec in specs]
-            drawing[newest] = member.trial(settings[newest], family_range, stage)
-        if middle in drawing:
-            running[middle] = drawing.pop(middle).run(advance)
-        if oldest in running:
-            for setting, found in zip(settings.pop(oldest), running.pop(oldest)(), strict=True):
-                yield _Outcome(tasks[oldest][0], setting, found)
-
-
 @dataclass
 class _Survey:
-    """What the first simulation of every member showed."""
+    """What the first simulation of every member showed of one estimator."""
 
     rows: list[MemberRow] = field(default_factory=list)
     doubt: str | None = None
     """The first doubt about a member's own definition."""
-    alarmed: dict[tuple[str, str], int] = field(default_factory=dict)
-    """By estimator and alarm, the most replicates of one member that raised it."""
-    latest: dict[EstimatorSpec, _Outcome] = field(default_factory=dict)
+    alarmed: dict[str, int] = field(default_factory=dict)
+    """By alarm, the most replicates of one member that raised it."""
 
-    def add(self, outcome: _Outcome, statistics: Sequence[Statistic]) -> None:
-        member, setting, found = self.latest[outcome.setting.spec] = outcome
+    def add(self, outcome: Outcome, statistics: Sequence[Statistic]) -> None:
+        member, setting, found = outcome
         self.doubt = self.doubt or member.population.doubt(found.excess)
         for statistic in statistics:
             self.rows.append({**member.row(setting, found, statistic), **quantiles(found.excess)})
         for name in _ALARMS.keys() & found.info.keys():
             count = int(np.sum((found.info[name] != 0) == _ALARMS[name][0]))
-            key = (setting.spec.name, name)
-            self.alarmed[key] = max(count, self.alarmed.get(key, 0))
+            self.alarmed[name] = max(count, self.alarmed.get(name, 0))
 
-    def worst_member(self, spec: EstimatorSpec, statistic: Statistic) -> int:
-        own = [r for r in self.rows if (r["estimator"], r["statistic"]) == (spec.name, statistic)]
+    def worst_member(self, statistic: Statistic) -> int:
+        own = [row for row in self.rows if row["statistic"] == statistic]
         return max(own, key=lambda row: row["excess"])["member"]
 
-    def alarms(self, point: Point) -> list[str]:
+    def alarms(self) -> list[str]:
         return [
-            f"{point.family}, {estimator}, n={point.n}: {_ALARMS[name][1].format(count)}."
-            for (estimator, name), count in sorted(self.alarmed.items())
-            if count
+            _ALARMS[name][1].format(count) for name, count in sorted(self.alarmed.items()) if count
         ]
 
 
-def _rate_row(
-    outcome: _Outcome, statistic: Statistic, predicted: Predicted, doubt: str | None
-) -> RateRow:
+def _rate_row(outcome: Outcome, statistic: Statistic, predicted: Predicted) -> RateRow:
     member, setting, found = outcome
     form, population, bound, limit = setting.spec.closed_form, setting.population, None, None
     if statistic == "mean" and form and not form.is_mean_over_time:
@@ -114,7 +74,7 @@ def _rate_row(
         **predicted,
         "bound": bound,
         "limit": limit,
-        "doubt": doubt,
+        "doubt": None,
         **NOT_SEARCHED,
         "fingerprint": member.population.fingerprint if len(member.point.problems) == 1 else None,
         "ends_ladder": member.problem._ends_ladder,
@@ -145,33 +105,84 @@ def widest_range(populations: Iterable[Population]) -> tuple[float, float]:
     return min(lows), max(highs)
 
 
+class _Measurement:
+    """Adds estimators, and pairs of them, to what is known of one point."""
+
+    def __init__(self, members: Sequence[Member], earlier: PointRows) -> None:
+        self.members, self.statistics = members, members[0].simulation.statistics
+        self.family_range = widest_range(member.population for member in members)
+        self.by_estimator, self.values = dict(earlier.by_estimator), decoded(earlier.values)
+        self.outcomes: dict[tuple[str, int], Outcome] = {}
+        """By estimator and member, on the draws that are reported."""
+
+    def survey(
+        self, specs: Sequence[EstimatorSpec], advance: Callable[[float], object]
+    ) -> dict[str, _Survey]:
+        surveys = {spec.name: _Survey() for spec in specs}
+        for outcome in simulate([(m, specs) for m in self.members], self.family_range, 0, advance):
+            surveys[outcome.setting.spec.name].add(outcome, self.statistics)
+            if len(self.members) == 1:
+                self._keep(outcome)
+        return surveys
+
+    def _keep(self, outcome: Outcome) -> None:
+        key = (outcome.setting.spec.name, outcome.member.index)
+        self.outcomes[key], self.values[key] = outcome, outcome.found.excess
+
+    def report_on(self, specs: Sequence[EstimatorSpec], wanted: set[tuple[str, int]]) -> None:
+        """The largest of several noisy values is biased upwards, so several members get fresh draws."""
+        wanted = wanted - self.values.keys()
+        tasks = [
+            (m, [spec for spec in specs if (spec.name, m.index) in wanted]) for m in self.members
+        ]
+        stage = int(len(self.members) > 1)
+        for outcome in simulate([task for task in tasks if task[1]], self.family_range, stage):
+            self._keep(outcome)
+
+    def add_rows(self, name: str, survey: _Survey, predicted: Predicted) -> None:
+        rates: list[RateRow] = []
+        info: list[InfoRow] = []
+        for statistic in self.statistics:
+            outcome = self.outcomes[name, survey.worst_member(statistic)]
+            rates.append(_rate_row(outcome, statistic, predicted))
+            info += _info_rows(rates[-1], outcome.found)
+        self.by_estimator[name] = EstimatorRows(
+            rates, survey.rows, info, survey.alarms(), [], survey.doubt
+        )
+
+
 def measure_point(
     point: Point,
     specs: Sequence[EstimatorSpec],
     simulation: Simulation,
     known: Known,
+    earlier: PointRows,
     advance: Callable[[float], object] = lambda members: None,
 ) -> PointRows:
-    """Simulate one point. ``advance`` hears how many more members are done.
+    """Simulate what ``earlier`` lacks of one point. ``advance`` hears how many more members are done.
 
     ``known`` holds the last point's populations, and is left with this one's.
     """
     members = [Member(point, index, simulation, known) for index in range(len(point.problems))]
-    family_range, survey = widest_range(member.population for member in members), _Survey()
-    for outcome in _simulate([(member, specs) for member in members], family_range, 0, advance):
-        survey.add(outcome, simulation.statistics)
-
-    curves = list(itertools.product(specs, simulation.statistics))
-    outcomes = iter([survey.latest[spec] for spec, _ in curves])
-    if len(members) > 1:  # the largest of several noisy values is biased upwards
-        worst = [(members[survey.worst_member(spec, level)], [spec]) for spec, level in curves]
-        outcomes = _simulate(worst, family_range, 1)
+    work = _Measurement(members, earlier)
+    new = [spec for spec in specs if spec.name not in earlier.by_estimator]
+    surveys = work.survey(new, advance)
+    worst = {
+        name: [row["member"] for row in rows.rates] for name, rows in earlier.by_estimator.items()
+    }
+    worst |= {
+        name: list(map(own.worst_member, simulation.statistics)) for name, own in surveys.items()
+    }
+    pairs = missing_pairs(earlier, [spec.name for spec in specs])
+    wanted = {(name, member) for name in surveys for member in worst[name]}
+    work.report_on(specs, wanted | {(name, worst[pair[0]][0]) for pair in pairs for name in pair})
     predicted = predict([member.population for member in members])
-    rates: list[RateRow] = []
-    info: list[InfoRow] = []
-    for (_, statistic), outcome in zip(curves, outcomes, strict=True):
-        rates.append(_rate_row(outcome, statistic, predicted, survey.doubt))
-        info += _info_rows(rates[-1], outcome.found)
+    for name, survey in surveys.items():
+        work.add_rows(name, survey, predicted)
+    differences = [
+        difference_row(work.by_estimator[name].rates[0], other, work.values)
+        for name, other in pairs
+    ]
     known.clear()
     known.update(pair for member in members for pair in member.populations.items())
-    return PointRows(rates, survey.rows, info, survey.alarms(point))
+    return PointRows(work.by_estimator, earlier.differences + differences, encoded(work.values))

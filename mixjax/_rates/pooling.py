@@ -1,81 +1,99 @@
-"""Averaging the runs that differ only in their seed."""
+"""One estimator's results at one point, pooled over runs with different seeds."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple, TypeVar, cast
 
-import numpy as np
-import pandas as pd
+from mixjax._rates.rows import AtomRow, DifferenceRow, InfoRow, MemberRow, RateRow
 
-from mixjax._rates.result import Rates
-from mixjax._rates.rows import parameter_columns, parameter_names
-from mixjax._rates.statistics import Z95
-from mixjax._rates.verdicts import judge
-from mixjax._runs.frames import as_frame, as_rows
-from mixjax._runs.labels import differences, labels
+Row = TypeVar("Row", RateRow, MemberRow, DifferenceRow)
 
-_CURVE = ["family", "estimator", "statistic"]
+_ERRORS = {"excess": "stderr", "difference": "stderr"}
+"""Each mean over replicates, with its standard error."""
 
 
-def _named_rows(runs: Sequence[Rates]) -> dict[str, pd.DataFrame]:
-    """Every run's rows by table, with each family named by the settings that set it apart."""
-    tables: dict[str, list[dict[str, object]]] = {"rates": [], "slopes": [], "info": []}
-    versions: dict[tuple[str, int], list[object]] = {}
-    ignored = ("seed", "problem._target_")
-    for label, swept, run in zip(
-        labels(runs, ignored), differences(runs, ignored), runs, strict=True
-    ):
-        of_run = {
-            key.removeprefix("problem."): value
-            for key, value in swept.items()
-            if key.startswith("problem.") and not isinstance(value, list)
-        }
-        for family in dict.fromkeys(row["family"] for row in run.rates):
-            rows = [row for row in run.rates if row["family"] == family]
-            name = f"{family} {label}".strip()
-            seen = versions.setdefault((name, run.seed), [])
-            first_curve = [r for r in rows if all(r.get(key) == rows[0].get(key) for key in _CURVE)]
-            if first_curve not in seen:
-                seen.append(first_curve)
-            if repeat := seen.index(first_curve):  # alike in their settings, yet they disagree
-                name += f" (run {repeat + 1})"
-            columns = parameter_columns(of_run | run.parameters.get(family, {}))
-            for table, named in tables.items():
-                mine = (row for row in getattr(run, table) if row["family"] == family)
-                named += [{**row, **columns, "family": name, "seed": run.seed} for row in mine]
-    return {  # each seed has its own member and distribution
-        table: as_frame(named).drop(
-            columns=["member", "distribution", "misleading"], errors="ignore"
-        )
-        for table, named in tables.items()
-    }
+class Measurement(NamedTuple):
+    """What one run has of one estimator and statistic at one point."""
+
+    worst: RateRow
+    members: list[MemberRow]
+    info: list[InfoRow]
+    atoms: list[AtomRow]
 
 
-def _average(rows: pd.DataFrame, keys: list[str], error: str | None) -> pd.DataFrame:
-    """Means over seeds. A second run with one seed is the same draws again, and counts once."""
-    rows = rows.drop_duplicates([*_CURVE, *keys, "seed"]).drop(columns="seed")
-    squares = {error: rows[error] ** 2} if error else {}
-    groups = rows.assign(**squares).groupby([*_CURVE, *keys], sort=False, dropna=False)
-    # Words and parameters are the same for every seed, or are worked out again from the means.
-    fixed = [*_CURVE, *keys, *parameter_names(rows)]
-    numbers = rows.select_dtypes("float").columns.difference(fixed)
-    means = groups[list(numbers)].mean(skipna=False)
-    pooled = groups.first().assign(**means, seeds=groups.size()).reset_index()
-    if error:
-        pooled[error] = np.sqrt(pooled[error] / pooled.seeds)
-    return pooled
+def _number(row: Mapping[str, object], key: str) -> float:
+    value = row[key]
+    return math.nan if value is None else cast(float, value)
 
 
-def pool(runs: Sequence[Rates]) -> dict[str, pd.DataFrame]:
-    """The pooled ``rates``, ``slopes`` and ``info``. A quantile is averaged like any other value."""
-    tables = _named_rows(runs)
-    pooled = dict(tables)
-    for name, keys, error in (("rates", [], "stderr"), ("info", ["name"], None)):
-        if not tables[name].empty:
-            rows = _average(tables[name], ["n", "log_size", *keys], error)
-            rows = rows.iloc[np.lexsort([rows.n, pd.factorize(rows.family)[0]])]
-            pooled[name] = rows[tables[name].columns.drop("seed")]
-    if not (slopes := tables["slopes"]).empty:
-        rows = _average(slopes, ["axis"], "stderr")
-        rows = rows.assign(low=rows.slope - Z95 * rows.stderr, high=rows.slope + Z95 * rows.stderr)
-        columns = [*slopes.columns.drop("seed"), "seeds"]
-        pooled["slopes"] = as_frame([judge(row) for row in as_rows(rows)])[columns]
-    return pooled
+def _mean_and_error(
+    rows: Sequence[Mapping[str, object]], key: str, error: str
+) -> tuple[float, float]:
+    """As if all the replicates had been in one run."""
+    parts = [[_number(row, name) for name in ("replicates", key, error)] for row in rows]
+    total = sum(count for count, _, _ in parts)
+    mean = sum(count * own for count, own, _ in parts) / total
+    if not math.isfinite(mean):
+        return mean, math.inf
+    squares = sum(k * ((k - 1) * stderr**2 + (own - mean) ** 2) for k, own, stderr in parts)
+    return mean, math.sqrt(squares / (total - 1) / total)
+
+
+def pooled_row(first: Row, others: Sequence[Mapping[str, object]]) -> Row:
+    """``first``, with its means pooled. Its quantiles stay its own."""
+    rows, pooled = [first, *others], dict[str, object](first)
+    if not others:
+        return first
+    for key in _ERRORS.keys() & pooled.keys():
+        if all(row[key] is not None for row in rows):
+            pooled[key], pooled[_ERRORS[key]] = _mean_and_error(rows, key, _ERRORS[key])
+    pooled["replicates"] = sum(int(_number(row, "replicates")) for row in rows)
+    if all(
+        row.get("evaluation_error") is not None for row in rows
+    ):  # each seed has its own large sample
+        shares = [_number(row, "evaluation_error") * _number(row, "replicates") for row in rows]
+        pooled["evaluation_error"] = math.hypot(*shares) / _number(pooled, "replicates")
+    return cast(Row, pooled)
+
+
+def _pooled_members(runs: Sequence[Measurement]) -> dict[int, MemberRow]:
+    by_member: dict[int, list[MemberRow]] = {}
+    for run in runs:
+        for row in run.members:
+            by_member.setdefault(row["member"], []).append(row)
+    return {member: pooled_row(rows[0], rows[1:]) for member, rows in by_member.items()}
+
+
+def pooled(runs: Sequence[Measurement]) -> Measurement:
+    """For runs that share no samples, with the largest first. A quantile is taken from that one.
+
+    The largest of several noisy means is too large. So half of the runs choose the worst member, and only
+    draws that played no part in that choice measure it.
+    """
+    first = runs[0].worst
+    if len(runs) == 1 or first["statistic"] != "mean":
+        return runs[0]
+    members = _pooled_members(runs)
+    if len(members) <= 1 or first["condition"]:  # each search has a distribution of its own anyway
+        chosen = max(runs, key=lambda run: run.worst["excess"]) if first["condition"] else runs[0]
+        others: list[Mapping[str, object]] = [run.worst for run in runs if run is not chosen]
+    else:
+        choosers, rest = runs[: len(runs) // 2], runs[len(runs) // 2 :]
+        means = {member: row["excess"] for member, row in _pooled_members(choosers).items()}
+        chosen = max(choosers, key=lambda run: means.get(run.worst["member"], -math.inf))
+        member = chosen.worst["member"]
+        others = [
+            run.worst for run in choosers if run.worst["member"] == member and run is not chosen
+        ]
+        others += [row for run in rest for row in run.members if row["member"] == member]
+    worst = pooled_row(chosen.worst, others).copy()
+    worst["doubt"] = next((run.worst["doubt"] for run in runs if run.worst["doubt"]), None)
+    return Measurement(worst, list(members.values()), chosen.info, chosen.atoms)
+
+
+def pooled_difference(rows: Sequence[DifferenceRow]) -> DifferenceRow:
+    """On the member that has the most replicates among these rows."""
+    members = dict.fromkeys(row["member"] for row in rows)
+    by_member = [[row for row in rows if row["member"] == member] for member in members]
+    first, *others = max(by_member, key=lambda own: sum(row["replicates"] for row in own))
+    return pooled_row(first, others)

@@ -11,7 +11,7 @@ from mixjax._rates.statistics import Z95
 from mixjax._rates.verdicts import TOLERANCE
 
 if TYPE_CHECKING:
-    from mixjax._problems.base import Population
+    from mixjax._problems.base import Guarantee, Population
 
 _ETA_STAR_SHARE = 1 / 4
 """eta* accounts for the guarantee while it is at least this share of eta_n."""
@@ -19,11 +19,20 @@ _ETA_STAR_SHARE = 1 / 4
 
 def predict(members: Sequence["Population"]) -> Predicted:
     """A family's guarantee is that of its weakest member. It has none if any member lacks one."""
-    guarantees = [found for member in members if (found := member.guarantee())]
     stars = [eta for member in members if (eta := member.eta_star) is not None]
     least = min(stars) if len(stars) == len(members) else None
-    if len(guarantees) < len(members):
-        return {**NO_PREDICTION, "least_eta_star": least}
+    solved: dict[Population, Guarantee] = {}
+    hardest = None
+    # In a random order, few members are harder than all before them.
+    for index in np.random.default_rng(0).permutation(len(members)).tolist():
+        member = members[index]
+        if hardest and member.is_no_harder_than(hardest, solved[hardest].eta_n):
+            continue
+        if (found := member.guarantee()) is None:
+            return {**NO_PREDICTION, "least_eta_star": least}
+        solved[member] = found
+        hardest = min(solved, key=lambda member: solved[member].eta_n)
+    guarantees = solved.values()
     weakest = max(guarantees, key=lambda found: (found.excess, -found.eta_n))
     return {
         "eta_n": weakest.eta_n,
@@ -93,7 +102,8 @@ def n_that_settles_eta(rows: Sequence[RateRow]) -> float | None:
     of_eta_n, of_eta_star = log_slope(rows, "n", eta_n), log_slope(rows, "n", eta_star)
     if of_eta_n is None or of_eta_star is None or abs(of_eta_star) > TOLERANCE:
         return None
-    if of_eta_n > of_eta_star - TOLERANCE:
+    of_guarantee = log_slope(rows, "n", column(rows, "guarantee") / column(rows, "log_size"))
+    if min(of_eta_star - of_eta_n, (of_guarantee or 0) + 1) < TOLERANCE:  # 2 / B may hide eta_n
         return None
     now, then = eta_n[-1] / eta_star[-1], 1 + TOLERANCE / 2
     return float(rows[-1]["n"] * now * (now - 1) / (then * (then - 1)))

@@ -3,12 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Self
+from typing import TYPE_CHECKING, Literal, Self, TypeAlias, get_args
 
 from mixjax._errors import InputError
+from mixjax._rates.growth import may_differ
 from mixjax._rates.rows import (
     NOT_SEARCHED,
     AtomRow,
+    DifferenceRow,
     EstimatorRow,
     Expectation,
     ForFitting,
@@ -32,6 +34,8 @@ if TYPE_CHECKING:
     from mixjax._runs.runtime import Runtime
     from mixjax._runs.work import Work
 
+Table: TypeAlias = Literal["rates", "slopes", "members", "differences", "info", "atoms"]
+
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Rates(Result):
@@ -42,6 +46,7 @@ class Rates(Result):
     rates: list[RateRow]
     members: list[MemberRow]
     info: list[InfoRow]
+    differences: list[DifferenceRow]
     atoms: list[AtomRow]
     """The prior behind each point of a ``minimax_floor``."""
     estimators: list[EstimatorRow]
@@ -52,6 +57,8 @@ class Rates(Result):
     """The notes and doubts that a Python caller is also warned of."""
     replicates: int
     seed: int
+    seeds: list[int] = field(default_factory=list)
+    """Of all the runs that were joined into this result, if any were."""
     parameters: dict[str, dict[str, Json]] = field(default_factory=dict)
     """By family, its values of the keys that vary between families."""
 
@@ -59,17 +66,16 @@ class Rates(Result):
         from mixjax._rates.page import summary_table
         from mixjax._runs.terminal import table_lines
 
-        head = f"Rates(replicates={self.replicates}, seed={self.seed})"
+        seeds = f"seeds={self.seeds}" if self.seeds else f"seed={self.seed}"
+        head = f"Rates(replicates={self.replicates}, {seeds})"
         return "\n".join([head, *table_lines(summary_table(self))])
 
-    def to_frame(
-        self, table: Literal["rates", "slopes", "members", "info", "atoms"] = "rates"
-    ) -> "pd.DataFrame":
+    def to_frame(self, table: Table = "rates") -> "pd.DataFrame":
         """One of the tables. ``rates`` has the worst member for each family, estimator and n."""
         from mixjax._runs.frames import as_frame
 
-        if table not in ("rates", "slopes", "members", "info", "atoms"):
-            raise InputError(f"table is {table!r}. Give rates, slopes, members, info or atoms.")
+        if table not in get_args(Table):
+            raise InputError(f"table is {table!r}. Give one of {', '.join(get_args(Table))}.")
         return as_frame(self._tables()[table])
 
     def plot(
@@ -104,13 +110,21 @@ class Rates(Result):
             columns = {name: parameter_columns(own) for name, own in self.parameters.items()}
             return [{**row, **columns.get(str(row["family"]), {})} for row in rows]
 
-        names = ("rates", "members", "slopes", "info", "atoms")
-        tables: Tables = {name: with_parameters(getattr(self, name)) for name in names}
+        tables: Tables = {name: with_parameters(getattr(self, name)) for name in get_args(Table)}
         hidden = set(ForFitting.__annotations__)
         if all(row["condition"] is None for row in self.rates):
             hidden.update(NOT_SEARCHED)
         tables["rates"] = [{k: v for k, v in r.items() if k not in hidden} for r in tables["rates"]]
         return tables
+
+    @property
+    def _seeds(self) -> list[int]:
+        return self.seeds or [self.seed]
+
+    def _texts(self) -> dict[str, str]:
+        from mixjax._rates.latex import slopes_tex
+
+        return {"slopes.tex": slopes_tex(self.slopes)} if self.slopes else {}
 
     def _document(self) -> "Document":
         from mixjax._rates.page import rates_document
@@ -127,6 +141,16 @@ class Rates(Result):
         from mixjax._rates.command import prepare
 
         return prepare(settings, runtime)
+
+    @classmethod
+    def _may_differ(cls, key: str, old: Mapping[str, object], new: Mapping[str, object]) -> bool:
+        return may_differ(key, old, new)
+
+    @classmethod
+    def _joined(cls, runs: Sequence["Rates"]) -> "Rates":
+        from mixjax._rates.joining import join
+
+        return join(runs)
 
     @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":

@@ -41,8 +41,12 @@ class Measured(Place):
     learning_rate: float | None
     excess: float
     stderr: float
+    replicates: int
     evaluation_error: float | None
     """Where a large sample stands in for the risk: its own error, which is not in ``stderr``."""
+    kept: int | None
+    pruning_error: float | None
+    """On a wide class: how many predictors were simulated, and a bound on what the others would change."""
     exact: float | None
 
 
@@ -147,6 +151,21 @@ class InfoRow(_Named, Quantiles):
     """A row of ``info.csv``: one scalar that an estimator reported on its worst member."""
 
 
+class DifferenceRow(TypedDict):
+    """A row of ``differences.csv``: two estimators on the same samples, from the first one's worst member."""
+
+    family: str
+    n: int
+    log_size: float | None
+    member: int
+    estimator: str
+    other: str
+    difference: float | None
+    """The mean of the first one's excess risk less the other's. None if both infinities occurred."""
+    stderr: float
+    replicates: int
+
+
 class Fit(Curve):
     """A measured slope, beside those that were expected."""
 
@@ -213,19 +232,34 @@ class EstimatorRow(TypedDict):
 
 
 @dataclass(frozen=True)
-class PointRows:
-    """Everything measured on one family at one n. A run saves these as it goes."""
+class EstimatorRows:
+    """One estimator on one family at one n. It does not depend on which other estimators ran."""
 
     rates: list[RateRow]
     members: list[MemberRow]
-    info: list[InfoRow]
-    alarms: list[str]
+    info: list[InfoRow] = field(default_factory=list)
+    alarms: list[str] = field(default_factory=list)
     """Notes that a Python caller is also warned of."""
     atoms: list[AtomRow] = field(default_factory=list)
+    doubt: str | None = None
+    """What its results show to be wrong with the problem itself."""
+
+
+@dataclass(frozen=True)
+class PointRows:
+    """Everything measured on one family at one n. A run saves these as it goes, and may add to them."""
+
+    by_estimator: dict[str, EstimatorRows] = field(default_factory=dict)
+    differences: list[DifferenceRow] = field(default_factory=list)
+    values: dict[str, dict[int, str]] = field(default_factory=dict)
+    """By estimator and member, each replicate's excess risk, in base 64."""
 
 
 _COLUMNS = {"seed", "seeds"}.union(
-    *(row.__annotations__ for row in (RateRow, MemberRow, InfoRow, SlopeRow, AtomRow))
+    *(
+        row.__annotations__
+        for row in (RateRow, MemberRow, InfoRow, SlopeRow, AtomRow, DifferenceRow)
+    )
 )
 
 

@@ -1,12 +1,13 @@
 """The Monte Carlo loop. It knows nothing of a problem but how to draw from it and score on it.
 
-The host draws one batch of samples while the device works on the one before.
+For a CPU, the host draws one batch of samples while the device works on the one before. An accelerator
+draws its own.
 """
 
 import functools
 import itertools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -25,15 +26,13 @@ from mixjax._errors import InputError
 from mixjax._problems.base import Population, Scorer
 from mixjax._problems.blame import blaming
 from mixjax._problems.scoring import Fault
-from mixjax._rates.batch import Outcome, batch_kernel
+from mixjax._rates.batch import Outcome, batch_kernel, drawing_kernel
 from mixjax._rates.rows import Statistic
 from mixjax._rates.statistics import parse_statistics
 from mixjax.estimators._estimator import ASK_FOR_ROWS, Estimator
 
 MAX_REPLICATES = 10**7
 
-_DRAWN_NUMBERS = 2**22
-"""In one batch, so that the device has work long before the host has drawn everything."""
 _MOST_STEPS = 16
 _MEMORY_PARTS = 4
 """A batch gets one of these parts of the device. Another batch may be running, and the table is there."""
@@ -73,6 +72,11 @@ class EstimatorCall(NamedTuple):
     scorer: Scorer
     numbers_in_memory: int
     """About how many numbers one replicate keeps in memory."""
+
+    def at_once(self, simulation: Simulation) -> int:
+        """The most replicates that one device should take at a time."""
+        share = -(-simulation.replicates // (simulation.mesh.size if simulation.mesh else 1))
+        return min(share, max(1, tuning.current().replicates // self.numbers_in_memory))
 
 
 class Replicates(NamedTuple):
@@ -138,11 +142,12 @@ class Trial:
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
         share = -(-replicates // devices)
-        at_once = min(
-            share, max(1, tuning.current().replicates // max(c.numbers_in_memory for c in calls))
-        )
+        at_once = min(call.at_once(simulation) for call in calls)
         rounds = -(
-            -share // max(1, min(_MOST_STEPS * at_once, _DRAWN_NUMBERS // population.numbers_drawn))
+            -share
+            // max(
+                1, min(_MOST_STEPS * at_once, tuning.current().drawn // population.numbers_drawn)
+            )
         )
         self.steps = -(-share // (rounds * at_once))
         self.at_once = -(-share // (rounds * self.steps))
@@ -151,8 +156,25 @@ class Trial:
         *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
         self.key = key_seed.generate_state(1)[0]
         self.collectors = [_Collector(call.name, n, replicates) for call in calls]
-        self._batches = population.draw(size, seeds, ordered)
-        self._first = _drawing(os.getpid()).submit(next, self._batches).result
+        self._sampler = population.device_sampler(ordered) if tuning.draws_on_device() else None
+        if self._sampler is None:
+            self._on_host = population.draw(size, seeds, ordered)
+            self._first = _drawing(os.getpid()).submit(next, self._on_host).result
+        self._seed = seeds[0]
+
+    def _batches(self) -> Iterator[tuple[PyTree, PyTree]]:
+        """The samples of each round, with their indices."""
+        if self._sampler is None:
+            drawn = itertools.chain([self._first()], self._on_host)
+            yield from (self._put((next(drawn), indices), P(AXIS)) for indices in self.rounds)
+            return
+        with precision(True):
+            shared = self._put((self._sampler, self._seed.generate_state(2)), P())
+        for numbers in self.rounds:
+            indices = self._put(numbers, P(AXIS))
+            with precision(True):
+                batch = drawing_kernel(self.mesh)(indices, *shared)
+            yield batch, indices
 
     def _put(self, values: Tree, spec: P) -> Tree:
         if mesh := self.mesh:
@@ -175,7 +197,7 @@ class Trial:
         room, at_once = available // _MEMORY_PARTS, self.at_once
         while True:
             program = self._program(call, at_once)
-            needed = memory.estimated_bytes(program.trace(*arguments), room)
+            needed = memory.estimated_bytes(program, arguments, room)
             if needed <= room:
                 return program
             if at_once == 1:
@@ -213,9 +235,7 @@ class Trial:
                 self._put((c.scorer, self.key, dtype.type(c.learning_rate)), P())
                 for c in self.calls
             ]
-            batches = itertools.chain([self._first()], self._batches)
-            for indices in self.rounds:
-                batch = self._put((next(batches), indices), P(AXIS))
+            for indices, batch in zip(self.rounds, self._batches(), strict=True):
                 outcomes = [self._start(k, *batch, own) for k, own in enumerate(shared)]
                 running.append((indices, outcomes))
                 if len(running) > 1:

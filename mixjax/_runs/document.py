@@ -99,6 +99,7 @@ class Overview:
 
     sections: list[Section]
     tables: Tables = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)
 
 
 def show(value: float | None, digits: int = 4) -> str:

@@ -3,8 +3,9 @@
 import contextlib
 import secrets
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
 import mixjax
 from mixjax._errors import InputError
@@ -14,19 +15,48 @@ from mixjax._runs.locks import locked
 from mixjax._runs.own_files import RECORD
 from mixjax._runs.settings import flattened, plain_dict
 
+MayDiffer: TypeAlias = Callable[[str, Mapping[str, object], Mapping[str, object]], bool]
+"""Whether a dotted key may change, given the old claim and the new one."""
+
 
 def fresh_name(command: str) -> str:
     """A folder name that differs even between runs started in the same second."""
     return f"{time.strftime('%Y-%m-%d_%H-%M-%S')}_{command}_{secrets.token_hex(3)}"
 
 
-def _require_same(path: Path, identity: Mapping[str, object]) -> None:
+def first_change(
+    old: Mapping[str, object], new: Mapping[str, object], may_differ: MayDiffer
+) -> str | None:
+    """In words, the first that is not allowed."""
+    for key in {**new, **old}:
+        if old.get(key) != new.get(key) and not may_differ(key, old, new):
+            return (
+                f"{key.removeprefix('config.')} was {old.get(key)!r} and is now {new.get(key)!r}"[
+                    :300
+                ]
+            )
+    return None
+
+
+def changed_config(folder: Path, change: str) -> InputError:
+    return InputError(
+        f"{folder} holds a run with a different config: {change}. Nothing was changed. Use a new folder, or "
+        "repeat the last command to resume it. To add jobs, or for rates n or estimators, list the earlier "
+        "ones too."
+    )
+
+
+def holds_results(folder: Path) -> bool:
+    return any(folder.rglob(RESULT)) or any(folder.rglob(f"{POINTS}/*.json"))
+
+
+def _require_same(path: Path, identity: Mapping[str, object], may_differ: MayDiffer) -> None:
     """Refuse a folder that holds results of anything else. One with no results may be reused."""
     folder, remedy = path.parent, "Nothing was changed. Use a new folder"
     other = folder / ({CLAIM, MANIFEST} - {path.name}).pop()
     if other.exists() or (not path.exists() and (folder / RESULT).exists()):
         raise InputError(f"{folder} holds another kind of run. {remedy}.")
-    if path.exists() and (any(folder.rglob(RESULT)) or any(folder.rglob(f"{POINTS}/*.json"))):
+    if path.exists() and holds_results(folder):
         old, new = {}, flattened(identity)
         with contextlib.suppress(InputError):
             old = flattened(read(dict, path))
@@ -40,23 +70,18 @@ def _require_same(path: Path, identity: Mapping[str, object]) -> None:
                 f"{folder} holds a run of mixjax {old.get('mixjax')}, which only that release can resume. "
                 f"{remedy}. `mixjax report` and mixjax.load still open what finished there."
             )
-        for key in {**new, **old}:
-            if old.get(key) != new.get(key):
-                change = f"{key.removeprefix('config.')} was {old.get(key)!r} and is now {new.get(key)!r}"
-                raise InputError(
-                    f"{folder} holds a run with a different config: {change[:300]}. {remedy}, or "
-                    "repeat the first command to resume it."
-                )
+        if change := first_change(old, new, may_differ):
+            raise changed_config(folder, change)
 
 
 @contextlib.contextmanager
-def claim(path: Path, identity: Mapping[str, object]) -> Iterator[None]:
+def claim(path: Path, identity: Mapping[str, object], may_differ: MayDiffer) -> Iterator[None]:
     """Hold the folder of ``path`` for this process, and record there what it is for."""
     identity = plain_dict({"mixjax": mixjax.__version__, **identity})
-    _require_same(path, identity)
+    _require_same(path, identity, may_differ)
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path.parent):
-        _require_same(path, identity)  # another process may have come and gone since
+        _require_same(path, identity, may_differ)  # another process may have come and gone since
         (path.parent / RECORD).touch()  # so that no file here is taken for an older release's
         write_json(path, identity)
         yield

@@ -36,4 +36,4 @@ def publish(result: Result, document: Document, folder: Path) -> Path:
     """Write a result's page into ``folder``, with its figures and settings."""
     settings = _settings_used(result, document)
     settings |= {"versions": result.versions, "hardware": result.device}
-    return write_page(folder, document, settings)
+    return write_page(folder, document, settings, result._texts())

@@ -100,6 +100,10 @@ class Result(abc.ABC):
     def _tables(self) -> Tables:
         """The CSV files of its run folder."""
 
+    def _texts(self) -> dict[str, str]:
+        """Further files that go beside its page, by name."""
+        return {}
+
     @abc.abstractmethod
     def _document(self) -> "Document":
         """Its report, for the terminal and for HTML."""
@@ -117,6 +121,16 @@ class Result(abc.ABC):
     @abc.abstractmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":
         """The command's part of the report on a sweep."""
+
+    @classmethod
+    def _may_differ(cls, key: str, old: Mapping[str, object], new: Mapping[str, object]) -> bool:
+        """Whether a folder that has the ``old`` config takes the ``new`` value of this dotted key."""
+        return False
+
+    @classmethod
+    def _joined(cls, runs: Sequence[Self]) -> "Result | None":
+        """Several runs as one result, if the command has such a thing."""
+        return None
 
     @classmethod
     def _dashboard(cls) -> "Sections":

@@ -22,11 +22,15 @@ class Runtime:
         """Whether this is the one process of the job that writes files."""
         return jax.process_index() == 0
 
-    def broadcast(self, flag: bool) -> bool:
-        """The main process's value of ``flag``, on every process."""
+    def broadcast(self, content: bytes) -> bytes:
+        """The main process's ``content``, on every process."""
         if jax.process_count() == 1:
-            return flag
-        return bool(multihost_utils.broadcast_one_to_all(np.int32(flag)))
+            return content
+        size = int(multihost_utils.broadcast_one_to_all(np.int32(len(content))))
+        room = np.frombuffer(
+            content.ljust(1 << size.bit_length()), np.uint8
+        )  # few sizes to compile
+        return np.asarray(multihost_utils.broadcast_one_to_all(room), np.uint8).tobytes()[:size]
 
 
 def describe_devices(mesh: Mesh | None, on_host: bool = False) -> Device:

@@ -10,9 +10,7 @@ On a product the complexity adds over cells. K is attained by a change in one ce
 """
 
 import numpy as np
-from scipy.special import logsumexp
 
-from mixjax._kernels.psi import log_psi
 from mixjax._problems.base import ClosedForm, Population
 from mixjax._problems.finite import FinitePopulation
 
@@ -28,27 +26,23 @@ def excess_bound(
     learning_rate = form.rate(learning_rate)
     if learning_rate == 0 or not isinstance(population, FinitePopulation):
         return None
-    d = population.excess_risk.astype(float)
-    best, limit = population.best, float(population.critical.lower)
-    prior_of_best = np.take_along_axis(prior, best[..., None], axis=-1)
-    if not (limit > 0 and prior_of_best.all()):
+    largest, limit = population.largest_risk, float(population.critical.lower)
+    prior_of_best = np.take_along_axis(prior, population.best[..., None], axis=-1)
+    if not (limit > 0 and prior_of_best.all() and largest < np.inf):
         return None
-    if not np.isfinite(d).all():
-        return None
-    if not d.any():
+    if not largest:
         return 0.0
     if learning_rate == np.inf:
-        rates = _FRACTIONS * (limit if limit < np.inf else 16 / d.max())
+        rates = _FRACTIONS * (limit if limit < np.inf else 16 / largest)
         complexity = population.log_size
-    elif learning_rate < limit:
-        rates = np.array([learning_rate])
-        spread = -logsumexp(-learning_rate * n * d, b=prior, axis=-1)
-        complexity = np.sum(-np.log(prior_of_best) if form.takes_mode else spread)
+    elif learning_rate >= limit:
+        return None
+    elif form.takes_mode:
+        rates, complexity = np.array([learning_rate]), -np.log(prior_of_best).sum()
     else:
-        return None
-    logs = log_psi(population.losses, rates, weights=population.weights, reference=best)
-    decay = -np.array(logs, float)[:, d > 0]
-    usable = (decay > 0).all(axis=1)
-    if not usable.any():
-        return None
-    return float(complexity / n * (d[d > 0] / decay[usable]).max(axis=1).min())
+        rates, complexity = (
+            np.array([learning_rate]),
+            -population.log_mass_near_best(learning_rate, prior),
+        )
+    ratio = population.least_risk_over_decay(rates)
+    return float(complexity / n * ratio) if ratio < np.inf else None

@@ -6,6 +6,7 @@ right label over its wrong one among the n draws.
 
 import functools
 import math
+from collections import Counter
 
 import numpy as np
 from scipy import special
@@ -73,6 +74,9 @@ def exact_excess(
     form: ClosedForm, rate: float, guesses: np.ndarray, p: float, h: float, n: int
 ) -> float:
     """The risk on points of mass ``p`` and margin ``h``, whose wrong labels have those priors."""
-    odds, counts = np.unique(np.round(-special.logit(guesses), 13), return_counts=True)
-    chances = [_chance_wrong(form, rate, b, p, h, n) for b in odds.tolist()]
-    return float(p * h * (counts @ chances))
+    points = Counter(np.round(-special.logit(guesses), 13).tolist())
+    return (
+        p
+        * h
+        * sum(count * _chance_wrong(form, rate, odds, p, h, n) for odds, count in points.items())
+    )

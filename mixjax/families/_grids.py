@@ -1,15 +1,19 @@
 """Parametric models on grids that get finer with n.
 
-Every grid holds the risk minimiser. One that missed it would have a wandering eta*, though the
-excess risk would not change.
+Each holds the risk minimiser. One that missed it would have a wandering eta*, though the excess risk would
+not change. ``regression_grid`` is the exception on both counts: it is there to be wide.
 """
 
+import functools
 import math
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
 from mixjax import losses
 from mixjax._engine import checks
+from mixjax._engine.grid import Grid
 from mixjax._errors import InputError
 from mixjax._problems.base import BuiltIn
 from mixjax._problems.problem import Problem
@@ -66,3 +70,29 @@ def diabetes(n: int, *, feature: str = "bmi") -> list[Problem]:
             losses.square(y[:, None], x[:, None] * slopes), theory_slope=-1.0, _built_in=BuiltIn()
         )
     ]
+
+
+def _regression_losses(index: Array, data: tuple[Array, Array, Array]) -> Array:
+    """A predictor is its number, whose three digits choose the coefficients. That takes 4 bytes."""
+    values, x, y = data
+    first, second, third = (
+        jnp.take(values, k) for k in jnp.unravel_index(index, (len(values),) * 3)
+    )
+    return (y - first * x[0] - second * x[1] - third * x[2]) ** 2 / 2
+
+
+@functools.lru_cache(maxsize=1)
+def _regression_problem(points: int) -> Problem:
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(3, 32))
+    y = np.array([0.3, -0.2, 0.1]) @ x + rng.normal(0, 0.5, 32)
+    numbers = np.arange(points**3, dtype=np.int32)
+    return Problem(Grid(_regression_losses, numbers, (np.linspace(-1, 1, points), x, y)))
+
+
+def regression_grid(n: int, *, points: int = 100) -> list[Problem]:
+    """Least squares on 32 equally likely outcomes, with a ``Grid`` of ``points**3`` coefficients.
+
+    It is one fixed problem. The rate is 1/n while the posterior spans many grid points.
+    """
+    return [_regression_problem(checks.count("problem.points", points, 2, 1000))]

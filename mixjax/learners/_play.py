@@ -1,5 +1,6 @@
 """``play``: a learner against a sequence of losses, in one scan."""
 
+import contextlib
 from dataclasses import dataclass, field
 
 import jax
@@ -13,7 +14,7 @@ from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, unpack
 from mixjax._engine.numerics import RunningSum, matmul
-from mixjax._engine.precision import precision, wants_float64
+from mixjax._engine.precision import precision, preferring_the_cpu, wants_float64
 from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
@@ -180,7 +181,8 @@ def play(
     present = None if present is None else present.astype(bool)
     traced = is_traced(learner, table, prior, present, state) or is_tracing()
     float64 = not traced and wants_float64(table)
-    with precision(float64):
+    is_on_host = not traced and not isinstance(table, jax.Array)
+    with preferring_the_cpu() if is_on_host else contextlib.nullcontext(), precision(float64):
         is_narrow = jnp.issubdtype(table.dtype, jnp.floating) and table.dtype.itemsize <= 4
         dtype = np.dtype(np.float32) if is_narrow else jax.dtypes.canonicalize_dtype(np.float64)
         masses = _prior(prior, table.shape[1], dtype)

@@ -15,13 +15,14 @@ import jax.numpy as jnp
 import numpy as np
 
 import mixjax
+from benchmarks.card_experiments import experiments
 from benchmarks.harness import TOP, Verdict, clock, ms, show
 from mixjax._engine.memory import device_bytes
 
 RESULT = Path("gpu-benchmark.json")
 ETAS = np.geomspace(0.01, 2, 8, dtype=np.float32)
 
-_SECONDS = 330
+_SECONDS, _FURTHER_SECONDS = 240, 150
 """Work that has not started by then is reported as missed, so that the whole run stays short."""
 _TABLE_SHARE, _CPU_BYTES = 1 / 8, 2**24
 """The float64 check needs a copy of twice the size, and plain ``jit`` may store as much again."""
@@ -131,6 +132,17 @@ def run(verdict: Verdict) -> None:
             report |= {"bandwidth_gb_s": peak / 1e9, "bandwidth_is": source, "results": results}
             RESULT.write_text(json.dumps({**report, "missed": verdict.missed}, indent=2))
         table.delete()
+    whole = {}
+    for work, measure in experiments().items():
+        if time.perf_counter() > deadline + _FURTHER_SECONDS:
+            verdict.missed.append(f"{work}: no time was left")
+            continue
+        whole[work] = measure(1 if is_cpu else 1000)
+        verdict.expect(whole[work]["is_right"], f"{work}: the known answer")
+        report |= {"experiments": whole}
+        RESULT.write_text(json.dumps({**report, "missed": verdict.missed}, indent=2))
+    rows = [[k, ms(v["seconds"]), f"{v['per_second']:.2g} {v['unit']}"] for k, v in whole.items()]
+    show("Whole calls, in float64", ["work", "time", "each second"], rows)
     RESULT.write_text(json.dumps({**report, "missed": verdict.missed}, indent=2))
     show(
         f"{device.device_kind}, float32; written to {RESULT}",

@@ -43,7 +43,7 @@ class Verdict:
         for row in rows:
             met = (row.measured - row.floor) * (row.goal - row.floor) >= 0
             self.expect(met, f"{row.work}: {row.floor:g} {row.unit}")
-            ratio = f"{row.measured:.1f} {row.unit}"
+            ratio = f"{row.measured:.{2 if row.measured < 1 else 3}g} {row.unit}"
             lines.append(
                 [row.work, ms(row.seconds), row.peer, ratio, f"{row.floor:g}", f"{row.goal:g}"]
             )

@@ -18,6 +18,7 @@ import mixjax
 from gpu_compiler.card import H100, Needs, cards, compile_on, needs_of
 from mixjax import families, learners
 from mixjax._engine import memory, tuning
+from mixjax._engine.compiling import HostProgram
 from mixjax._rates.simulate import Trial
 
 ETAS = np.geomspace(0.01, 2, 32, dtype=np.float32)
@@ -61,24 +62,51 @@ class _Sized(Exception):
     """Carries a batch's program and its arguments out of an experiment."""
 
 
-def _batch(family: Callable, estimator: str, n: int = 1024, **options: int) -> Needs:
-    """The first batch of 1,000 replicates, as ``measure_rates`` would size it for the card."""
-
-    def size_and_stop(trial: Trial, index: int, *arguments: object) -> None:
-        raise _Sized(trial._program_that_fits(trial.calls[index], *arguments), arguments)
-
+def _first_call(owner: object, name: str, catch: Callable, run: Callable[[], object]) -> Needs:
+    """Runs an experiment as for the card, until ``catch`` stops it in place of ``owner.name``."""
     with (
         mock.patch.object(tuning, "current", lambda: tuning.ACCELERATOR),
         mock.patch.object(memory, "device_bytes", lambda _: H100["device_memory_size"]),
-        mock.patch.object(Trial, "_start", size_and_stop),
+        mock.patch.object(owner, name, catch),
     ):
         try:
-            mixjax.measure_rates(family, {estimator: {"_target_": estimator, **options}}, n=n)
+            run()
         except _Sized as sized:
             program, arguments = sized.args
     with jax.enable_x64():  # experiments are in float64 unless told otherwise
         shapes = jax.tree.map(lambda x: jax.ShapeDtypeStruct(np.shape(x), x.dtype), arguments)
         return compile_on(cards(1)[0], program.function, *shapes)
+
+
+def _experiment(family: Callable, estimator: str, n: int, **options: float) -> Callable[[], object]:
+    return lambda: mixjax.measure_rates(
+        family, {estimator: {"_target_": estimator, **options}}, n=n
+    )
+
+
+def _batch(family: Callable, estimator: str, n: int = 1024, **options: float) -> Needs:
+    """The first batch of 1,000 replicates, as ``measure_rates`` would size it for the card."""
+
+    def size_and_stop(trial: Trial, index: int, *arguments: object) -> None:
+        raise _Sized(trial._program_that_fits(trial.calls[index], *arguments), arguments)
+
+    return _first_call(Trial, "_start", size_and_stop, _experiment(family, estimator, n, **options))
+
+
+def _step(
+    function_name: str, family: Callable, estimator: str, n: int = 1024, **options: float
+) -> Needs:
+    """The first program of this name that such an experiment runs."""
+    run = HostProgram.__call__
+
+    def stop_or_run(program: HostProgram, *arguments: object, **keywords: object) -> object:
+        if getattr(program.function, "__name__", "") == function_name:
+            raise _Sized(program, arguments)
+        return run(program, *arguments, **keywords)
+
+    return _first_call(
+        HostProgram, "__call__", stop_or_run, _experiment(family, estimator, n, **options)
+    )
 
 
 def _table(n: int) -> list[mixjax.Problem]:
@@ -95,7 +123,9 @@ def _psi(losses: object, **options: jax.Array) -> object:
 
 
 def programs() -> Iterator[Program]:
-    def program(name: str, most: tuple[float, int, int], *call: object, **options: int) -> Program:
+    def program(
+        name: str, most: tuple[float, int, int], *call: object, **options: float
+    ) -> Program:
         return Program(name, functools.partial(*call, **options), Needs(*most))
 
     critical, etas, margin = mixjax.critical_eta, mixjax.predictor_etas, mixjax.margin
@@ -141,6 +171,25 @@ def programs() -> Iterator[Program]:
     yield program("Gibbs on a `Problem`", (64, 65, 0), _batch, _table, "gibbs")
     yield program("Gibbs on a `Product`", (8, 20, 0), _batch, families.cube, "gibbs")
     yield program("Gibbs on a `Grid`", (64, 70, 0), _batch, _points, "gibbs")
+    wide = families.regression_grid
+    yield program(
+        "Gibbs on a wide `Grid`", (320, 40, 0), _batch, wide, "gibbs", learning_rate=0.001
+    )
+    yield program(
+        "Its survey", (350, 60, 0), _step, "survey_kernel", wide, "gibbs", learning_rate=1
+    )
+    yield program("Drawing counts", (8, 80, 8), _step, "draw_batch", _table, "gibbs")
+    yield program(
+        "Drawing counts and orders", (24, 95, 8), _step, "draw_batch", _table, "safe_bayes"
+    )
+    yield program(
+        "The search for ERM's worst case",
+        (256, 400, 12),
+        _step,
+        "climb",
+        families.worst_case,
+        "erm",
+    )
     yield program(
         "Gibbs on a `SampledProblem`, 16,384 particles",
         (quarter, 190, 3),

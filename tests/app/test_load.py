@@ -9,7 +9,6 @@ import pytest
 
 import mixjax
 from mixjax._app.report import report
-from mixjax._rates.pooling import pool
 from mixjax._runs.files import as_csv_files
 from mixjax._runs.result import FORMAT
 from mixjax._runs.settings import plain
@@ -108,10 +107,16 @@ def test_what_cannot_be_opened_is_refused(tmp_path, content, message):
         mixjax.load(tmp_path)
 
 
-def test_a_repeated_seed_is_not_more_evidence():
-    result = mixjax.load(FORMAT_1 / "rates")
-    for twice, once in zip(pool([result, result]).values(), pool([result]).values(), strict=True):
-        pd.testing.assert_frame_equal(twice, once)
+@pytest.mark.parametrize("stored", [FORMAT_1, FORMAT_2, FORMAT_3])
+def test_a_repeated_seed_is_not_more_evidence(stored, tmp_path):
+    for path in stored.glob("*/rates.csv"):
+        once = mixjax.load(path.parent)
+        once.save(tmp_path / path.parent.name)
+        twice = mixjax.load([path.parent, tmp_path / path.parent.name])
+        assert twice.rates == once.rates
+        assert [s["slope"] for s in twice.slopes] == pytest.approx(
+            [s["slope"] for s in once.slopes]
+        )
 
 
 def test_no_name_can_leave_its_cell(tmp_path):

@@ -16,7 +16,9 @@ from tests.truth import as_grid, exact_etas, random_problem, shared, slow
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 PRECISIONS = pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 1e-11), (np.float32, 2e-4)])
-TINY_TILES = tuning.Tuning(tile=256, block=1024, grid_block=1024, chunk=512, replicates=64)
+TINY_TILES = dataclasses.replace(
+    tuning.CPU, tile=256, block=1024, grid_block=1024, chunk=512, replicates=64
+)
 TINY_CHUNKS = dataclasses.replace(tuning.ACCELERATOR, chunk=512, grid_block=512, part=50)
 
 

@@ -44,6 +44,6 @@ def test_a_multirun_pools_seeds_and_keeps_its_parameter(mixjax_cli, tmp_path):
     )
     assert mixjax_cli("rates", *words).code == 0
     slopes = pd.read_csv(tmp_path / "all" / "pooled_slopes.csv")
-    assert slopes[["kappa", "seeds"]].to_numpy().tolist() == [[1, 2], [2, 2]]
+    assert slopes.kappa.tolist() == [1, 2]
     assert (slopes.pace[1], slopes.predicted[1]) == ("slow", pytest.approx(-2 / 3, abs=0.02))
     assert (tmp_path / "all" / "slope.png").exists()

@@ -65,10 +65,12 @@ def _after_interrupt(state: preflight.LaunchState, words: list[str]) -> str:
     )
 
 
-def _run_hydra(command: str, files: list[str]) -> None:
+def _run_hydra(command: str, files: list[str], batches: list[int]) -> None:
     def task(config: DictConfig) -> None:
         # This runs in the worker, which must set up JAX for itself.
-        importlib.import_module("mixjax._app.adapter.worker").work(command, config, files)
+        importlib.import_module("mixjax._app.adapter.worker").work(
+            command, config, files, batches[-1]
+        )
 
     try:
         with config_errors():
@@ -86,12 +88,13 @@ def launch(command: str, arguments: list[str], interruption: Interruption) -> No
     name = fresh_name(command)
     # Hydra hands its resolvers to every worker, whereas Slurm may withhold the environment.
     OmegaConf.register_new_resolver("run_name", lambda: name, replace=True)
+    OmegaConf.register_new_resolver("job_folder", lambda number: number, replace=True)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # or Hydra would print errors itself, and exit with 1
     sys.argv = [f"mixjax {command}", *overrides_first(rest)]
     with preflight.launching(command, files) as state:
         interruption.advice = lambda: _after_interrupt(state, [command, *arguments])
         try:
-            _run_hydra(command, files)
+            _run_hydra(command, files, state.batches)
         except Exception as error:
             if state.folder and state.is_sweep:
                 _finish_sweep(state, state.folder, error)

@@ -15,13 +15,15 @@ from omegaconf import DictConfig, OmegaConf
 
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
+from mixjax._app.adapter.growth import job_folders
 from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import writing_to
 from mixjax._errors import InputError, unknown_key
+from mixjax._runs import codec
 from mixjax._runs.files import FAILURES, MANIFEST
-from mixjax._runs.folders import claim
-from mixjax._runs.settings import PLUMBING, flattened
-from mixjax._runs.sweeps import Manifest
+from mixjax._runs.folders import claim, holds_results
+from mixjax._runs.settings import flattened
+from mixjax._runs.sweeps import Manifest, own_overrides
 from mixjax._runs.tracker import usable_mode
 
 MAX_JOBS = 10_000
@@ -43,6 +45,8 @@ class LaunchState:
     on_slurm: bool = False
     submitit: Path | None = None
     """Where submitit keeps a folder for each job."""
+    batches: list[int] = field(default_factory=lambda: [0])
+    """The number of each batch's first job."""
     earlier_jobs: set[str] = field(default_factory=set)
 
     def slurm_jobs(self) -> set[str]:
@@ -119,7 +123,7 @@ def _launcher(config: DictConfig) -> object:
 
 
 def _expand(config: DictConfig) -> list[list[str]]:
-    """Each job's overrides, in the order in which Hydra's own sweeper numbers them."""
+    """Each job's overrides, as Hydra's own sweeper spells and numbers them."""
     preset = [f"{key}={value}" for key, value in (config.hydra.sweeper.params or {}).items()]
     choices = {}
     for override in OverridesParser.create().parse_overrides(
@@ -130,7 +134,7 @@ def _expand(config: DictConfig) -> list[list[str]]:
             values = itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1)
             choices[key] = [f"{key}={value}" for value in values]
         else:
-            choices[key] = [override.input_line or key]
+            choices[key] = [f"{key}={override.get_value_element_as_str()}"]
     jobs = [
         list(job) for job in itertools.islice(itertools.product(*choices.values()), MAX_JOBS + 1)
     ]
@@ -149,6 +153,28 @@ def _check_run(state: LaunchState, config: DictConfig) -> None:
         state.made_folder = not folder.exists()
         folder.mkdir(parents=True, exist_ok=True)
     state.folder = folder
+
+
+def _job_folders(
+    state: LaunchState, sweep: Path, jobs: list[list[str]], config_name: str
+) -> list[int]:
+    def config_of(job: list[str]) -> dict[str, object]:
+        return _settings(compose(config_name, job))
+
+    earlier = _earlier_sweep(sweep)
+    if (
+        earlier is None or earlier.command != state.command
+    ):  # the claim will say what is wrong, if anything
+        return list(range(len(jobs)))
+    return job_folders(
+        sweep, earlier, jobs, config_of, COMMANDS[state.command].result_type()._may_differ
+    )
+
+
+def _earlier_sweep(sweep: Path) -> Manifest | None:
+    with contextlib.suppress(OSError, InputError):
+        return codec.read(Manifest, sweep / MANIFEST) if holds_results(sweep) else None
+    return None
 
 
 def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> None:
@@ -182,14 +208,17 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         slurm.complete_request(config)
     if config.hydra.launcher._target_.endswith(".JoblibLauncher"):
         local.end_workers_with_this_process()
-    listed = [
-        [o for o in job if not o.lstrip("+").startswith((*PLUMBING, "launcher="))] for job in jobs
-    ]
+    state.batches[:] = range(0, len(jobs), config.hydra.sweeper.max_batch_size or len(jobs))
+    listed = list(map(own_overrides, jobs))
     with writing_to(folder):
-        manifest = Manifest(
-            state.command, state.files[0] if len(state.files) == 1 else state.files or None, listed
+        files = state.files[0] if len(state.files) == 1 else state.files or None
+        folders = _job_folders(state, folder, listed, config_name)
+        manifest = Manifest(state.command, files, listed, folders)
+        state.locks.enter_context(
+            claim(folder / MANIFEST, vars(manifest), lambda key, *_: key in ("jobs", "folders"))
         )
-        state.locks.enter_context(claim(folder / MANIFEST, vars(manifest)))
+    # Hydra hands its resolvers to every worker.
+    OmegaConf.register_new_resolver("job_folder", lambda number: folders[number], replace=True)
     shutil.rmtree(folder / FAILURES, ignore_errors=True)
     state.folder, state.is_sweep = folder, True
 

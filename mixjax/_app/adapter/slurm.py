@@ -16,6 +16,8 @@ from mixjax._app.adapter.background import in_background
 from mixjax._errors import InputError
 
 _POLL_SECONDS = 5
+_LARGEST_ARRAY = 1000
+"""Slurm's default limit is 1,001 jobs."""
 
 
 def is_slurm(config: DictConfig) -> bool:
@@ -56,6 +58,9 @@ def complete_request(config: DictConfig) -> None:
     setup = ["export SLURM_EXPORT_ENV=ALL"]
     if path := os.environ.get("PYTHONPATH"):
         setup.append(f"printenv PYTHONPATH >/dev/null || export PYTHONPATH={shlex.quote(path)}")
+    sweeper = config.hydra.sweeper
+    with read_write(sweeper):
+        sweeper.max_batch_size = sweeper.max_batch_size or _LARGEST_ARRAY
     with read_write(launcher):
         launcher.setup = [*setup, *(launcher.setup or [])]
         if other_gpus and is_ours:

@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
@@ -47,11 +48,13 @@ def _asking_as(words: list[str]) -> Iterator[None]:
         raise error.for_command(words) from error
 
 
-def work(command: str, composed: DictConfig, files: list[str]) -> None:
+def work(command: str, composed: DictConfig, files: list[str], last_batch: int) -> None:
+    """``last_batch`` is the number of the first job in a sweep's last batch."""
     hydra = HydraConfig.get()
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
-    job = Job(hydra.job.num, list(hydra.overrides.task)) if sweep else None
+    words = cast(list[str], OmegaConf.to_container(hydra.overrides.task))  # as they were written
+    job = Job(hydra.job.num, words) if sweep else None
     try:
         with writing_to(sweep or folder):
             from mixjax._app.job import run_job
@@ -60,7 +63,7 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
             shown = [
                 str(Path(f).relative_to(cwd)) if Path(f).is_relative_to(cwd) else f for f in files
             ]
-            with _asking_as(["mixjax", command, *shown, *hydra.overrides.task]):
+            with _asking_as(["mixjax", command, *shown, *words]):
                 with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
     except Exception as error:
         if not sweep:
@@ -72,5 +75,7 @@ def work(command: str, composed: DictConfig, files: list[str]) -> None:
             with contextlib.suppress(OSError):
                 failure_path(sweep, hydra.job.num).parent.mkdir(exist_ok=True)
                 write_atomically(failure_path(sweep, hydra.job.num), reason)
+        if hydra.job.num < last_batch:  # or Hydra would not start the next
+            return
         # These two survive the trip back from any launcher's worker.
         raise (InputError if code == 2 else Failure)(reason) from None

@@ -12,6 +12,7 @@ from mixjax._rates.point import measure_point, widest_range
 from mixjax._rates.rows import (
     NO_PREDICTION,
     AtomRow,
+    EstimatorRows,
     Measured,
     PointRows,
     Predicted,
@@ -29,8 +30,6 @@ Searches: TypeAlias = dict[Hashable, Search | FloorSearch]
 
 _FLOOR_STREAM = 2**32
 _FEWEST_ERRORS = 10
-_CLEAR_OF_ZERO = 3
-"""Standard errors, for a floor that others are divided by."""
 
 
 class _SearchedPoint:
@@ -71,12 +70,15 @@ class _SearchedPoint:
         is_known = len(known) == len(self.point.problems)
         return {**NO_PREDICTION, "least_eta_star": min(known) if is_known else None}
 
-    def of_estimator(self, spec: EstimatorSpec) -> PointRows:
+    def of_estimator(self, spec: EstimatorSpec) -> EstimatorRows:
         worst, problems = {}, list(self.point.problems)
         for member, case in self.cases.items():
             worst[member] = cast(Search, self._search(case, spec)).worst_at(self.point.n)
             problems[member] = case._at(worst[member].weights)
-        rows = measure_point(self.point._replace(problems=problems), [spec], self.simulation, {})
+        found_point = self.point._replace(problems=problems)
+        rows = measure_point(found_point, [spec], self.simulation, {}, PointRows()).by_estimator[
+            spec.name
+        ]
         (row,) = rows.rates
         weights = worst[row["member"]].weights if row["member"] in worst else None
         averages = any(found.averages for found in worst.values())
@@ -108,12 +110,15 @@ class _SearchedPoint:
             "learning_rate": None,
             "excess": excess,
             "stderr": stderr,
+            "replicates": simulation.replicates,
             "evaluation_error": None,
+            "kept": None,
+            "pruning_error": None,
             "exact": (case.exact or {}).get(spec.name),
         }
         return row, risk.actual
 
-    def of_floor(self, spec: EstimatorSpec) -> PointRows:
+    def of_floor(self, spec: EstimatorSpec) -> EstimatorRows:
         n = self.point.n
         priors = {
             member: cast(FloorSearch, self._search(case, spec)).least_favourable_at(n)
@@ -144,17 +149,9 @@ class _SearchedPoint:
             }
             for atom, mass in zip(prior.atoms, prior.masses, strict=True)
         ]
-        return PointRows(
+        return EstimatorRows(
             [rate], [{**r, **quantiles(actual)} for r, actual in surveyed], [], [], atoms
         )
-
-
-def _compare_with(floor: RateRow, rows: Sequence[RateRow]) -> None:
-    """The floor does not bind an average, so that gets no multiple."""
-    if floor["excess"] > _CLEAR_OF_ZERO * floor["stderr"]:
-        for row in rows:
-            if not row["averages"]:
-                row["times_floor"] = row["excess"] / floor["excess"]
 
 
 def measure_searched_point(
@@ -162,22 +159,20 @@ def measure_searched_point(
     specs: Sequence[EstimatorSpec],
     simulation: Simulation,
     searches: Searches,
+    earlier: PointRows,
     advance: Callable[[float], object],
 ) -> PointRows:
-    """``searches`` holds the last point's, and is left with this one's."""
-    searched, parts = _SearchedPoint(point, simulation, searches), []
-    for spec in specs:
-        parts.append(searched.of_floor(spec) if spec.is_floor else searched.of_estimator(spec))
-        advance(len(point.problems) / len(specs))
+    """``searches`` holds the last point's, and is left with this one's.
+
+    Each estimator has a distribution of its own, so there are no paired differences.
+    """
+    searched, by_estimator = _SearchedPoint(point, simulation, searches), dict(earlier.by_estimator)
+    new = [spec for spec in specs if spec.name not in by_estimator]
+    for spec in new:
+        by_estimator[spec.name] = (
+            searched.of_floor(spec) if spec.is_floor else searched.of_estimator(spec)
+        )
+        advance(len(point.problems) / len(new))
     searches.clear()
     searches.update(searched.searches)
-    rates = [row for part in parts for row in part.rates]
-    if floors := [row for spec, row in zip(specs, rates, strict=True) if spec.is_floor]:
-        _compare_with(floors[0], rates)
-    return PointRows(
-        rates,
-        [row for part in parts for row in part.members],
-        [row for part in parts for row in part.info],
-        [alarm for part in parts for alarm in part.alarms],
-        next((part.atoms for part in parts if part.atoms), []),
-    )
+    return PointRows(by_estimator)

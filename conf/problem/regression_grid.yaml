@@ -1,0 +1,3 @@
+_target_: regression_grid
+points: 100  # for each of three coefficients
+vary: [points]

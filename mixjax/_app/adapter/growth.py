@@ -1,0 +1,58 @@
+"""Finding the jobs of an earlier sweep among those of a larger one."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from mixjax._runs.folders import MayDiffer, changed_config, first_change
+from mixjax._runs.sweeps import Manifest
+
+
+def job_folders(
+    sweep: Path,
+    earlier: Manifest,
+    jobs: Sequence[list[str]],
+    config_of: Callable[[list[str]], Mapping[str, object]],
+    may_differ: MayDiffer,
+) -> list[int]:
+    """Each job's folder: that of the earlier job which it repeats or extends, or else a new one.
+
+    Refuses if an earlier job would be left out.
+    """
+    taken: dict[int, int] = {}
+    by_words: dict[tuple[str, ...], list[int]] = {}
+    for number, job in enumerate(jobs):
+        by_words.setdefault(tuple(sorted(job)), []).append(number)
+    changed = []
+    folders = earlier.folders or range(len(earlier.jobs))
+    for folder, job in zip(folders, earlier.jobs, strict=True):
+        if same := by_words.get(tuple(sorted(job))):
+            taken[same.pop(0)] = folder
+        else:
+            changed.append((folder, job))
+    # Other words may mean the same, as when a default is spelled out, so the configs decide.
+    open_jobs = {k: config_of(job) for k, job in enumerate(jobs) if changed and k not in taken}
+    for folder, job in changed:
+        old = config_of(job)
+        heir = next(
+            (k for k, new in open_jobs.items() if not first_change(old, new, may_differ)), None
+        )
+        if heir is None:
+            raise changed_config(
+                sweep, _nearest_change(job, old, list(open_jobs.values()), may_differ)
+            )
+        taken[heir] = folder
+        del open_jobs[heir]
+    fresh = iter(range(max(folders) + 1, max(folders) + 1 + len(jobs)))
+    return [taken[number] if number in taken else next(fresh) for number in range(len(jobs))]
+
+
+def _nearest_change(
+    job: list[str],
+    old: Mapping[str, object],
+    others: list[Mapping[str, object]],
+    may_differ: MayDiffer,
+) -> str:
+    if not others:
+        return f"the job `{' '.join(job)}` is no longer there"
+    nearest = min(others, key=lambda new: sum(old.get(key) != value for key, value in new.items()))
+    return f"in the job `{' '.join(job)}`, {first_change(old, nearest, may_differ)}"

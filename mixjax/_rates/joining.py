@@ -1,0 +1,211 @@
+"""Several runs as one result.
+
+Those that differ only in n, estimators, seed or replicates share their curves.
+"""
+
+import dataclasses
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from typing import TypeAlias, TypeVar
+
+from mixjax._rates.curves import fit_curves
+from mixjax._rates.pooling import Measurement, pooled, pooled_difference
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import (
+    FLOOR,
+    AtomRow,
+    DifferenceRow,
+    Expectation,
+    InfoRow,
+    MemberRow,
+    RateRow,
+    Statistic,
+)
+from mixjax._rates.worst.multiples import with_multiples
+from mixjax._runs.labels import differences, label_of
+from mixjax._runs.settings import Json, flattened, plain_dict
+
+Key: TypeAlias = tuple[str, str, Statistic, int, float | None]
+"""The family, estimator, statistic, n and, for a curve that runs along that, ln|F|."""
+Row = TypeVar("Row", RateRow, MemberRow, InfoRow, DifferenceRow, AtomRow, Expectation)
+Part = TypeVar("Part")
+
+_JOINED = ("seed", "replicates", "n", "estimators", "statistic", "device", "problem._target_")
+
+
+def _key(run: Rates, row: RateRow | MemberRow | InfoRow) -> Key:
+    size = row["log_size"] if _is_along_the_class(run) else None
+    return row["family"], row["estimator"], row["statistic"], row["n"], size
+
+
+def _is_along_the_class(run: Rates) -> bool:
+    return run.config.get("along", "n") != "n"
+
+
+def _settings(run: Rates) -> dict[str, object]:
+    """Those that would make it another experiment."""
+    used = tuple(f"estimator.{estimator['group']}." for estimator in run.estimators)
+    settings = {
+        key: value
+        for key, value in flattened(run.config).items()
+        if key not in _JOINED and (not key.startswith("estimator.") or key.startswith(used))
+    }
+    if _is_along_the_class(run):  # its curves are at one n
+        settings["n"] = run.rates[0]["n"]
+    return settings
+
+
+def _agree(row: RateRow | MemberRow, other: RateRow | MemberRow, same_draws: bool) -> bool:
+    keys = ["log_size", "learning_rate", *(["excess"] if same_draws else [])]
+    pairs = [(row.get(key), other.get(key)) for key in keys]
+    if row.get("condition") is None and row["member"] == other["member"]:
+        pairs += [(row[key], other[key]) for key in ("eta_star", "exact")]
+    return all(
+        math.isclose(a, b, rel_tol=1e-4)
+        for a, b in pairs
+        if isinstance(a, float) and isinstance(b, float)
+    )
+
+
+def _could_be_one(run: Rates, other: Rates, family: str) -> bool:
+    """Settings do not show everything, as when a family was a closure in Python."""
+    draws = [
+        (r.seed, r.seeds, r.replicates, r.versions.get("mixjax"), r.device["platform"])
+        for r in (run, other)
+    ]
+    theirs = {_key(other, row): row for row in other.rates if row["family"] == family}
+    ours = {_key(run, row): row for row in run.rates if row["family"] == family}
+    return all(
+        _agree(ours[key], theirs[key], draws[0] == draws[1])
+        for key in ours.keys() & theirs.keys()
+        if ours[key]["member"] == theirs[key]["member"] or draws[0] == draws[1]
+    )
+
+
+def _renamed(rows: Iterable[Row], names: dict[str, str]) -> list[Row]:
+    copies = [row.copy() for row in rows]
+    for row in copies:
+        row["family"] = names[row["family"]]
+    return copies
+
+
+def _with_families_named(runs: Sequence[Rates]) -> list[Rates]:
+    """Each family is named by the settings that set it apart."""
+    named = []
+    versions: dict[str, list[Rates]] = {}
+    for run, swept in zip(runs, differences(list(map(_settings, runs))), strict=True):
+        names: dict[str, str] = {}
+        for family in dict.fromkeys(row["family"] for row in run.rates):
+            name = f"{family} {label_of(swept)}".strip()
+            firsts = versions.setdefault(name, [])
+            fitting = (k for k, first in enumerate(firsts) if _could_be_one(run, first, family))
+            if (version := next(fitting, len(firsts))) == len(firsts):
+                firsts.append(run)
+            names[family] = f"{name} (run {version + 1})" if version else name
+        keys = {k.removeprefix("problem."): v for k, v in swept.items() if k.startswith("problem.")}
+        of_run = plain_dict(
+            {key: value for key, value in keys.items() if not isinstance(value, list)}
+        )
+        named.append(
+            dataclasses.replace(
+                run,
+                rates=_renamed(run.rates, names),
+                members=_renamed(run.members, names),
+                info=_renamed(run.info, names),
+                differences=_renamed(run.differences, names),
+                atoms=_renamed(run.atoms, names),
+                expectations=_renamed(run.expectations, names),
+                parameters={
+                    name: of_run | run.parameters.get(old, {}) for old, name in names.items()
+                },
+                notes=[n for n in run.notes if n in run.warnings or not n.startswith(tuple(names))],
+            )
+        )
+    return named
+
+
+def _without_shared_samples(parts: Sequence[tuple[Rates, Part]]) -> list[tuple[Rates, Part]]:
+    """Of two runs with one seed, the larger has all the other's samples. The largest comes first."""
+    kept, seen = [], set[int]()
+    for run, part in sorted(parts, key=lambda p: (-len(p[0]._seeds), -p[0].replicates, p[0].seed)):
+        if seen.isdisjoint(run._seeds):
+            kept.append((run, part))
+            seen.update(run._seeds)
+    return kept
+
+
+def _measurements(runs: Sequence[Rates]) -> dict[Key, list[tuple[Rates, Measurement]]]:
+    """In the order of a single run's rows."""
+    found: dict[Key, list[tuple[Rates, Measurement]]] = {}
+    for run in runs:
+        own = {_key(run, row): Measurement(row, [], [], []) for row in run.rates}
+        floors = [e["name"] for e in run.estimators if e["kind"] == FLOOR]
+        for key in (key for key in own if key[1] in floors[:1]):
+            own[key].atoms.extend(a for a in run.atoms if (a["family"], a["n"]) == (key[0], key[3]))
+        for row in run.members:
+            own[_key(run, row)].members.append(row)
+        for entry in run.info:
+            own[_key(run, entry)].info.append(entry)
+        for key, measurement in own.items():
+            found.setdefault(key, []).append((run, measurement))
+    ranks = [
+        {value: k for k, value in enumerate(dict.fromkeys(column))}
+        for column in zip(*found, strict=True)
+    ]
+    order = sorted(found, key=lambda key: (*(ranks[k][key[k]] for k in range(3)), key[3]))
+    return {key: _without_shared_samples(found[key]) for key in order}
+
+
+def _differences(runs: Sequence[Rates], families: list[str]) -> list[DifferenceRow]:
+    found: dict[Hashable, list[tuple[Rates, DifferenceRow]]] = {}
+    for run in runs:
+        for row in run.differences:
+            size = row["log_size"] if _is_along_the_class(run) else None
+            key = (row["family"], row["n"], size, row["estimator"], row["other"])
+            found.setdefault(key, []).append((run, row))
+    rows = [
+        pooled_difference([row for _, row in _without_shared_samples(own)])
+        for own in found.values()
+    ]
+    return sorted(rows, key=lambda row: (families.index(row["family"]), row["n"]))
+
+
+def _common_config(runs: Sequence[Rates]) -> dict[str, Json]:
+    return {k: v for k, v in runs[0].config.items() if all(run.config.get(k) == v for run in runs)}
+
+
+def join(given: Sequence[Rates]) -> Rates:
+    runs = _with_families_named(given)
+    by_point = _measurements(runs)
+    points = {key: pooled([part for _, part in parts]) for key, parts in by_point.items()}
+    estimators = list({e["name"]: e for run in runs for e in run.estimators}.values())
+    declared: dict[tuple[str, str], Expectation] = {}
+    for expected in (e for run in runs for e in run.expectations):
+        declared.setdefault((expected["family"], expected["estimator"]), expected)
+    rates = with_multiples([point.worst for point in points.values()], estimators)
+    curves = fit_curves(rates, list(declared.values()), estimators)
+    notes = [*curves.notes, *(note for run in runs for note in run.notes)]
+    if any(key[2] != "mean" and len(parts) > 1 for key, parts in by_point.items()):
+        notes.append("Quantiles are not pooled: each is from the run with the most replicates.")
+    seeds = sorted({seed for run in runs for seed in run._seeds})
+    return dataclasses.replace(
+        runs[0],
+        slopes=curves.slopes,
+        rates=rates,
+        members=[row for point in points.values() for row in point.members],
+        info=[row for point in points.values() for row in point.info],
+        differences=_differences(runs, list(dict.fromkeys(row["family"] for row in rates))),
+        atoms=[atom for point in points.values() for atom in point.atoms],
+        estimators=estimators,
+        expectations=list(declared.values()),
+        notes=list(dict.fromkeys(notes)),
+        warnings=list(
+            dict.fromkeys([*(w for run in runs for w in run.warnings), *curves.warnings])
+        ),
+        replicates=min(row["replicates"] for row in rates),
+        seed=seeds[0],
+        seeds=seeds,
+        parameters={name: own for run in runs for name, own in run.parameters.items() if own},
+        config=_common_config(runs),
+        job=None,
+    )

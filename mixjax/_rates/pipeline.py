@@ -1,0 +1,68 @@
+"""Simulating members one after another, with the host and the device both at work."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeAlias
+
+from mixjax._rates.member import Member, Setting
+from mixjax._rates.simulate import Pending, Replicates, Trial
+from mixjax._rates.specs import EstimatorSpec
+
+Task: TypeAlias = tuple[Member, Sequence[EstimatorSpec]]
+
+
+class Outcome(NamedTuple):
+    """What one estimator did on one member."""
+
+    member: Member
+    setting: Setting
+    found: Replicates
+
+
+def _thorough(outcome: Outcome, family_range: tuple[float, float], stage: int) -> Outcome:
+    """Simulates again with more predictors, and then all, until those left out cannot matter."""
+    member, setting, found = outcome
+    for thoroughness in (1e12, math.inf):
+        if setting.leaves_out_too_much(found):
+            setting = member.setting(setting.spec, thoroughness)
+            (found,) = member.trials([setting], family_range, stage)[0].run()()
+    return Outcome(member, setting, found)
+
+
+def _started(
+    trials: list[Trial], advance: Callable[[float], object]
+) -> list[tuple[Trial, Pending]]:
+    return [(trial, trial.run(lambda share: advance(share / len(trials)))) for trial in trials]
+
+
+def simulate(
+    tasks: Sequence[Task],
+    family_range: tuple[float, float],
+    stage: int,
+    advance: Callable[[float], object] = lambda members: None,
+) -> Iterator[Outcome]:
+    """Each member with its estimators, in turn.
+
+    Three tasks are under way at once. While one's results are used, the device works on the next, and
+    the host draws samples for the one after that.
+    """
+    settings: dict[int, list[Setting]] = {}
+    drawing: dict[int, list[Trial]] = {}
+    running: dict[int, list[tuple[Trial, Pending]]] = {}
+    for newest in range(len(tasks) + 2):
+        middle, oldest = newest - 1, newest - 2
+        if newest < len(tasks):
+            member, specs = tasks[newest]
+            settings[newest] = [member.setting(spec) for spec in specs]
+            drawing[newest] = member.trials(settings[newest], family_range, stage)
+        if middle in drawing:
+            running[middle] = _started(drawing.pop(middle), advance)
+        if oldest in running:
+            by_name = {
+                call.name: found
+                for trial, results in running.pop(oldest)
+                for call, found in zip(trial.calls, results(), strict=True)
+            }
+            for setting in settings.pop(oldest):
+                outcome = Outcome(tasks[oldest][0], setting, by_name[setting.spec.name])
+                yield _thorough(outcome, family_range, stage)

@@ -1,0 +1,28 @@
+"""Each worst case found, as a multiple of the floor."""
+
+from collections.abc import Sequence
+
+from mixjax._rates.rows import FLOOR, EstimatorRow, RateRow
+
+_CLEAR_OF_ZERO = 3
+"""Standard errors, for a floor that others are divided by."""
+
+
+def with_multiples(rates: Sequence[RateRow], estimators: Sequence[EstimatorRow]) -> list[RateRow]:
+    """The floor does not bind an average, so that gets no multiple."""
+
+    def place(row: RateRow) -> tuple[str, int, float | None]:
+        return row["family"], row["n"], row["log_size"]
+
+    names = [estimator["name"] for estimator in estimators if estimator["kind"] == FLOOR]
+    floors = {
+        place(row): row["excess"]
+        for row in rates
+        if row["estimator"] in names[:1] and row["excess"] > _CLEAR_OF_ZERO * row["stderr"]
+    }
+    return [
+        {**row, "times_floor": row["excess"] / floors[place(row)]}
+        if place(row) in floors and not row["averages"]
+        else {**row, "times_floor": None}
+        for row in rates
+    ]
