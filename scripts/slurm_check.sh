@@ -67,9 +67,9 @@ slurm=("${sweep[@]}" launcher=slurm_cpu hydra.launcher.cpus_per_task=1 hydra.swe
 echo "== Job 0 is killed outright. Job 1 gets the signal that Slurm sends before a timeout."
 "${slurm[@]}" >first.log 2>&1 &
 launcher=$!
-await test -e slurm/0/points/1.json
+await test -e slurm/0/points/0_256.json
 signal "$(job_of 0)" KILL
-await test -e slurm/1/points/1.json
+await test -e slurm/1/points/0_256.json
 test ! -e slurm/1/result.json
 scancel --signal USR2 "$(job_of 1)"
 await test -e slurm/1/result.json

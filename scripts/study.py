@@ -12,7 +12,17 @@ from pathlib import Path
 
 from benchmarks.harness import Verdict
 
-SECTIONS = ("mixing", "folds", "forecasts", "monitoring", "combining", "power", "groups", "search")
+SECTIONS = (
+    "mixing",
+    "folds",
+    "forecasts",
+    "monitoring",
+    "combining",
+    "power",
+    "groups",
+    "search",
+    "networks",
+)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -26,6 +26,8 @@ class Tuning:
     """Columns per block, where a batch of replicates is scored as the blocks go by."""
     drawn: int
     """Numbers that are drawn for one batch."""
+    slow_replicates: int
+    """The most replicates of a sampled problem in one batch."""
     part: int = 2**22
     """Predictors of a ``Grid`` for which a kernel keeps sums at one time."""
     is_nested: bool = False
@@ -45,6 +47,7 @@ CPU = Tuning(
     replicates=2**19,
     stream=2**10,
     drawn=2**22,
+    slow_replicates=8,
 )
 ACCELERATOR = Tuning(
     tile=None,
@@ -54,6 +57,7 @@ ACCELERATOR = Tuning(
     replicates=2**26,
     stream=2**15,
     drawn=2**25,
+    slow_replicates=256,
 )
 
 SMALL = 2**17

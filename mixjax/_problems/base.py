@@ -16,6 +16,7 @@ from mixjax._problems.sample import Sample
 from mixjax._problems.scoring import Score
 
 Form: TypeAlias = Literal["matrix", "predictions", "product", "sampled"]
+NoLimit: TypeAlias = Literal["singular", "heavy_tails", "not_stationary", "too_many"]
 
 
 class Scorer(Protocol):
@@ -49,6 +50,8 @@ class Needs(NamedTuple):
     searches: bool = False
     """Whether it searches for a minimum. It then asks how smooth the loss is, and its prior only
     gives it places to start from, so that the shape of the parameters can stand in for one."""
+    samples_posterior: bool = False
+    """Whether it reports the ``training_loss`` of a Gibbs posterior, which is then set against f*'s."""
 
 
 class ClosedForm(NamedTuple):
@@ -114,6 +117,12 @@ class Population(abc.ABC):
     """As it was stated, or else the extremes of the losses."""
     log_size: float | None = None
     eta_local: float | None = None
+    eta_local_stderr: float | None = None
+    why_no_limit: NoLimit | None = None
+    dim: int | None = None
+    """How many real parameters a predictor has."""
+    has_slow_replicates: bool = False
+    """Whether a replicate takes so long that batches need not be large, and can keep one size."""
     is_quick: bool = False
     """Whether a built-in estimator takes less time to run on it than to compile."""
     numbers_drawn: int = 1
@@ -162,8 +171,10 @@ class Population(abc.ABC):
         """Whether that is quick to see, so that its guarantee need not be found. ``eta_n`` is the other's."""
         return False
 
-    def limit(self, form: ClosedForm, learning_rate: float, prior: PyTree) -> float | None:
-        """Of n times the mean excess risk of such an estimator, as n grows at this rate."""
+    def limit(
+        self, form: ClosedForm, learning_rate: float, prior: PyTree
+    ) -> tuple[float, float] | None:
+        """Of n times the mean excess risk of such an estimator, as n grows at this rate. With its error."""
         return None
 
     def doubt(self, excess: np.ndarray) -> str | None:

@@ -2,16 +2,13 @@
 
 import functools
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.flatten_util import ravel_pytree
 
 from mixjax._engine.compiling import host_jit
-from mixjax._engine.numerics import matmul
 from mixjax._engine.types import PyTree
 from mixjax._problems.minimise import minimise
 from mixjax._problems.model import Model
@@ -54,14 +51,14 @@ class Evaluation:
 examples = host_jit(Model.examples, ("n",))
 
 
-def _in_blocks(data: PyTree) -> PyTree:
+def in_blocks(data: PyTree) -> PyTree:
     return jax.tree.map(lambda x: x.reshape(BLOCKS, -1, *x.shape[1:]), data)
 
 
 @host_jit
 def evaluation_of(model: Model, data: PyTree, best: PyTree) -> Evaluation:
     assert model.loss is not None
-    blocks = _in_blocks(data)
+    blocks = in_blocks(data)
     return Evaluation(
         blocks, jax.vmap(model.loss, (None, 0))(best, blocks).astype(float).mean(axis=1)
     )
@@ -90,56 +87,3 @@ def fit_best(
     difference = objective.losses(fits.x[1]) - objective.losses(fits.x[2])
     crossed = jnp.where(half, -difference, difference).mean()
     return objective.unravel(fits.x[0]), fits.converged[0], jnp.abs(crossed) / 2
-
-
-@host_jit
-def _curvatures(model: Model, data: PyTree, best: PyTree) -> tuple[Array, Array, Array]:
-    """The gradient's mean and second moment, and the risk's Hessian."""
-    assert model.loss is not None
-    loss, (x, unravel) = model.loss, ravel_pytree(best)
-
-    def one_block(block: PyTree) -> tuple[Array, Array, Array]:
-        gradients = jax.jacfwd(lambda x: loss(unravel(x), block))(x)
-        hessian = jax.hessian(lambda x: loss(unravel(x), block).mean())(x)
-        return gradients.mean(axis=0), matmul(gradients.T, gradients) / len(gradients), hessian
-
-    return jax.tree.map(lambda v: v.mean(axis=0), lax.map(one_block, _in_blocks(data)))
-
-
-class Local(NamedTuple):
-    """What the curvature at f* says. H is the risk's Hessian, and V the gradient's covariance."""
-
-    eta: float
-    """1 / the largest eigenvalue of ``inverse(H) V``."""
-    erm_limit: float
-    """Of n times ERM's mean excess risk."""
-    spread_limit: float
-    """What Gibbs adds to that at the rate 1."""
-
-
-@host_jit
-def _hessian_of_excess_risk(model: Model, best: PyTree) -> Array:
-    assert model.excess_risk is not None
-    excess_risk, (x, unravel) = model.excess_risk, ravel_pytree(best)
-    return jax.hessian(lambda x: excess_risk(unravel(x)))(x)
-
-
-def local_theory(model: Model, data: PyTree, best: PyTree) -> Local | None:
-    """None unless f* is a strict interior minimum."""
-    mean, second, hessian = (np.asarray(v, float) for v in _curvatures(model, data, best))
-    covariance, count = second - np.outer(mean, mean), len(jax.tree.leaves(data)[0])
-    if not (np.isfinite(covariance + hessian).all() and np.linalg.eigvalsh(hessian)[0] > 0):
-        return None
-    # At a stationary point this is chi-squared, with one degree of freedom per parameter.
-    if count * mean @ np.linalg.pinv(covariance, hermitian=True) @ mean > 3 * len(mean) + 40:
-        return None
-    ratio = np.linalg.solve(hessian, covariance)
-    largest = np.linalg.eigvals(ratio).real.max()
-    # A closed form may score by another loss than the estimators minimise.
-    scored = hessian if model.excess_risk is None else _hessian_of_excess_risk(model, best)
-    relative = np.linalg.solve(hessian, np.asarray(scored, float))
-    return Local(
-        float(1 / largest) if largest > 0 else np.inf,
-        float(np.trace(relative @ ratio)) / 2,
-        float(np.trace(relative)) / 2,
-    )

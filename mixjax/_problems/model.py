@@ -151,9 +151,32 @@ def _trial(model: Model) -> tuple[Array, Array, Array, Array]:
     return has_nan(data), has_nan(jax.vmap(loss, (0, None))(thetas, data)), jumps.any(), kinks.any()
 
 
+@host_jit
+def _gradients_are_numbers(model: Model) -> Array:
+    """At draws of the prior whose loss is finite."""
+    assert model.loss is not None
+    assert model.prior is not None
+    loss, keys = model.loss, jax.random.split(jax.random.key(0), 2 * _TRIAL_SEGMENTS + 1)
+    data, thetas = model.examples(keys[0], _TRIAL_EXAMPLES), jax.vmap(model.prior.sample)(keys[1:])
+    risks, gradients = jax.vmap(
+        jax.value_and_grad(lambda theta: loss(theta, data).astype(float).mean())
+    )(thetas)
+    return ~jnp.any(jax.vmap(has_nan)(gradients) & jnp.isfinite(risks))
+
+
+def _has_gradient(model: Model) -> bool:
+    try:
+        return bool(_gradients_are_numbers(model))
+    except ValueError:  # JAX cannot differentiate a loop of unknown length backwards
+        return False
+
+
 @functools.lru_cache(maxsize=16)
 def smoothness_of(model: Model, dtype: np.dtype, prior_is_the_users: bool) -> Smoothness:
-    """Automatic differentiation gives 0/1 loss a gradient of 0, so only its values can tell."""
+    """Automatic differentiation gives 0/1 loss a gradient of 0, so only its values can tell.
+
+    A loss with no usable gradient is treated as one that jumps.
+    """
     bad_data, bad_loss, jumps, kinks = _trial(model)
     if bad_data:
         raise InputError("The problem's draw returned NaN. Every example must be a number.")
@@ -162,4 +185,4 @@ def smoothness_of(model: Model, dtype: np.dtype, prior_is_the_users: bool) -> Sm
             "The problem's loss returned NaN for parameters drawn from the prior. Give a prior on "
             "whose support the loss is a number or +inf."
         )
-    return "discontinuous" if jumps else "kinked" if kinks else "smooth"
+    return "discontinuous" if jumps or not _has_gradient(model) else "kinked" if kinks else "smooth"

@@ -15,7 +15,9 @@ from mixjax._engine.numerics import where_or
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 
-MAX_PARAMETERS = 100
+MAX_PARAMETERS = 10_000
+MAX_SEARCHED = 100
+"""For whatever needs a Hessian, or goes without a gradient."""
 
 LossFunction: TypeAlias = Callable[[PyTree, PyTree], Array]
 
@@ -33,17 +35,36 @@ def is_prior(value: object) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class StandardNormal:
-    """Independent standard normals, shaped like the parameters ``like``."""
+class NormalPrior:
+    """Independent normals of mean 0, shaped like the parameters ``like``."""
 
     like: PyTree
+    sd: float = 1.0
 
     def sample(self, key: Array) -> PyTree:
         flat, unravel = ravel_pytree(self.like)
-        return unravel(jax.random.normal(key, flat.shape, flat.dtype))
+        return unravel(self.sd * jax.random.normal(key, flat.shape, flat.dtype))
 
     def log_prob(self, theta: PyTree) -> Array:
-        return -(ravel_pytree(theta)[0] ** 2 + math.log(2 * math.pi)).sum() / 2
+        return (
+            -((ravel_pytree(theta)[0] / self.sd) ** 2 + math.log(2 * math.pi * self.sd**2)).sum()
+            / 2
+        )
+
+
+@dataclass(frozen=True)
+class UniformPrior:
+    """On an interval, for one parameter."""
+
+    low: float
+    high: float
+
+    def sample(self, key: Array) -> Array:
+        return jax.random.uniform(key, minval=self.low, maxval=self.high)
+
+    def log_prob(self, theta: Array) -> Array:
+        density = jnp.full_like(theta, -math.log(self.high - self.low))
+        return where_or((theta >= self.low) & (theta <= self.high), density, -np.inf)
 
 
 class Objective:
@@ -62,7 +83,14 @@ class Objective:
         if not 0 < self.size <= MAX_PARAMETERS:
             raise InputError(
                 f"The class has {self.size:,} parameters, and the built-in estimators take 1 to "
-                f"{MAX_PARAMETERS}. Write an estimator of your own, and give the problem its best."
+                f"{MAX_PARAMETERS:,}. Write an estimator of your own, and give the problem its best."
+            )
+
+    def require_few(self, who: str) -> None:
+        if self.size > MAX_SEARCHED:
+            raise InputError(
+                f"The class has {self.size:,} parameters. {who} is limited to {MAX_SEARCHED}. Gibbs takes "
+                f"{MAX_PARAMETERS:,}, on a continuous loss whose gradient is a number."
             )
 
     def draws(self, key: Array, count: int) -> Array:

@@ -72,7 +72,8 @@ class Estimate(Readable):
         combine: ``"draw"`` is scored as one predictor drawn by the weights. ``"average"`` is scored
             by the loss of the averaged prediction, and needs ``Problem.from_predictions``.
         info: scalars by name, whose means and quantiles are stored and logged. The result warns if
-            one named ``converged`` is ever false, or one named ``collapsed`` is ever true.
+            one named ``converged`` is ever false, or one named ``collapsed`` is ever true. If that
+            happens often enough to matter, the curve gets no verdict.
     """
 
     weights: Array | None = None

@@ -9,13 +9,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from mixjax._engine.numerics import where_or
 from mixjax._engine.precision import precision
 from mixjax._engine.sources import static_field
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems import evaluation, probes
+from mixjax._problems import curvature, evaluation, probes
 from mixjax._problems.base import ClosedForm, Needs, Population
 from mixjax._problems.blame import blaming
 from mixjax._problems.evaluation import Evaluation
@@ -27,7 +28,15 @@ from mixjax._problems.model import (
     shapes_of,
     smoothness_of,
 )
-from mixjax._problems.objective import MAX_PARAMETERS, LossFunction, Prior, StandardNormal, is_prior
+from mixjax._problems.objective import (
+    MAX_PARAMETERS,
+    MAX_SEARCHED,
+    LossFunction,
+    NormalPrior,
+    Objective,
+    Prior,
+    is_prior,
+)
 from mixjax._problems.sample import Estimate, Sample, Smoothness
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
 
@@ -43,6 +52,8 @@ class SampledScorer:
     like: PyTree
     """Zeros in the shape of the parameters, if that is known."""
     stand_in: Evaluation | None
+    best: PyTree
+    """Only for an estimator that samples the posterior."""
     n: int = static_field()
     loss_range: tuple[float, float] = static_field()
     smoothness: Smoothness = static_field()
@@ -76,6 +87,21 @@ class SampledScorer:
             )
         return params, lengths.pop()[0]
 
+    def _against_best(self, estimate: Estimate, sample: Sample) -> dict[str, Array]:
+        """The training excess, and by how much f* has a higher log prior than the particles."""
+        assert estimate.info is not None
+        assert self.model.loss is not None
+        assert self.model.prior is not None
+        objective = Objective(self.model.loss, self.model.prior, sample.data)
+        best = ravel_pytree(self.best)[0].astype(objective.dtype)
+        priors = jax.vmap(lambda theta: objective.log_prior(ravel_pytree(theta)[0]))(
+            estimate.params
+        )
+        return {
+            "training_excess": jnp.asarray(estimate.info["training_loss"]) - objective.risk(best),
+            "prior_lead_of_best": objective.log_prior(best) - priors.mean(),
+        }
+
     def score(self, output: PyTree, sample: Sample) -> Score:
         estimate = output if isinstance(output, Estimate) else Estimate()
         if estimate.combine == "average":
@@ -84,15 +110,18 @@ class SampledScorer:
         given = jnp.full(count, 1 / count, dtype) if estimate.weights is None else estimate.weights
         weights, faults = checked_weights(given, (count,), dtype)
         faults |= {Fault.DRAW: has_nan(sample.data), Fault.PARAMS: has_nan(params)}
+        info = {} if self.best is None else self._against_best(estimate, sample)
         if self.model.excess_risk is not None:
             with blaming("The problem's excess_risk"):
                 values = jax.vmap(lambda theta: _scalar(self.model, theta))(params).astype(dtype)
             value = jnp.sum(weights * where_or(weights > 0, values, 0))
-            return Score(value, {**faults, Fault.EXCESS_RISK: jnp.isnan(value)})
+            return Score(value, {**faults, Fault.EXCESS_RISK: jnp.isnan(value)}, None, info)
         assert self.stand_in is not None
         assert self.model.loss is not None
         by_block = self.stand_in.excess(self.model.loss, params, weights)
-        return Score(by_block.mean(), {**faults, Fault.LOSS: jnp.isnan(by_block).any()}, by_block)
+        return Score(
+            by_block.mean(), {**faults, Fault.LOSS: jnp.isnan(by_block).any()}, by_block, info
+        )
 
 
 def _scalar(model: Model, theta: PyTree) -> Array:
@@ -106,6 +135,7 @@ class SampledPopulation(Population):
     """A sampled problem that has been tried out, with the large sample that it may need."""
 
     stream = 0
+    has_slow_replicates = True
 
     def __init__(
         self,
@@ -119,7 +149,8 @@ class SampledPopulation(Population):
     ) -> None:
         """``is_trusted`` spares a built-in problem the checks of its ``best`` and ``excess_risk``."""
         self.model, self.n, self.dtype = model, n, np.dtype(dtype or float)
-        self.local: evaluation.Local | None = None
+        self.local: curvature.Local | None = None
+        self.best = best
         self.beaten: str | None = None
         self.excess_at_best, self.least_excess = 0.0, 0.0
         self.loss_range = loss_range or (-math.inf, math.inf)
@@ -129,12 +160,13 @@ class SampledPopulation(Population):
         with precision(self.dtype == np.float64):
             shapes = check_shapes(model, n, best)
             self.like = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
+            self.dim = sum(x.size for x in jax.tree.leaves(self.like)) or None
             data = jax.eval_shape(lambda key: model.examples(key, n), jax.random.key(0))
             self.width = max(1, sum(x.size for x in jax.tree.leaves(data)) // n)
             # With no prior to start a search from, the parameters' shape is all that is known.
             self.searchable = model
             if model.prior is None and best is not None:
-                self.searchable = dataclasses.replace(model, prior=StandardNormal(self.like))
+                self.searchable = dataclasses.replace(model, prior=NormalPrior(self.like))
             if model.excess_risk is not None and best is not None and not is_trusted:
                 self.excess_at_best = float(model.excess_risk(jax.tree.map(jnp.asarray, best)))
                 if self._can_search:
@@ -144,17 +176,24 @@ class SampledPopulation(Population):
 
     @property
     def _can_search(self) -> bool:
-        leaves = jax.tree.leaves(self.like)
-        is_real = all(x.dtype.kind == "f" for x in leaves)
-        return is_real and sum(x.size for x in leaves) <= MAX_PARAMETERS
+        is_real = all(x.dtype.kind == "f" for x in jax.tree.leaves(self.like))
+        return is_real and (self.dim or 0) <= MAX_PARAMETERS
 
     def _evaluate(self, best: PyTree, seed: int, check_best: bool) -> None:
         """Find out what the loss allows: a stand-in for the risk, and the curvature at f*."""
         model = self.model
         if self._can_search:
             self.smoothness = smoothness_of(self.searchable, self.dtype, model.prior is not None)
-        if model.excess_risk is not None and self.smoothness != "smooth" and not check_best:
+        is_small = (self.dim or 0) <= MAX_SEARCHED
+        has_curvature = self.smoothness == "smooth" and is_small
+        self.why_no_limit = "too_many" if self.smoothness == "smooth" and not is_small else None
+        if model.excess_risk is not None and not has_curvature and not check_best:
             return
+        if best is None and not is_small:
+            raise InputError(
+                f"The class has {self.dim:,} parameters, and f* can be fitted for at most {MAX_SEARCHED}. "
+                "Give the problem its best."
+            )
         state = jnp.asarray(np.random.SeedSequence([seed, self.stream]).generate_state(2))
         data_key, fit_key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
         data = evaluation.examples(
@@ -174,15 +213,22 @@ class SampledPopulation(Population):
                     "The fit of f* on a large sample did not converge, so there is no excess risk to "
                     "measure. Give the problem its best or its excess_risk, or check the loss for NaN."
                 )
+        self.best = best
         if model.excess_risk is None:
             self.stand_in = evaluation.evaluation_of(model, data, best)
             if not np.isfinite(self.stand_in.best_risks).all():
                 raise InputError(
                     "The problem's loss returned NaN or infinity at best. Correct one."
                 )
-        if self.smoothness == "smooth":
-            self.local = evaluation.local_theory(model, data, best)
-            self.eta_local = self.local.eta if self.local else None
+        if has_curvature:
+            found = curvature.local_theory(model, data, best)
+            if isinstance(found, str):
+                self.why_no_limit = found
+            else:
+                self.local, (self.eta_local, self.eta_local_stderr) = (
+                    found,
+                    curvature.with_error(found.eta),
+                )
 
     def _challenge(self, best: PyTree, data: PyTree) -> None:
         """Without a prior the class is unknown, and a rival that wins may lie outside it."""
@@ -191,6 +237,7 @@ class SampledPopulation(Population):
         if not rival.wins:
             return
         params = jax.tree.map(lambda x: np.asarray(x, float).round(4).tolist(), rival.params)
+        params = params if (self.dim or 0) <= MAX_SEARCHED else "another point"
         self.beaten = (
             f"best is not the best predictor: the risk at {params} is lower by {rival.lead:.3g} "
             f"(standard error {rival.stderr:.1g})"
@@ -213,15 +260,17 @@ class SampledPopulation(Population):
             return f"excess_risk is negative, down to {least:.3g}. Subtract the least risk in the class"
         return None
 
-    def limit(self, form: ClosedForm, learning_rate: float, prior: Prior | None) -> float | None:
+    def limit(
+        self, form: ClosedForm, learning_rate: float, prior: Prior | None
+    ) -> tuple[float, float] | None:
         rate = form.rate(learning_rate)
         if self.local is None or rate == 0 or prior is not self.model.prior:
             return None
-        limit = self.local.erm_limit + self.local.spread_limit / rate
-        return limit if 0 < limit < math.inf else None
+        limit, error = curvature.with_error(self.local.erm_limit + self.local.spread_limit / rate)
+        return (limit, error) if 0 < limit < math.inf else None
 
     def numbers_in_memory(self, needs: Needs) -> int:
-        return self.n * max(self.width, _WORK_PER_EXAMPLE)
+        return self.n * max(self.width, _WORK_PER_EXAMPLE, 4 * math.isqrt(self.dim or 0))
 
     def draw(
         self, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool
@@ -242,10 +291,11 @@ class SampledPopulation(Population):
         model, smoothness = dataclasses.replace(self.model, prior=prior), self.smoothness
         if needs.searches and prior is None:
             model = self.searchable
-        elif needs.searches and prior is not self.model.prior:
+        elif (needs.searches or needs.samples_posterior) and prior is not self.model.prior:
             with precision(self.dtype == np.float64):
                 smoothness = smoothness_of(model, self.dtype, True)
-        return SampledScorer(model, self.like, self.stand_in, self.n, loss_range, smoothness)
+        best = self.best if needs.samples_posterior else None
+        return SampledScorer(model, self.like, self.stand_in, best, self.n, loss_range, smoothness)
 
     def evaluation_error(self, by_block: np.ndarray | None) -> float | None:
         """The large sample's standard error, with the excess risk of an f* that was fitted on it."""

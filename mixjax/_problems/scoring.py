@@ -1,6 +1,7 @@
 """The parts of scoring an output that every kind of problem shares."""
 
 import enum
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -55,6 +56,8 @@ class Score(NamedTuple):
     """Whether each one occurred. The lowest is reported."""
     by_block: Array | None = None
     """Where a large sample stands in for the risk: the excess on each of its equal blocks."""
+    info: Mapping[str, Array] = {}
+    """Added to the estimator's own."""
 
 
 def checked_weights(

@@ -77,6 +77,7 @@ def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) 
         scorer.losses, sample, key=key, learning_rate=learning_rate, prior=scorer.prior
     )
     score, info = scorer.score(output, sample), _info(output, learning_rate.dtype)
+    info |= {name: value.astype(learning_rate.dtype) for name, value in score.info.items()}
     faults = {
         **score.faults,
         Fault.INFO: jnp.isnan(jnp.array([*info.values()], learning_rate.dtype)).any(),

@@ -154,6 +154,6 @@ def fit_curves(
     by_name, curves = {e["name"]: e for e in estimators}, Curves()
     for (family, estimator, _), rows in by_curve.items():
         _add_curve(curves, expected[family, estimator], by_name[estimator], rows)
-    doubts = {row["family"]: row["doubt"] for row in rates if row["doubt"]}
-    curves.warnings += [f"{family}: {doubt}." for family, doubt in doubts.items()]
+    doubts = {(row["family"], row["estimator"]): row["doubt"] for row in rates if row["doubt"]}
+    curves.warnings += dict.fromkeys(f"{family}: {doubt}." for (family, _), doubt in doubts.items())
     return curves

@@ -31,6 +31,14 @@ def sections() -> Sections:
             curves("Excess risk, which an average can make negative", "excess/", log_y=False),
             curves("Quantiles of the excess risk", "excess/[^/]+@q"),
         ],
+        "Networks": [
+            curves(
+                "The learning coefficient, beside dim/2",
+                "(learning_coefficient|half_dim)/",
+                log_y=False,
+            ),
+            figures("learning_coefficient"),
+        ],
         "Sampled problems": [
             curves("eta_local", "eta_local/"),
             curves("The error of the sample that stands in for the risk", "evaluation_error/"),

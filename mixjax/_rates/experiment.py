@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
+from mixjax._rates.coefficients import with_coefficients
 from mixjax._rates.curves import fit_curves
 from mixjax._rates.plan import Point
 from mixjax._rates.result import Rates
@@ -67,7 +68,7 @@ def summarise(
         own = rows.by_estimator[name]
         alarms += [f"{point.family}, {name}, n={point.n}: {alarm}." for alarm in own.alarms]
         atoms += [{**atom, "family": point.family} for atom in own.atoms]
-    rates = with_multiples(rates, estimators)
+    rates, withheld = with_coefficients(with_multiples(rates, estimators))
     curves = fit_curves(rates, expectations, estimators)
     return Rates(
         slopes=curves.slopes,
@@ -78,7 +79,9 @@ def summarise(
         expectations=expectations,
         info=info,
         atoms=atoms,
-        notes=list(dict.fromkeys([*curves.notes, *alarms, *(s.note for s in specs if s.note)])),
+        notes=list(
+            dict.fromkeys([*curves.notes, *withheld, *alarms, *(s.note for s in specs if s.note)])
+        ),
         warnings=[*alarms, *curves.warnings],
         replicates=simulation.replicates,
         seed=simulation.seed,

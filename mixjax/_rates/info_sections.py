@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixjax._rates.figures import X_LABELS, x_key
-from mixjax._rates.rows import ForFitting
+from mixjax._rates.rows import UNLISTED
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 _MOST_PANELS = 9
@@ -16,7 +16,7 @@ _NOT_SHOWN = (
     "averages",
     "distribution",
     "misleading",
-    *ForFitting.__annotations__,
+    *UNLISTED,
 )
 
 

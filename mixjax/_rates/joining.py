@@ -8,6 +8,7 @@ import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
+from mixjax._rates.coefficients import with_coefficients
 from mixjax._rates.curves import fit_curves
 from mixjax._rates.pooling import Measurement, pooled, pooled_difference
 from mixjax._rates.result import Rates
@@ -182,9 +183,11 @@ def join(given: Sequence[Rates]) -> Rates:
     declared: dict[tuple[str, str], Expectation] = {}
     for expected in (e for run in runs for e in run.expectations):
         declared.setdefault((expected["family"], expected["estimator"]), expected)
-    rates = with_multiples([point.worst for point in points.values()], estimators)
+    rates, withheld = with_coefficients(
+        with_multiples([p.worst for p in points.values()], estimators)
+    )
     curves = fit_curves(rates, list(declared.values()), estimators)
-    notes = [*curves.notes, *(note for run in runs for note in run.notes)]
+    notes = [*curves.notes, *withheld, *(note for run in runs for note in run.notes)]
     if any(key[2] != "mean" and len(parts) > 1 for key, parts in by_point.items()):
         notes.append("Quantiles are not pooled: each is from the run with the most replicates.")
     seeds = sorted({seed for run in runs for seed in run._seeds})

@@ -103,7 +103,7 @@ class Member:
         by_batch: dict[int, list[EstimatorCall]] = {}
         for setting in settings:
             call = self._call(setting, family_range)
-            by_batch.setdefault(call.at_once(self.simulation), []).append(call)
+            by_batch.setdefault(call.at_once(self.simulation, self.population), []).append(call)
         return [
             Trial(
                 self.population,

@@ -20,6 +20,10 @@ CURVES = (
     "guarantee",
     "eta_local",
     "limit",
+    "limit_stderr",
+    "learning_coefficient",
+    "learning_coefficient_stderr",
+    "half_dim",
     "evaluation_error",
     "times_floor",
 )

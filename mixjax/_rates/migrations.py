@@ -118,7 +118,11 @@ def _to_format_4(result: Unchecked) -> None:
         row.update(
             dict.fromkeys(("condition", "averages", "times_floor", "distribution", "misleading"))
         )
-        row.update(ceiling=None, weakest_eta_star=None)
+        row.update(ceiling=None, weakest_eta_star=None, half_dim=None, why_no_limit=None)
+        row.update(
+            limit_stderr=None, eta_local_stderr=None, coefficient=None, coefficient_stderr=None
+        )
+        row.update(learning_coefficient=None, learning_coefficient_stderr=None)
         row["fingerprint"] = "fixed" if _noted(result, row, "one fixed finite problem") else None
         row["ends_ladder"] = _noted(result, row, "the last member is the worst")
     for row in result["rates"] + result["members"]:

@@ -7,8 +7,9 @@ import pandas as pd
 from mixjax._rates import figures
 from mixjax._rates.info_sections import info_sections, points_table
 from mixjax._rates.joining import join
-from mixjax._rates.page import difference_sections, limit_sections, slope_table
+from mixjax._rates.page import difference_sections, slope_table
 from mixjax._rates.result import Rates
+from mixjax._rates.sampled_sections import sampled_sections
 from mixjax._rates.slope_figures import slope_figure
 from mixjax._rates.words import sampled_words, verdict
 from mixjax._runs.document import Overview, Section
@@ -41,7 +42,7 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     sections = [
         Section("Learning curves", figures=drawn[:1], details=[method]),
         Section("Slopes against theory", words, slope_table(slopes), printed=True),
-        *limit_sections(rates),
+        *sampled_sections(rates),
         Section("More figures", figures=drawn[1:]),
         *difference_sections(result),
         *info_sections(as_frame(result.info)),

@@ -9,7 +9,8 @@ from mixjax._rates import figures
 from mixjax._rates.info_sections import info_sections, points_table
 from mixjax._rates.regret import on_one_panel, regret_figure, regret_sections
 from mixjax._rates.result import Rates
-from mixjax._rates.rows import Predicted, SlopeRow, Statistic, curve_name
+from mixjax._rates.rows import NOT_SAMPLED, Predicted, SlopeRow, Statistic, curve_name
+from mixjax._rates.sampled_sections import coefficient_figure, sampled_sections
 from mixjax._rates.slope_figures import slope_figure
 from mixjax._rates.statistics import Z95
 from mixjax._rates.words import AXES, sampled_words, verdict
@@ -43,24 +44,6 @@ def slope_table(slopes: Sequence[SlopeRow]) -> list[list[str]]:
     return [list(row) for row in zip(*shown, strict=True)]
 
 
-def limit_sections(rates: pd.DataFrame) -> list[Section]:
-    """n times the excess beside its limit, for smooth sampled problems."""
-    rows = [
-        [
-            *(row.family, row.estimator, str(row.n), show(row.n * row.excess, 3)),
-            " to ".join(show(row.n * (row.excess + z * row.stderr), 3) for z in (-Z95, Z95)),
-            show(row.limit, 3),
-        ]
-        for row in rates.dropna(subset="limit").itertuples()
-    ]
-    header = ["family", "estimator", "n", "n x excess", "95% interval", "limit"]
-    method = "The limit follows from the loss's gradient and curvature at f*, on a large sample."
-    section = Section(
-        "n x excess and its limit", table=[header, *rows], printed=True, details=[method]
-    )
-    return [section] if rows else []
-
-
 def difference_sections(result: Rates) -> list[Section]:
     """At each family's largest n."""
     largest = {row["family"]: row["n"] for row in result.differences}
@@ -88,6 +71,7 @@ def _short_points_table(rates: pd.DataFrame) -> list[list[str]]:
             *Predicted.__annotations__,
             "replicates",
             "pruning_error",
+            *NOT_SAMPLED,
             *(same if rates.family.nunique() == 1 else []),
         ],
     )
@@ -144,6 +128,7 @@ def single_panels(
     by_family = [figures.eta_figure(rates, "eta_n")] if rates.eta_n.notna().any() else []
     if len(found := last_found(rates[rates.family == rates.family.iloc[0]])):
         by_family.append(Figure("distribution", "", [distribution_panel(found.iloc[0])]))
+    by_family += filter(None, [coefficient_figure(rates)])
     if regret := regret_figure(result, rates):
         by_family.append(on_one_panel(regret))
     if rates.family.nunique() > 1:
@@ -199,7 +184,7 @@ def rates_document(result: Rates) -> Document:
     ]
     sections += [
         *regret_sections(result, rates),
-        *limit_sections(rates),
+        *sampled_sections(rates),
         Section("Verdict", words, printed=True),
         *([Section("More figures", figures=drawn[1:])] if drawn[1:] else []),
         *difference_sections(result),

@@ -1,5 +1,6 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
+import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
@@ -12,6 +13,7 @@ from mixjax._rates.pipeline import Outcome, simulate
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
 from mixjax._rates.rows import (
+    NOT_SAMPLED,
     NOT_SEARCHED,
     EstimatorRows,
     InfoRow,
@@ -21,16 +23,28 @@ from mixjax._rates.rows import (
     RateRow,
     Statistic,
 )
+from mixjax._rates.settling import ALARMS, doubt_about_the_estimator, raised
 from mixjax._rates.simulate import Replicates, Simulation
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.statistics import quantiles
+from mixjax._rates.statistics import estimate, quantiles
 from mixjax.estimators._bounds import excess_bound
 
-# For the names in an estimator's info that raise an alarm: the value that does, and what it means.
-_ALARMS = {
-    "converged": (False, "it did not converge in {:,} replicates, whose outputs still count"),
-    "collapsed": (True, "its particles collapsed in {:,} replicates; raise particles or steps"),
-}
+
+def _unsettled(outcome: Outcome) -> str | None:
+    member, setting, found = outcome
+    return doubt_about_the_estimator(found, member.point.n * setting.rate, member.population.dim)
+
+
+def _coefficient(outcome: Outcome) -> tuple[float, float] | tuple[None, None]:
+    """Watanabe's ``rate n E(G + T) / 2``, with its error. G and T are the excess risk and training excess."""
+    member, setting, found = outcome
+    if not (setting.spec.estimator._needs.samples_posterior and "training_excess" in found.info):
+        return None, None
+    scale = setting.rate * member.point.n / 2
+    with np.errstate(invalid="ignore"):
+        value, error = estimate(scale * (found.excess + found.info["training_excess"]), "mean")
+    error = math.hypot(error, scale * (member.population.evaluation_error(found.by_block) or 0))
+    return (value, error) if math.isfinite(value) else (None, None)
 
 
 @dataclass
@@ -40,6 +54,8 @@ class _Survey:
     rows: list[MemberRow] = field(default_factory=list)
     doubt: str | None = None
     """The first doubt about a member's own definition."""
+    unsettled: str | None = None
+    """And the first about the estimator."""
     alarmed: dict[str, int] = field(default_factory=dict)
     """By alarm, the most replicates of one member that raised it."""
 
@@ -48,9 +64,9 @@ class _Survey:
         self.doubt = self.doubt or member.population.doubt(found.excess)
         for statistic in statistics:
             self.rows.append({**member.row(setting, found, statistic), **quantiles(found.excess)})
-        for name in _ALARMS.keys() & found.info.keys():
-            count = int(np.sum((found.info[name] != 0) == _ALARMS[name][0]))
-            self.alarmed[name] = max(count, self.alarmed.get(name, 0))
+        for name in ALARMS:
+            self.alarmed[name] = max(int(raised(found, name).sum()), self.alarmed.get(name, 0))
+        self.unsettled = self.unsettled or _unsettled(outcome)
 
     def worst_member(self, statistic: Statistic) -> int:
         own = [row for row in self.rows if row["statistic"] == statistic]
@@ -58,23 +74,33 @@ class _Survey:
 
     def alarms(self) -> list[str]:
         return [
-            _ALARMS[name][1].format(count) for name, count in sorted(self.alarmed.items()) if count
+            ALARMS[name][1].format(count) for name, count in sorted(self.alarmed.items()) if count
         ]
 
 
-def _rate_row(outcome: Outcome, statistic: Statistic, predicted: Predicted) -> RateRow:
+def _rate_row(
+    outcome: Outcome, statistic: Statistic, predicted: Predicted, doubt: str | None
+) -> RateRow:
     member, setting, found = outcome
     form, population, bound, limit = setting.spec.closed_form, setting.population, None, None
     if statistic == "mean" and form and not form.is_mean_over_time:
         bound = excess_bound(form, population, setting.rate, setting.prior, member.point.n)
         limit = population.limit(form, setting.rate, setting.prior)
+    coefficient, error = _coefficient(outcome) if statistic == "mean" else (None, None)
     measured = member.row(setting, found, statistic)
     return {
         **measured,
         **predicted,
         "bound": bound,
-        "limit": limit,
-        "doubt": None,
+        **NOT_SAMPLED,
+        "limit": limit[0] if limit else None,
+        "limit_stderr": limit[1] if limit else None,
+        "eta_local_stderr": population.eta_local_stderr,
+        "half_dim": population.dim / 2 if population.dim and coefficient is not None else None,
+        "coefficient": coefficient,
+        "coefficient_stderr": error,
+        "why_no_limit": population.why_no_limit,
+        "doubt": doubt or _unsettled(outcome),
         **NOT_SEARCHED,
         "fingerprint": member.population.fingerprint if len(member.point.problems) == 1 else None,
         "ends_ladder": member.problem._ends_ladder,
@@ -96,6 +122,7 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
                 **quantiles(values),
             }
             for name, values in found.info.items()
+            if name != "prior_lead_of_best"
         ]
 
 
@@ -144,7 +171,7 @@ class _Measurement:
         info: list[InfoRow] = []
         for statistic in self.statistics:
             outcome = self.outcomes[name, survey.worst_member(statistic)]
-            rates.append(_rate_row(outcome, statistic, predicted))
+            rates.append(_rate_row(outcome, statistic, predicted, survey.unsettled))
             info += _info_rows(rates[-1], outcome.found)
         self.by_estimator[name] = EstimatorRows(
             rates, survey.rows, info, survey.alarms(), [], survey.doubt

@@ -8,7 +8,7 @@ from mixjax._rates.rows import AtomRow, DifferenceRow, InfoRow, MemberRow, RateR
 
 Row = TypeVar("Row", RateRow, MemberRow, DifferenceRow)
 
-_ERRORS = {"excess": "stderr", "difference": "stderr"}
+_ERRORS = {"excess": "stderr", "difference": "stderr", "coefficient": "coefficient_stderr"}
 """Each mean over replicates, with its standard error."""
 
 
@@ -45,7 +45,7 @@ def pooled_row(first: Row, others: Sequence[Mapping[str, object]]) -> Row:
     if not others:
         return first
     for key in _ERRORS.keys() & pooled.keys():
-        if all(row[key] is not None for row in rows):
+        if all(row.get(key) is not None for row in rows):
             pooled[key], pooled[_ERRORS[key]] = _mean_and_error(rows, key, _ERRORS[key])
     pooled["replicates"] = sum(int(_number(row, "replicates")) for row in rows)
     if all(

@@ -9,11 +9,11 @@ from mixjax._errors import InputError
 from mixjax._rates.growth import may_differ
 from mixjax._rates.rows import (
     NOT_SEARCHED,
+    UNLISTED,
     AtomRow,
     DifferenceRow,
     EstimatorRow,
     Expectation,
-    ForFitting,
     InfoRow,
     MemberRow,
     RateRow,
@@ -89,6 +89,7 @@ class Rates(Result):
             "learning_rate",
             "slope",
             "regret",
+            "learning_coefficient",
             "distribution",
         ] = "excess_risk",
         ax: "Axes | None" = None,
@@ -111,7 +112,7 @@ class Rates(Result):
             return [{**row, **columns.get(str(row["family"]), {})} for row in rows]
 
         tables: Tables = {name: with_parameters(getattr(self, name)) for name in get_args(Table)}
-        hidden = set(ForFitting.__annotations__)
+        hidden = set(UNLISTED)
         if all(row["condition"] is None for row in self.rates):
             hidden.update(NOT_SEARCHED)
         tables["rates"] = [{k: v for k, v in r.items() if k not in hidden} for r in tables["rates"]]

@@ -76,12 +76,44 @@ NO_PREDICTION = Predicted(
 
 
 class ForFitting(TypedDict):
-    """What it takes to fit a curve again from stored rows. The tables leave these out."""
+    """What it takes to fit a curve again from stored rows."""
 
     fingerprint: str | None
     """Of a family's only member, if that is a finite problem."""
     ends_ladder: bool
     """Whether the worst member is one at which its family stops only to be finite."""
+
+
+class Sampled(TypedDict):
+    """What a sampled problem adds. Each is None for any other."""
+
+    limit: float | None
+    """Of n times the excess, on a smooth problem."""
+    limit_stderr: float | None
+    eta_local_stderr: float | None
+    learning_coefficient: float | None
+    learning_coefficient_stderr: float | None
+    half_dim: float | None
+    """The learning coefficient of a regular model with as many parameters."""
+    coefficient: float | None
+    coefficient_stderr: float | None
+    """As it was measured. It is the learning coefficient unless its curve shows otherwise."""
+    why_no_limit: Literal["singular", "heavy_tails", "not_stationary", "too_many"] | None
+
+
+NOT_SAMPLED = Sampled(
+    limit=None,
+    limit_stderr=None,
+    eta_local_stderr=None,
+    learning_coefficient=None,
+    learning_coefficient_stderr=None,
+    half_dim=None,
+    coefficient=None,
+    coefficient_stderr=None,
+    why_no_limit=None,
+)
+UNLISTED = (*ForFitting.__annotations__, "coefficient", "coefficient_stderr", "why_no_limit")
+"""Keys of a stored row that the tables leave out."""
 
 
 class Expectation(TypedDict):
@@ -127,12 +159,10 @@ class AtomRow(TypedDict):
     distribution: list[float]
 
 
-class RateRow(Measured, Predicted, Searched, ForFitting):
+class RateRow(Measured, Predicted, Searched, Sampled, ForFitting):
     """A row of ``rates.csv``: the worst member."""
 
     bound: float | None
-    limit: float | None
-    """Of n times the excess, on a smooth sampled problem."""
     doubt: str | None
     """Why this point cannot be trusted, as a clause that follows "whose"."""
 

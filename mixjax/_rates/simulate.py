@@ -73,10 +73,15 @@ class EstimatorCall(NamedTuple):
     numbers_in_memory: int
     """About how many numbers one replicate keeps in memory."""
 
-    def at_once(self, simulation: Simulation) -> int:
+    def at_once(self, simulation: Simulation, population: Population) -> int:
         """The most replicates that one device should take at a time."""
-        share = -(-simulation.replicates // (simulation.mesh.size if simulation.mesh else 1))
-        return min(share, max(1, tuning.current().replicates // self.numbers_in_memory))
+        plan, devices = tuning.current(), simulation.mesh.size if simulation.mesh else 1
+        most = (
+            plan.slow_replicates
+            if population.has_slow_replicates
+            else -(-simulation.replicates // devices)
+        )
+        return min(most, max(1, plan.replicates // self.numbers_in_memory))
 
 
 class Replicates(NamedTuple):
@@ -142,7 +147,7 @@ class Trial:
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
         share = -(-replicates // devices)
-        at_once = min(call.at_once(simulation) for call in calls)
+        at_once = min(call.at_once(simulation, population) for call in calls)
         rounds = -(
             -share
             // max(
@@ -151,6 +156,8 @@ class Trial:
         )
         self.steps = -(-share // (rounds * at_once))
         self.at_once = -(-share // (rounds * self.steps))
+        if population.has_slow_replicates:  # one program then serves any number of them
+            self.steps, self.at_once = 1, at_once
         size = devices * self.steps * self.at_once
         self.rounds = np.arange(replicates + -replicates % size, dtype=np.int32).reshape(-1, size)
         *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)

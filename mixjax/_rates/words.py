@@ -162,6 +162,8 @@ def sampled_words(rates: pd.DataFrame) -> list[str]:
         if rows.eta_local.notna().any():
             low, high = show(rows.eta_local.min(), 2), show(rows.eta_local.max(), 2)
             about = low if low == high else f"{low} to {high}"
+            if rows.eta_local_stderr.notna().any():
+                about += f" (standard error {show(rows.eta_local_stderr.max(), 1)})"
             lines.append(f"{family}: eta_local is about {about}, and eta* is at most that.")
         if rows.evaluation_error.notna().any():
             share = (rows.evaluation_error / rows.excess.abs()).max()

@@ -12,8 +12,15 @@ from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.minimise import minimise
 from mixjax._problems.objective import LossFunction, Objective
 from mixjax._problems.sample import Combine, Estimate, Sample
+from mixjax.estimators._chains import gibbs_chains
 from mixjax.estimators._estimator import built_in
-from mixjax.estimators._smc import FACTORISATIONS, MAX_PARTICLES, PARTICLES, gibbs_particles
+from mixjax.estimators._hamiltonian_smc import with_hamiltonian_moves
+from mixjax.estimators._particles import FACTORISATIONS, MAX_PARTICLES, PARTICLES
+from mixjax.estimators._posterior import Posterior
+from mixjax.estimators._smc import without_gradients
+
+_FEW_PARAMETERS = 12
+"""Up to here, many particles cost less than long chains, and they weigh separate modes rightly."""
 
 
 @built_in(
@@ -40,6 +47,7 @@ def erm(
     if not callable(losses):
         return posterior.gibbs(losses, np.inf, counts=sample.counts, prior=prior)
     objective = Objective(losses, prior, sample.data)
+    objective.require_few("ERM")
     found = minimise(objective, key, sample._smoothness)
     info = {"converged": found.converged, "steps": found.steps}
     return Estimate(params=jax.vmap(objective.unravel)(found.x[None]), info=info)
@@ -50,7 +58,7 @@ def erm(
     "predictions",
     "product",
     "sampled",
-    needs=Needs(compares_only=True, loss=True, prior=True),
+    needs=Needs(compares_only=True, loss=True, prior=True, samples_posterior=True),
     learning_rate="eta_star/2",
     closed_form=ClosedForm(),
     chained_factorisations=FACTORISATIONS,
@@ -63,20 +71,28 @@ def gibbs(
     learning_rate: Array,
     prior: PyTree,
     combine: Combine = "draw",
-    particles: int = PARTICLES,
+    particles: int | None = None,
     steps: int | None = None,
 ) -> Array | Estimate:
     """The Gibbs posterior, proportional to ``prior * exp(-learning_rate * total loss)``.
 
-    On a sampled problem it is represented by ``particles`` from tempered SMC, which get ``steps``
-    moves at each temperature. That needs no gradient.
+    On a sampled problem it is represented by ``particles``. Up to 12 parameters, or where the loss jumps,
+    they come from tempered SMC, whose effort at each temperature is ``steps``. Otherwise they are the draws
+    of two Hamiltonian chains, ``steps`` gradients apart. The defaults suit the number of parameters.
     """
     if callable(losses):
-        count = checks.count("particles", particles, 2, MAX_PARTICLES)
-        moves = None if steps is None else checks.count("steps", steps, 1, 10**4)
-        found = gibbs_particles(
-            Objective(losses, prior, sample.data), learning_rate, key, count, moves
+        count = (
+            None if particles is None else checks.count("particles", particles, 2, MAX_PARTICLES)
         )
+        moves = None if steps is None else checks.count("steps", steps, 1, 10**4)
+        target = Posterior(Objective(losses, prior, sample.data), learning_rate)
+        sampler = (
+            with_hamiltonian_moves if target.objective.size <= _FEW_PARAMETERS else gibbs_chains
+        )
+        if sample._smoothness == "discontinuous":
+            target.objective.require_few("A loss that jumps or has no gradient")
+            sampler = without_gradients
+        found = sampler(target, key, count, moves)
         return Estimate(found.weights, found.params, combine=combine, info=found.info)
     weights = posterior.gibbs(losses, learning_rate, counts=sample.counts, prior=prior)
     return weights if combine == "draw" else Estimate(weights, combine=combine)

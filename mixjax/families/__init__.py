@@ -11,6 +11,7 @@ Product(outcomes=9, cells=4, actions=2)
 from mixjax.families._cube import cube, hypercube, label_prior
 from mixjax.families._grids import bernoulli, diabetes, gaussian, regression_grid
 from mixjax.families._sampled import heteroskedastic, logistic_regression, tsybakov
+from mixjax.families._singular import linear_network, quartic
 from mixjax.families._two_predictors import two_predictors
 from mixjax.families._worst_case import worst_case
 
@@ -23,6 +24,8 @@ __all__ = [
     "hypercube",
     "label_prior",
     "logistic_regression",
+    "linear_network",
+    "quartic",
     "regression_grid",
     "tsybakov",
     "two_predictors",

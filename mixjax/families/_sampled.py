@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from mixjax._engine import checks
-from mixjax._engine.numerics import matmul, where_or
+from mixjax._engine.numerics import matmul
 from mixjax._problems.base import BuiltIn
-from mixjax._problems.objective import MAX_PARAMETERS, StandardNormal
+from mixjax._problems.objective import MAX_PARAMETERS, NormalPrior, UniformPrior
 from mixjax._problems.sampled import SampledProblem
 
 # A problem is built once, so that every n shares the programs that try it out.
@@ -28,7 +28,7 @@ def _heteroskedastic(dim: int) -> SampledProblem:
     return SampledProblem(
         draw,
         loss=lambda theta, data: (data[1] - matmul(data[0], theta)) ** 2 / 2,
-        prior=StandardNormal(np.zeros(dim)),
+        prior=NormalPrior(np.zeros(dim)),
         excess_risk=lambda theta: jnp.sum((theta - 0.5) ** 2) / 2,
         best=np.full(dim, 0.5),
         _built_in=BuiltIn(),
@@ -72,7 +72,7 @@ def _logistic_regression(dim: int, signal: float) -> SampledProblem:
     return SampledProblem(
         draw,
         loss=lambda theta, data: jax.nn.softplus(-matmul(data, theta)),
-        prior=StandardNormal(best),
+        prior=NormalPrior(best),
         excess_risk=excess_risk,
         best=best,
         _built_in=BuiltIn(),
@@ -90,14 +90,6 @@ def logistic_regression(n: int, *, dim: int = 10, signal: float = 1.0) -> list[S
     return [_logistic_regression(dim, checks.between("problem.signal", signal, 0, 10, closed=True))]
 
 
-class _UnitUniform:
-    def sample(self, key: Array) -> Array:
-        return jax.random.uniform(key)
-
-    def log_prob(self, theta: Array) -> Array:
-        return where_or((theta >= 0) & (theta <= 1), jnp.zeros_like(theta), -np.inf)
-
-
 @_once
 def _tsybakov(kappa: float, h0: float) -> SampledProblem:
     best, reach = 0.4, 0.6
@@ -110,7 +102,7 @@ def _tsybakov(kappa: float, h0: float) -> SampledProblem:
     return SampledProblem(
         draw,
         loss=lambda t, data: ((data[0] > t) != data[1]).astype(data[0].dtype),
-        prior=_UnitUniform(),
+        prior=UniformPrior(0, 1),
         excess_risk=lambda t: (
             h0 * reach / kappa * jnp.abs((jnp.clip(t, 0, 1) - best) / reach) ** kappa
         ),

@@ -184,11 +184,15 @@ def programs() -> Iterator[Program]:
     )
     yield program(
         "The search for ERM's worst case",
-        (256, 400, 12),
+        (8, 95, 2),
         _step,
         "climb",
         families.worst_case,
         "erm",
+    )
+    largest = functools.partial(families.linear_network, widths=[50] * 5, rank=10, prior_sd=0.15)
+    yield program(
+        "Gibbs on a network of 10,000 weights", (quarter, 190, 3), _batch, largest, "gibbs"
     )
     yield program(
         "Gibbs on a `SampledProblem`, 16,384 particles",

@@ -176,14 +176,14 @@ def test_without_flock_a_live_job_blocks_and_a_dead_one_does_not(tmp_path, monke
 
 
 @pytest.mark.parametrize(
-    "content", ["{", "{}", '{"rates": [], "members": [], "info": [], "alarms": []}']
+    "content", ["{", "{}", '{"by_estimator": {"erm": {"rates": [], "members": []}}}']
 )
 @pytest.mark.slow
 def test_damaged_files_are_computed_again(mixjax_cli, tmp_path, content):
     words = ("rates", *TINY, "hydra.run.dir=run")
     mixjax_cli(*words)
     table = (tmp_path / "run/rates.csv").read_bytes()
-    for name in ("points/1.json", "result.json"):
+    for name in ("points/0_64.json", "result.json"):
         (tmp_path / "run" / name).write_text(content)
     assert mixjax_cli("report", "run").code == 2
     done = mixjax_cli(*words)

@@ -55,7 +55,7 @@ def test_float32_and_a_class_that_grows_at_one_n(mixjax_cli, tmp_path, stored):
 @pytest.mark.parametrize("preset", sorted(p.stem for p in (ROOT / "experiments").glob("*.yaml")))
 @pytest.mark.slow
 def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
-    def stop_before_computing(path, identity):
+    def stop_before_computing(*claimed):
         raise ValueError("all checks passed")
 
     monkeypatch.setattr(job, "claim", stop_before_computing)

@@ -12,7 +12,6 @@ import pytest
 
 import mixjax
 from mixjax._engine import compiling, memory, tuning
-from mixjax._problems import finite
 from mixjax._problems.counts import multinomial_batches
 from tests.rates.test_rates import coin
 
@@ -48,22 +47,21 @@ def test_the_gap_fetches_only_the_columns_that_it_works_on(launches):
 
 
 @pytest.mark.slow
-def test_an_experiment_launches_few_programs_and_overlaps_its_draws(launches, monkeypatch):
-    def noted(*arguments):
-        for counts in multinomial_batches(*arguments):
-            launches.append(("draw", counts.size))
-            yield counts
-
-    monkeypatch.setattr(finite, "multinomial_batches", noted)
+def test_an_experiment_launches_few_programs_and_draws_on_the_device(launches):
     losses = np.random.default_rng(0).random((20_000, 3)) + np.array([0, 0.1, 0.2])
-    result = mixjax.measure_rates(lambda n: mixjax.Problem(losses), ["erm"], n=50, replicates=600)
+    result = mixjax.measure_rates(lambda n: mixjax.Problem(losses), ["erm"], n=50, replicates=20)
     assert result.rates[0]["bound"] > result.rates[0]["excess"] > 0
     names = [name for name, _ in launches]
-    assert [name for name in names if name in ("draw", "batch")] == ["draw", "batch"] * 3
+    for_the_prediction = ["_largest_excess", "_population_kernel"]
     assert sorted(names) == sorted(
-        ["draw", "batch"] * 3
-        + ["margin_kernel", "critical_kernel", "log_psi_kernel"]
-        + ["_largest_excess", "_population_kernel"]  # for the predicted rate
+        [
+            "draw_batch",
+            "batch",
+            "margin_kernel",
+            "critical_kernel",
+            "log_psi_kernel",
+            *for_the_prediction,
+        ]
     )
 
 

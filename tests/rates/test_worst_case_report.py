@@ -118,7 +118,7 @@ def test_a_sweep_on_a_users_table_resumes_and_pools(mixjax_cli, tmp_path):
     folder = next(path.parent for path in tmp_path.glob("sweep/*/result.json"))
     first = mixjax.load(folder)
     assert all(row["eta_star"] >= 1 for row in first.rates)
-    for name in ("result.json", "points/1.json"):
+    for name in ("result.json", "points/0_12.json"):
         (folder / name).unlink()
     assert mixjax_cli("rates", "-m", *keys, wandb="offline").code == 0
     again = mixjax.load(folder)

@@ -113,6 +113,22 @@ RUNS = {
         "estimators=[ignore_data]",
     ),
     "Analyses": ("analyze", "t.csv", "table.kind=log_likelihood", "table.columns=all"),
+    "Networks": (
+        "rates",
+        "problem=heteroskedastic",
+        "problem.dim=1",
+        "n=[30]",
+        "replicates=8",
+        "estimators=[gibbs]",
+    ),
+    "Combining": (
+        "combine",
+        "t.csv",
+        "table.target=a",
+        "table.loss=square",
+        "table.columns=all",
+        "horizon=1",
+    ),
     "Tempering": ("temper", "fit.npy"),
 }
 

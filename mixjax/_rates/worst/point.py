@@ -11,6 +11,7 @@ from mixjax._rates.plan import Point
 from mixjax._rates.point import measure_point, widest_range
 from mixjax._rates.rows import (
     NO_PREDICTION,
+    NOT_SAMPLED,
     AtomRow,
     EstimatorRows,
     Measured,
@@ -134,7 +135,7 @@ class _SearchedPoint:
             **row,
             **self._predicted(),
             "bound": None,
-            "limit": None,
+            **NOT_SAMPLED,
             "doubt": None,
             **described,
             "fingerprint": None,

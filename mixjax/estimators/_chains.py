@@ -1,0 +1,147 @@
+"""The Gibbs posterior of many parameters, by two independent chains of BlackJAX's Hamiltonian Monte Carlo.
+
+Each starts from a draw of the prior, and is cooled to the posterior while it tunes itself. It then goes on
+unchanged, and only those draws are kept. Last, it is heated again, for the normalising constant.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from mixjax._engine.numerics import where_or
+from mixjax._problems.sample import Estimate
+from mixjax.estimators._posterior import Posterior, draws_with_finite_loss
+from mixjax.estimators._walls import Walls, walls_of
+
+_CHAINS, _PRIOR_DRAWS = 2, 16
+_LARGE = 128
+"""More parameters than this get more effort."""
+_ACCEPTANCE, _LEAST_ACCEPTANCE = 0.8, 0.3
+_LARGEST_STEP = 1.0
+_MOST_R_HAT, _FEWEST_DRAWS = 1.2, 16
+
+
+class _Chain(NamedTuple):
+    x: Array
+    step_size: Array
+    stiffness: Array
+    """The mean square of each parameter's gradient, which is its precision given the others."""
+
+
+class _Stage(NamedTuple):
+    """One trajectory's part in the run."""
+
+    key: Array
+    power: Array
+    gain: Array
+    """How much it may change the tuning."""
+
+
+class _Trace(NamedTuple):
+    x: Array
+    log_likelihood: Array
+    acceptance: Array
+
+
+def _schedule(first_power: Array, draws: int) -> tuple[Array, Array]:
+    """Each trajectory's power and gain. Cooling takes ``draws``, and tuning and heating half as many."""
+    half = draws // 2
+    heat = np.concatenate(
+        [1 - np.arange(draws) / draws, np.zeros(half + draws), np.arange(1, half + 1) / half]
+    )
+    gains = np.concatenate(
+        [np.full(draws, 0.2), 2 / (10 + np.arange(half)), np.zeros(draws), np.full(half, 0.4)]
+    )
+    return first_power ** heat.astype(first_power.dtype), jnp.asarray(gains, first_power.dtype)
+
+
+def _run(posterior: Posterior, walls: Walls, start: _Chain, stages: _Stage, steps: int) -> _Trace:
+    from blackjax.mcmc import hmc
+
+    of_prior = start.stiffness
+
+    def trajectory(chain: _Chain, stage: _Stage) -> tuple[_Chain, _Trace]:
+        def log_density(x: Array) -> Array:
+            return posterior.log_density(walls.reflect(x), stage.power)
+
+        size_key, move_key = jax.random.split(stage.key)
+        # One fixed length could be a whole period of some direction, which would then never move.
+        step_size = chain.step_size * jax.random.uniform(size_key, (), chain.x.dtype, 0.4, 1.3)
+        state, info = hmc.build_kernel()(
+            move_key,
+            hmc.init(chain.x, log_density),
+            log_density,
+            step_size,
+            1 / chain.stiffness,
+            steps,
+        )
+        felt = jnp.maximum(state.logdensity_grad**2, of_prior)
+        step_size = chain.step_size * jnp.exp(2 * stage.gain * (info.acceptance_rate - _ACCEPTANCE))
+        stiffness = chain.stiffness + stage.gain / 2 * (felt - chain.stiffness)
+        x = walls.reflect(state.position)
+        trace = _Trace(x, posterior.log_likelihood(x), info.acceptance_rate)
+        return _Chain(x, jnp.minimum(step_size, _LARGEST_STEP), stiffness), trace
+
+    return lax.scan(trajectory, start, stages)[1]
+
+
+def _log_evidence(powers: Array, log_likelihoods: Array, settled: Array, draws: int) -> Array:
+    """The mean log-likelihood, integrated over the power. ``settled`` is its value at the power 1.
+
+    A chain lags behind when it is cooled, and twice as far the other way when it is heated twice as fast.
+    """
+
+    def integral(way: slice) -> Array:
+        """From the first power up to 1. Times the power, the integrand is smooth in its logarithm."""
+        heights = powers[way] * (log_likelihoods[way] - settled)
+        return settled + heights[0] + jnp.trapezoid(heights, jnp.log(powers[way]))
+
+    return (2 * integral(slice(draws + 1)) + integral(slice(None, -draws // 2 - 2, -1))) / 3
+
+
+def _r_hat(runs: Array) -> Array:
+    """Gelman and Rubin's, for ``[run, draw]``. Infinite if no run moves."""
+    within = runs.var(axis=1, ddof=1).mean()
+    return where_or(within > 0, jnp.sqrt(1 + runs.mean(axis=1).var(ddof=1) / within), np.inf)
+
+
+def gibbs_chains(
+    posterior: Posterior, key: Array, count: int | None, steps: int | None
+) -> Estimate:
+    """``count`` draws, ``steps`` gradients apart, with the diagnostics as their ``info``."""
+    objective, (start_key, *keys) = posterior.objective, jax.random.split(key, 1 + _CHAINS)
+    is_large = objective.size > _LARGE
+    draws = 2 * max(2, (count or (384 if is_large else 256)) // (2 * _CHAINS))
+    of_prior, share = draws_with_finite_loss(objective, start_key, _PRIOR_DRAWS)
+    # At this power the data hardly count yet.
+    first_power = jnp.minimum(0.3 / jax.vmap(posterior.log_likelihood)(of_prior).std(), 1)
+    stiffness = 1 / jnp.maximum(of_prior.var(axis=0), jnp.finfo(objective.dtype).tiny ** 0.5)
+
+    (powers, gains), walls = _schedule(first_power, draws), walls_of(objective)
+
+    def chain(x: Array, key: Array) -> _Trace:
+        start = _Chain(x, jnp.asarray(0.2, x.dtype), stiffness)
+        stages = _Stage(jax.random.split(key, len(powers)), powers, gains)
+        return _run(posterior, walls, start, stages, steps or (64 if is_large else 32))
+
+    trace = jax.vmap(chain)(of_prior[:_CHAINS], jnp.stack(keys))
+    kept = jax.tree.map(lambda values: values[:, 3 * draws // 2 : -draws // 2], trace)
+    halves = kept.log_likelihood.reshape(_CHAINS, 2, -1)
+    r_hat, acceptance = _r_hat(halves.reshape(2 * _CHAINS, -1)), kept.acceptance.mean(axis=1).min()
+    log_evidence = jnp.log(share) + _log_evidence(
+        powers, trace.log_likelihood.mean(axis=0), halves.mean(), draws
+    )
+    info = {
+        "converged": (r_hat < _MOST_R_HAT)
+        & (acceptance > _LEAST_ACCEPTANCE)
+        & (draws >= _FEWEST_DRAWS),
+        "r_hat": r_hat,
+        "acceptance": acceptance,
+        **posterior.summary(log_evidence, halves[:, 0], halves[:, 1], halves),
+    }
+    return Estimate(
+        params=jax.vmap(objective.unravel)(kept.x.reshape(-1, objective.size)), info=info
+    )

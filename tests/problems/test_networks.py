@@ -1,0 +1,190 @@
+"""Gibbs with gradients, its checks on itself, and the learning coefficient."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import mixjax
+from mixjax import families
+from mixjax._problems.model import Model, smoothness_of
+from mixjax._problems.objective import NormalPrior, UniformPrior
+from mixjax._rates.settling import doubt_about_the_estimator
+from mixjax._rates.simulate import Replicates
+from tests.problems.exact_networks import alternating
+
+NETWORK = functools.partial(families.linear_network, widths=[4, 3, 4], rank=1)
+
+
+def normal_examples(key, n):
+    return jax.random.normal(key, (n,))
+
+
+def on_a_grid(low, high):
+    """The posterior of one parameter, by quadrature."""
+
+    def exact(losses, sample, *, key, learning_rate, prior):
+        points = jnp.linspace(low, high, 4001)
+        totals = jax.vmap(losses, (0, None))(points, sample.data).sum(axis=1)
+        return mixjax.Estimate(
+            jax.nn.softmax(jax.vmap(prior.log_prob)(points) - learning_rate * totals), points
+        )
+
+    return exact
+
+
+@pytest.mark.slow
+def test_a_linear_network_agrees_with_an_exact_sampler_and_with_aoyagi(caplog):
+    result = mixjax.measure_rates(NETWORK, ["gibbs", alternating], n=300, replicates=32)
+    gibbs, exact = result.rates
+    assert gibbs["excess"] == pytest.approx(exact["excess"], rel=0.03)
+    assert (gibbs["doubt"], gibbs["half_dim"], exact["learning_coefficient"]) == (None, 12, None)
+    assert gibbs["learning_coefficient"] == pytest.approx((2 * 4 * 8 - 4**2) / 8, abs=0.5)
+    assert (gibbs["limit"], gibbs["eta_local"]) == (None, None)
+    assert any("Hessian at f* is singular" in note for note in result.notes)
+    line = result.plot("learning_coefficient", Figure().subplots()).lines[0]
+    assert line.get_ydata() == pytest.approx([gibbs["learning_coefficient"]])
+    with jax.log_compiles():
+        fewer = mixjax.measure_rates(NETWORK, ["gibbs"], n=300, replicates=5)
+        jax.jit(lambda: 0)()
+    assert (fewer.rates[0]["replicates"], caplog.text.count("Compiling")) == (5, 1)
+
+
+@pytest.mark.slow
+def test_too_little_effort_gets_no_verdict():
+    with pytest.warns(RuntimeWarning, match="Raise its particles or steps"):
+        result = mixjax.measure_rates(
+            NETWORK, {"gibbs": {"particles": 64, "steps": 2}}, n=300, replicates=16
+        )
+    assert result.rates[0]["learning_coefficient"] is None
+    assert "No verdict on linear_network, whose sampler has not settled" in " ".join(
+        str(result).split()
+    )
+
+
+def two_wells(dim):
+    """The well at -2 is as wide as that at 2, and shallower by 0.01."""
+
+    def risk(theta):
+        first = jnp.ravel(theta)[0]
+        return (
+            (first**2 - 4) ** 2 / 16
+            + 0.005 * (1 - jnp.tanh(4 * first))
+            + jnp.sum(jnp.ravel(theta)[1:] ** 2) / 2
+        )
+
+    best = np.eye(dim)[0] * 2 if dim > 1 else 2.0
+    problem = mixjax.SampledProblem(
+        normal_examples,
+        loss=lambda theta, y: risk(theta) + 0 * y,
+        prior=NormalPrior(np.asarray(best), 2.0),
+        excess_risk=risk,
+        best=best,
+    )
+    return lambda n: [problem]
+
+
+@pytest.mark.slow
+def test_two_modes_of_unequal_depth_are_weighed_or_doubted():
+    result = mixjax.measure_rates(two_wells(1), ["gibbs", on_a_grid(-4, 4)], n=100, replicates=64)
+    assert result.rates[0]["excess"] == pytest.approx(result.rates[1]["excess"], rel=0.03)
+    assert result.rates[0]["doubt"] is None
+    with pytest.warns(RuntimeWarning, match="sampler has not settled"):
+        assert mixjax.measure_rates(two_wells(13), "gibbs", n=2000, replicates=16).rates[0]["doubt"]
+
+
+def test_only_what_matters_is_doubted():
+    excess = np.random.default_rng(0).exponential(size=200)
+
+    def doubt(excess=excess, **info):
+        return doubt_about_the_estimator(Replicates(excess, info, None), 100, 4)
+
+    one, noise = np.arange(200) > 0, np.random.default_rng(1).normal(size=200)
+    assert doubt(converged=one) is None
+    assert "search has not settled" in doubt(np.where(one, excess, 100), converged=one)
+    assert "in 30 replicates" in doubt(converged=np.arange(200) >= 30)
+    assert doubt(drift=noise, loss_variance=one * 2.0) is None
+    assert "later draws" in doubt(drift=noise + 0.5, loss_variance=one * 2.0)
+    assert doubt(training_excess=one * 0.02, prior_lead_of_best=noise) is None
+    assert "missed the mode" in doubt(training_excess=one * 0.5, prior_lead_of_best=noise)
+    assert doubt(training_excess=one * 0.5, prior_lead_of_best=noise - 50) is None
+
+
+@pytest.mark.slow
+def test_the_quartic_model_is_slow_and_has_no_coefficient():
+    result = mixjax.measure_rates(
+        families.quartic, ["gibbs", on_a_grid(-1.5, 1.5)], n=[100, 1600], replicates=200
+    )
+    ours, exact = result.to_frame().excess.to_numpy().reshape(2, 2)
+    np.testing.assert_allclose(ours, exact, rtol=0.03)
+    assert result.slopes[0]["low"] < -2 / 3 < result.slopes[0]["high"]
+    assert result.to_frame().learning_coefficient.isna().all()
+    assert any(
+        "no learning coefficient, because n x excess is still growing" in n for n in result.notes
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Box:
+    def sample(self, key):
+        return jax.random.uniform(key, (16,), minval=-3, maxval=3)
+
+    def log_prob(self, theta):
+        return jax.vmap(UniformPrior(-3, 3).log_prob)(theta).sum()
+
+
+@pytest.mark.slow
+def test_chains_under_a_bounded_prior_give_the_closed_forms():
+    """Sixteen means, whose scales differ by a factor of 30."""
+    scales, n = np.geomspace(1, 30, 16), 100
+    problem = mixjax.SampledProblem(
+        lambda key, n: jax.random.normal(key, (n, 16)),
+        loss=lambda theta, y: jnp.sum((y - (scales * theta)[None]) ** 2, axis=1) / 2,
+        prior=Box(),
+        excess_risk=lambda theta: jnp.sum((scales * theta) ** 2) / 2,
+        best=np.zeros(16),
+    )
+    result = mixjax.measure_rates(lambda n: [problem], "gibbs", n=n, replicates=32)
+    (row,), info = result.rates, {entry["name"]: entry["mean"] for entry in result.info}
+    assert row["learning_coefficient"] == pytest.approx(8, abs=0.25)
+    assert row["limit"] == pytest.approx(16, abs=3 * row["limit_stderr"])
+    occam = np.sum(np.log(6 * scales * np.sqrt(n / (2 * np.pi))))
+    assert n * (info["complexity"] - info["training_loss"]) + 8 == pytest.approx(occam, rel=0.05)
+
+
+def nan_gradient(theta, y):
+    gap = y - jnp.sum(theta)
+    return jnp.where(gap > 0, jnp.sqrt(gap) ** 4, gap**2)
+
+
+def loop_of_unknown_length(theta, y):
+    return (y - jax.lax.while_loop(lambda t: t > 9, lambda t: t / 2, theta)) ** 2
+
+
+@pytest.mark.parametrize("loss", [nan_gradient, loop_of_unknown_length])
+def test_a_loss_without_a_usable_gradient_gets_the_sampler_that_needs_none(loss):
+    model = Model(normal_examples, loss, NormalPrior(np.zeros(())), None)
+    assert smoothness_of(model, np.dtype(float), True) == "discontinuous"
+
+
+def test_what_is_too_large_is_refused():
+    with pytest.raises(mixjax.InputError, match="number of weights is 10100"):
+        families.linear_network(1, widths=[100, 101], rank=1)
+    for size, name, smoothness, message in [
+        (10_001, "gibbs", "smooth", "take 1 to 10,000"),
+        (101, "gibbs", "discontinuous", "jumps or has no gradient is limited to 100"),
+        (101, "erm", "smooth", "ERM is limited to 100"),
+    ]:
+        sample = mixjax.Sample(None, None, (0, 1), np.zeros(3), _smoothness=smoothness)
+        with pytest.raises(mixjax.InputError, match=message):
+            getattr(mixjax.estimators, name)(
+                nan_gradient,
+                sample,
+                key=jax.random.key(0),
+                learning_rate=1,
+                prior=NormalPrior(np.zeros(size)),
+            )
