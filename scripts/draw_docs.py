@@ -1,4 +1,7 @@
-"""Redraw the pictures in docs/images. Give it runs of counterexample, misspecified, aggregation and paper."""
+"""Redraw the pictures in docs/images.
+
+Give it runs of counterexample, misspecified, aggregation, paper and networks.
+"""
 
 import dataclasses
 import sys
@@ -9,6 +12,7 @@ import numpy as np
 import mixjax
 from mixjax._paper.page import paper_document
 from mixjax._rates import figures as rates_figures
+from mixjax._rates.sampled_sections import coefficient_figure
 from mixjax._rates.worst.figures import worst_case_figures
 from mixjax._runs.document import Figure, Panel, Series
 from mixjax._runs.figures import render
@@ -40,6 +44,10 @@ def bridge(paper: Path) -> Figure:
     return dataclasses.replace(found, name="bridge")
 
 
+def networks(run: Path) -> Figure:
+    return dataclasses.replace(coefficient_figure(mixjax.load(run).to_frame()), name="networks")
+
+
 def ideas() -> Figure:
     losses, weights = np.array([[0, 1, 0.7], [1, 0, 0.6]]), [3, 1]
     etas, mark = np.linspace(0.01, 2.2, 60), ("x", np.log(3), "η* = ln 3")
@@ -57,11 +65,12 @@ def ideas() -> Figure:
 
 
 if __name__ == "__main__":
-    counterexample, misspecified, aggregation, paper = map(Path, sys.argv[1:])
+    counterexample, misspecified, aggregation, paper, widths = map(Path, sys.argv[1:])
     for figure in (
         headline(counterexample),
         general(misspecified, aggregation),
         bridge(paper),
+        networks(widths),
         ideas(),
     ):
         path = Path(__file__).parents[1] / "docs" / "images" / f"{figure.name}.png"

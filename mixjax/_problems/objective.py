@@ -70,7 +70,10 @@ class UniformPrior:
 class Objective:
     """The empirical risk on ``data``, over the class on which ``prior`` has mass."""
 
-    def __init__(self, loss: LossFunction, prior: Prior, data: PyTree) -> None:
+    def __init__(
+        self, loss: LossFunction, prior: Prior, data: PyTree, dtype: np.dtype | None = None
+    ) -> None:
+        """``dtype`` is that of the flat vector, and by default that of the prior's draws."""
         self.loss, self.prior, self.data = loss, prior, data
         shapes = jax.eval_shape(prior.sample, jax.random.key(0))
         if not all(jnp.issubdtype(x.dtype, jnp.floating) for x in jax.tree.leaves(shapes)):
@@ -78,8 +81,9 @@ class Objective:
                 "The prior draws integers, but this needs real parameters. Make a finite problem of it "
                 "with SampledProblem.listed."
             )
-        flat, self.unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
-        self.size, self.dtype = flat.size, flat.dtype
+        flat, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
+        self.size, self.dtype = flat.size, np.dtype(dtype or flat.dtype)
+        self.unravel: Callable[[Array], PyTree] = lambda x: unravel(x.astype(flat.dtype))
         if not 0 < self.size <= MAX_PARAMETERS:
             raise InputError(
                 f"The class has {self.size:,} parameters, and the built-in estimators take 1 to "
@@ -95,7 +99,7 @@ class Objective:
 
     def draws(self, key: Array, count: int) -> Array:
         """``[draw, parameter]`` from the prior."""
-        return jax.vmap(lambda k: ravel_pytree(self.prior.sample(k))[0])(
+        return jax.vmap(lambda k: ravel_pytree(self.prior.sample(k))[0].astype(self.dtype))(
             jax.random.split(key, count)
         )
 

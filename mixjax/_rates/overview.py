@@ -11,7 +11,7 @@ from mixjax._rates.page import difference_sections, slope_table
 from mixjax._rates.result import Rates
 from mixjax._rates.sampled_sections import sampled_sections
 from mixjax._rates.slope_figures import slope_figure
-from mixjax._rates.words import sampled_words, verdict
+from mixjax._rates.words import sampled_words, shortened, verdict
 from mixjax._runs.document import Overview, Section
 from mixjax._runs.frames import as_frame
 
@@ -36,7 +36,7 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     )
     words = [
         *verdict(slopes, rates, result.estimators),
-        *result.notes,
+        *shortened(result.notes, rates),
         *sampled_words(rates),
     ]
     sections = [

@@ -13,7 +13,7 @@ from mixjax._rates.rows import NOT_SAMPLED, Predicted, SlopeRow, Statistic, curv
 from mixjax._rates.sampled_sections import coefficient_figure, sampled_sections
 from mixjax._rates.slope_figures import slope_figure
 from mixjax._rates.statistics import Z95
-from mixjax._rates.words import AXES, sampled_words, verdict
+from mixjax._rates.words import AXES, sampled_words, shortened, verdict
 from mixjax._rates.worst.figures import (
     distribution_figures,
     distribution_panel,
@@ -165,6 +165,7 @@ def rates_document(result: Rates) -> Document:
         "and their intervals cover Monte Carlo error only."
     )
     sections = [Section("Learning curves", figures=drawn[:1], details=[method])]
+    sampled, has_one_n = sampled_sections(rates), rates.n.nunique() == 1
     if result.slopes:
         sections.append(Section("Slopes", table=slope_table(result.slopes), printed=True))
     sloped = {(s["family"], s["estimator"], s["statistic"]) for s in result.slopes}
@@ -178,17 +179,18 @@ def rates_document(result: Rates) -> Document:
         sections.append(Section("Excess risk", table=_short_points_table(unsloped), printed=True))
     words = [
         *verdict(result.slopes, rates, result.estimators),
-        *result.notes,
+        *shortened(result.notes, rates),
         *sampled_words(rates),
         *_scoring_words(result),
     ]
     sections += [
         *regret_sections(result, rates),
-        *sampled_sections(rates),
+        *([] if has_one_n else sampled),
         Section("Verdict", words, printed=True),
         *([Section("More figures", figures=drawn[1:])] if drawn[1:] else []),
         *difference_sections(result),
         *info_sections(as_frame(result.info)),
         Section("Every point", table=points_table(rates)),
     ]
+    sections = [*sampled, *sections] if has_one_n else sections  # a curve of one point says little
     return Document("How fast do the estimators learn?", sections, _unused_estimators(result))

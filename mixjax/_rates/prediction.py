@@ -102,6 +102,10 @@ def n_that_settles_eta(rows: Sequence[RateRow]) -> float | None:
     of_eta_n, of_eta_star = log_slope(rows, "n", eta_n), log_slope(rows, "n", eta_star)
     if of_eta_n is None or of_eta_star is None or abs(of_eta_star) > TOLERANCE:
         return None
+    if np.any(
+        column(rows, "eta_star") > 2 * eta_star
+    ):  # the worst member is still on its way down a ladder
+        return None
     of_guarantee = log_slope(rows, "n", column(rows, "guarantee") / column(rows, "log_size"))
     if min(of_eta_star - of_eta_n, (of_guarantee or 0) + 1) < TOLERANCE:  # 2 / B may hide eta_n
         return None

@@ -21,6 +21,7 @@ from mixjax._rates.verdicts import TOLERANCE, pace_of
 
 _BEND = 4 * TOLERANCE
 """Less than this comes from the steps between a family's members."""
+_LARGEST_N = 2**26
 _FURTHER = 4
 """An n to try is at least this multiple of the largest so far."""
 
@@ -57,7 +58,7 @@ def _with_its_bend(fit: Fit, rows: Sequence[RateRow]) -> Fit:
         bends = "guarantee"
     else:
         return fit
-    further = max(settled_n or 0, _FURTHER * rows[-1]["n"])
+    further = max(min(settled_n or 0, _LARGEST_N), _FURTHER * rows[-1]["n"])
     return {**fit, "bends": bends, "try_n": 2 ** math.ceil(math.log2(further))}
 
 

@@ -51,8 +51,7 @@ def pace_of(fit: Fit) -> Pace | None:
 def _versus_guarantee(fit: Fit, predicted: float) -> VersusGuarantee | None:
     """An upper bound guarantees no slope, so only the curve's level can fall short of it."""
     if fit["above_ceiling"] == "no":
-        words: Sequence[VersusGuarantee] = ("beats", "meets")
-        return _zone(fit, [predicted - TOLERANCE], words)
+        return "beats" if fit["high"] < predicted - TOLERANCE else "meets"
     if fit["above_ceiling"] is None:
         return None
     return "falls_short" if fit["above_ceiling"] == "yes" else "inconclusive"
@@ -80,9 +79,7 @@ def judge(fit: Fit) -> SlopeRow:
         references.append(theory)
     if (predicted := fit["predicted"]) is not None:
         verdict["versus_guarantee"] = _versus_guarantee(fit, predicted)
-        borders.append(predicted - TOLERANCE)
-        references.append(predicted)
-        if verdict["versus_guarantee"] == "meets" and fit["high"] <= predicted + TOLERANCE:
+        if verdict["versus_guarantee"] == "meets" and abs(fit["slope"] - predicted) <= TOLERANCE:
             verdict["explanation"] = _EXPLANATIONS.get((verdict["pace"], fit["eta_trend"]))
     if crossed := _crossed(fit, borders):
         if _needs_larger_n(fit, references):

@@ -95,7 +95,7 @@ def _still_bending(slopes: Sequence[SlopeRow]) -> list[str]:
         if chosen := [s for s in slopes if s["bends"] == bends and not s["doubt"]]:
             last = [f"{slope['last_slope']:.2f}" for slope in chosen]
             sentences.append(
-                f"No pace for {_curves(chosen, slopes)}, as {what} is still bending. The last slope is "
+                f"No pace for {_curves(chosen, slopes)}, as {what} is still bending. The last slope is about "
                 f"{named(last, 8)}. Try n from {max(slope['try_n'] or 0 for slope in chosen):,} up."
             )
     return sentences
@@ -153,6 +153,18 @@ def verdict(
             "slope in question, or all of it further away."
         )
     return lines
+
+
+def shortened(notes: Sequence[str], rates: pd.DataFrame) -> list[str]:
+    """A note that every family has is given once."""
+    families, lines = rates.family.unique().tolist(), []
+    for note in notes:
+        endings = [
+            note.removeprefix(f"{name}: ") for name in families if note.startswith(f"{name}: ")
+        ]
+        shared = [end for end in endings if all(f"{name}: {end}" in notes for name in families)]
+        lines.append(f"Every family: {shared[0]}" if shared and len(families) > 1 else note)
+    return list(dict.fromkeys(lines))
 
 
 def sampled_words(rates: pd.DataFrame) -> list[str]:

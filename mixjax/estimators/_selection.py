@@ -1,6 +1,7 @@
 """Zhang's estimators at a given learning rate, and a control that ignores the data."""
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -85,12 +86,13 @@ def gibbs(
             None if particles is None else checks.count("particles", particles, 2, MAX_PARTICLES)
         )
         moves = None if steps is None else checks.count("steps", steps, 1, 10**4)
-        target = Posterior(Objective(losses, prior, sample.data), learning_rate)
-        sampler = (
-            with_hamiltonian_moves if target.objective.size <= _FEW_PARAMETERS else gibbs_chains
-        )
+        objective = Objective(
+            losses, prior, sample.data, jnp.result_type(float)
+        )  # as BlackJAX needs
+        target = Posterior(objective, jnp.asarray(learning_rate, objective.dtype))
+        sampler = with_hamiltonian_moves if objective.size <= _FEW_PARAMETERS else gibbs_chains
         if sample._smoothness == "discontinuous":
-            target.objective.require_few("A loss that jumps or has no gradient")
+            objective.require_few("A loss that jumps or has no gradient")
             sampler = without_gradients
         found = sampler(target, key, count, moves)
         return Estimate(found.weights, found.params, combine=combine, info=found.info)

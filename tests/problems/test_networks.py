@@ -188,3 +188,17 @@ def test_what_is_too_large_is_refused():
                 learning_rate=1,
                 prior=NormalPrior(np.zeros(size)),
             )
+
+
+@pytest.mark.parametrize(
+    ("size", "smoothness"), [(2, "kinked"), (13, "kinked"), (2, "discontinuous")]
+)
+def test_float32_parameters_serve_in_a_float64_run(size, smoothness):
+    def loss(theta, y):
+        return (y - jax.nn.relu(theta).sum()) ** 2
+
+    sample = mixjax.Sample(None, None, (0, 1), np.zeros(3), _smoothness=smoothness)
+    prior = NormalPrior(np.zeros(size, "f4"))
+    gibbs = functools.partial(mixjax.estimators.gibbs, loss, sample, prior=prior)
+    found = jax.eval_shape(gibbs, key=jax.random.key(0), learning_rate=np.float64(1))
+    assert (found.params.dtype, found.params.shape[1]) == (np.float32, size)

@@ -58,8 +58,8 @@ def judged(low, high, theory=None, predicted=None, axis="n", above="no"):
         (-1.2, -1.06, "faster", "disagrees", "beats", None),
         (-1.04, -0.96, "fast", "agrees", "meets", None),
         (-0.951, -0.940, "inconclusive", "inconclusive", "meets", "larger_n"),
-        (-1.06, -0.99, "inconclusive", "inconclusive", "inconclusive", "replicates"),
-        (-1.5, -0.5, "inconclusive", "inconclusive", "inconclusive", "replicates"),
+        (-1.06, -0.99, "inconclusive", "inconclusive", "meets", "replicates"),
+        (-1.5, -0.5, "inconclusive", "inconclusive", "meets", "replicates"),
         (-0.94, -0.06, "slow", "disagrees", "meets", None),
         (-0.04, 0.3, "none", "disagrees", "meets", None),
     ],
@@ -233,6 +233,11 @@ def test_psi_sees_a_bend_that_the_curve_does_not_show_yet():
     assert (slope["pace"], slope["bends"]) == (None, "guarantee")
     later = mixjax.measure_rates(family, "erm", n=slope["try_n"] * np.array([1, 64]))
     assert later.slopes[0]["pace"] == "fast"
+
+
+def test_the_end_of_a_ladder_is_not_taken_for_a_steady_eta_star():
+    (slope,) = mixjax.measure_rates(hypercube(kappa=math.inf), "erm", n=[128, 512, 2048]).slopes
+    assert (slope["pace"], slope["bends"]) == ("slow", None)
 
 
 def test_erm_at_one_over_n_on_a_growing_grid_is_just_fast():
