@@ -16,6 +16,8 @@ from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 
 MAX_PARAMETERS = 10_000
+FEW_PARAMETERS = 12
+"""Up to here, many particles cost Gibbs less than long chains, and weigh separate modes rightly."""
 MAX_SEARCHED = 100
 """For whatever needs a Hessian, or goes without a gradient."""
 

@@ -29,6 +29,7 @@ from mixjax._problems.model import (
     smoothness_of,
 )
 from mixjax._problems.objective import (
+    FEW_PARAMETERS,
     MAX_PARAMETERS,
     MAX_SEARCHED,
     LossFunction,
@@ -41,6 +42,8 @@ from mixjax._problems.sample import Estimate, Sample, Smoothness
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
 
 _WORK_PER_EXAMPLE = 64
+_FEWEST_FOR_CHAINS = 1024
+"""A chain is slow even on few examples, and a large batch would mostly be padding."""
 
 
 @jax.tree_util.register_dataclass
@@ -270,7 +273,9 @@ class SampledPopulation(Population):
         return (limit, error) if 0 < limit < math.inf else None
 
     def numbers_in_memory(self, needs: Needs) -> int:
-        return self.n * max(self.width, _WORK_PER_EXAMPLE, 4 * math.isqrt(self.dim or 0))
+        is_long = needs.samples_posterior and (self.dim or 0) > FEW_PARAMETERS
+        examples = max(self.n, _FEWEST_FOR_CHAINS) if is_long else self.n
+        return examples * max(self.width, _WORK_PER_EXAMPLE, 4 * math.isqrt(self.dim or 0))
 
     def draw(
         self, size: int, seeds: Sequence[np.random.SeedSequence], ordered: bool

@@ -33,7 +33,7 @@ from mixjax.estimators._estimator import ASK_FOR_ROWS, Estimator
 
 MAX_REPLICATES = 10**7
 
-_MOST_STEPS = 16
+_MOST_STEPS = 8
 _MEMORY_PARTS = 4
 """A batch gets one of these parts of the device. Another batch may be running, and the table is there."""
 _LIGHT_NUMBERS = 2**17

@@ -11,7 +11,7 @@ from mixjax._engine.types import PyTree
 from mixjax._kernels import posterior
 from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.minimise import minimise
-from mixjax._problems.objective import LossFunction, Objective
+from mixjax._problems.objective import FEW_PARAMETERS, LossFunction, Objective
 from mixjax._problems.sample import Combine, Estimate, Sample
 from mixjax.estimators._chains import gibbs_chains
 from mixjax.estimators._estimator import built_in
@@ -19,9 +19,6 @@ from mixjax.estimators._hamiltonian_smc import with_hamiltonian_moves
 from mixjax.estimators._particles import FACTORISATIONS, MAX_PARTICLES, PARTICLES
 from mixjax.estimators._posterior import Posterior
 from mixjax.estimators._smc import without_gradients
-
-_FEW_PARAMETERS = 12
-"""Up to here, many particles cost less than long chains, and they weigh separate modes rightly."""
 
 
 @built_in(
@@ -90,7 +87,7 @@ def gibbs(
             losses, prior, sample.data, jnp.result_type(float)
         )  # as BlackJAX needs
         target = Posterior(objective, jnp.asarray(learning_rate, objective.dtype))
-        sampler = with_hamiltonian_moves if objective.size <= _FEW_PARAMETERS else gibbs_chains
+        sampler = with_hamiltonian_moves if objective.size <= FEW_PARAMETERS else gibbs_chains
         if sample._smoothness == "discontinuous":
             objective.require_few("A loss that jumps or has no gradient")
             sampler = without_gradients
