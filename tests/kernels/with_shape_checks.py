@@ -64,6 +64,9 @@ def main():
     mixjax.convexity_gap(np.random.default_rng(0).random((40, 300)), 5.0)  # columns take turns
     mixjax.analyze(losses, kind="loss")
     mixjax.measure_rates(mixjax.families.cube, "erm", n=4, replicates=2)
+    mixjax.measure_rates(mixjax.families.hypercube, "gibbs", n=128, replicates=2)
+    wide = mixjax.Problem(np.random.default_rng(0).random((40, 30_000)))  # it is surveyed first
+    mixjax.measure_rates(lambda n: [wide], "gibbs", n=100, replicates=200)
 
     tuning.CPU = dataclasses.replace(tuning.CPU, tile=256, block=1024, chunk=512)
     tuning.SMALL = 0
