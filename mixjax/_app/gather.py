@@ -27,10 +27,9 @@ def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) ->
     done = [
         result.job for folder, result in results.items() if result.job and sweep in folder.parents
     ]
-    finished = {job.number for job in done}
-    if (
-        manifest.folders is not None
-    ):  # it may have grown, which numbers its jobs afresh and extends some
+    if manifest.folders is None:
+        finished = {job.number for job in done}
+    else:  # it may have grown, which numbers its jobs afresh and extends some
         words = {frozenset(own_overrides(job.overrides)) for job in done}
         finished = {number for number, job in jobs.items() if frozenset(job) in words}
     failures = {int(path.stem): path for path in (sweep / FAILURES).glob("[0-9]*.txt")}

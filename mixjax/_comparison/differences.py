@@ -87,18 +87,16 @@ class Differences:
             sums = self._sums_of_units(table, rows, counts, best, codes, dependence.serial)
             squares = sums.T @ sums
         per_degree = (1 if dependence.serial else self.units) / max(self.degrees, 1)
-        self.covariance = squares
-        self.covariance *= per_degree * dependence.variance_factor(self.total) / self.total**2
-        self._variances = self.covariance.diagonal().copy()
         self._factor = dependence.variance_factor(self.total)
+        self.covariance = squares
+        self.covariance *= per_degree * self._factor / self.total**2
+        self._variances = self.covariance.diagonal().copy()
 
     def _squares_of_rows(
         self, table: np.ndarray, rows: np.ndarray, counts: np.ndarray, best: int
     ) -> np.ndarray:
-        squares, parts = (
-            np.zeros((len(self.columns),) * 2),
-            _chunks(rows, table.shape[1], _PRODUCT_ENTRIES),
-        )
+        squares = np.zeros((len(self.columns),) * 2)
+        parts = _chunks(rows, table.shape[1], _PRODUCT_ENTRIES)
         # Fresh memory for each part would cost more than the subtraction.
         room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(squares)
         for part in parts:

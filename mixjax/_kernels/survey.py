@@ -89,9 +89,8 @@ def extent_kernel(source: Source, weights: Float[Array, "outcome"], best: Int[Ar
             jnp.maximum(so_far.largest_risk, z.column_sums(lambda z: (z,), weights)[0].max()),
         ), None
 
-    return source.scan_blocks(widen, Extent(best_losses, best_losses, jnp.zeros_like(weights[0])))[
-        0
-    ]
+    of_best = Extent(best_losses, best_losses, jnp.zeros_like(weights[0]))
+    return source.scan_blocks(widen, of_best)[0]
 
 
 def _log_psi_on_the_rungs(z: Source, weights: Array, eta: AnyArray) -> list[Array]:
@@ -116,10 +115,8 @@ def survey_kernel(
 ) -> Findings:
     """For finite losses. ``log_odds`` is ``ln(prior_f / prior_f*)``, or None if that is 0."""
     source = _in_cached_blocks(source)
-    best_losses, (eta, n, allowance, highest_eta, rate, log_least_weight) = (
-        source.column(best),
-        question,
-    )
+    best_losses = source.column(best)
+    eta, n, allowance, highest_eta, rate, log_least_weight = question
 
     def look(
         _: None, block: Array, columns: Array, is_new: Bool[Array, "column"]

@@ -228,10 +228,8 @@ class SampledPopulation(Population):
             if isinstance(found, str):
                 self.why_no_limit = found
             else:
-                self.local, (self.eta_local, self.eta_local_stderr) = (
-                    found,
-                    curvature.with_error(found.eta),
-                )
+                self.local = found
+                self.eta_local, self.eta_local_stderr = curvature.with_error(found.eta)
 
     def _challenge(self, best: PyTree, data: PyTree) -> None:
         """Without a prior the class is unknown, and a rival that wins may lie outside it."""

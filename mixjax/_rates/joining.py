@@ -34,9 +34,13 @@ Part = TypeVar("Part")
 _JOINED = ("seed", "replicates", "n", "estimators", "statistic", "device", "problem._target_")
 
 
+def _size(run: Rates, row: RateRow | MemberRow | InfoRow | DifferenceRow) -> float | None:
+    """ln|F|, where that tells the points of a curve apart."""
+    return row["log_size"] if _is_along_the_class(run) else None
+
+
 def _key(run: Rates, row: RateRow | MemberRow | InfoRow) -> Key:
-    size = row["log_size"] if _is_along_the_class(run) else None
-    return row["family"], row["estimator"], row["statistic"], row["n"], size
+    return row["family"], row["estimator"], row["statistic"], row["n"], _size(run, row)
 
 
 def _is_along_the_class(run: Rates) -> bool:
@@ -161,8 +165,7 @@ def _differences(runs: Sequence[Rates], families: list[str]) -> list[DifferenceR
     found: dict[Hashable, list[tuple[Rates, DifferenceRow]]] = {}
     for run in runs:
         for row in run.differences:
-            size = row["log_size"] if _is_along_the_class(run) else None
-            key = (row["family"], row["n"], size, row["estimator"], row["other"])
+            key = (row["family"], row["n"], _size(run, row), row["estimator"], row["other"])
             found.setdefault(key, []).append((run, row))
     rows = [
         pooled_difference([row for _, row in _without_shared_samples(own)])

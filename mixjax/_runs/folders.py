@@ -30,11 +30,8 @@ def first_change(
     """In words, the first that is not allowed."""
     for key in {**new, **old}:
         if old.get(key) != new.get(key) and not may_differ(key, old, new):
-            return (
-                f"{key.removeprefix('config.')} was {old.get(key)!r} and is now {new.get(key)!r}"[
-                    :300
-                ]
-            )
+            name = key.removeprefix("config.")
+            return f"{name} was {old.get(key)!r} and is now {new.get(key)!r}"[:300]
     return None
 
 

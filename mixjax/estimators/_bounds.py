@@ -40,9 +40,7 @@ def excess_bound(
     elif form.takes_mode:
         rates, complexity = np.array([learning_rate]), -np.log(prior_of_best).sum()
     else:
-        rates, complexity = (
-            np.array([learning_rate]),
-            -population.log_mass_near_best(learning_rate, prior),
-        )
+        rates = np.array([learning_rate])
+        complexity = -population.log_mass_near_best(learning_rate, prior)
     ratio = population.least_risk_over_decay(rates)
     return float(complexity / n * ratio) if ratio < np.inf else None

@@ -1,4 +1,4 @@
-"""The Gibbs posterior on a continuous class, as both of its samplers see it."""
+"""The Gibbs posterior on a continuous class, as its samplers see it."""
 
 from typing import NamedTuple
 

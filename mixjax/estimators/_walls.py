@@ -44,9 +44,8 @@ def _last_inside(objective: Objective, start: Array, reach: Array) -> Array:
 
         def halve(_: int, ends: tuple[Array, Array]) -> tuple[Array, Array]:
             middle = (ends[0] + ends[1]) / 2
-            return jnp.where(is_inside(middle), middle, ends[0]), jnp.where(
-                is_inside(middle), ends[1], middle
-            )
+            inside = is_inside(middle)
+            return jnp.where(inside, middle, ends[0]), jnp.where(inside, ends[1], middle)
 
         far = start[index] + reach[index]
         last = lax.fori_loop(0, _HALVINGS, halve, (start[index], far))[0]
