@@ -47,7 +47,7 @@ CPU = Tuning(
     replicates=2**19,
     stream=2**10,
     drawn=2**22,
-    slow_replicates=64,
+    slow_replicates=1024,
 )
 ACCELERATOR = Tuning(
     tile=None,

@@ -8,12 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
-from jax.extend.core import Jaxpr, subjaxprs
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 from jax.tree_util import Partial
 
-from mixjax._engine import tuning
 from mixjax._engine.compiling import HostProgram, host_jit
 from mixjax._engine.sharding import AXIS
 from mixjax._engine.types import AnyArray, PyTree
@@ -21,26 +19,12 @@ from mixjax._errors import InputError
 from mixjax._problems.base import Scorer
 from mixjax._problems.sample import Estimate
 from mixjax._problems.scoring import Fault
+from mixjax._rates.hazards import could_hang
+from mixjax._rates.layout import EMPTY
 from mixjax.estimators._estimator import Function
 
 Shared = tuple[Scorer, Array, Array]
 """What all replicates have in common: the scorer, a seed and the learning rate."""
-
-_FACTORISATIONS = {
-    *(
-        "cholesky",
-        "eig",
-        "eigh",
-        "geqp3",
-        "geqrf",
-        "hessenberg",
-        "householder_product",
-        "lu",
-        "ormqr",
-    ),
-    *("qr", "schur", "svd", "triangular_solve", "tridiagonal", "tridiagonal_solve"),
-}
-"""JAX's primitives that a CPU hands to LAPACK."""
 
 
 class Outcome(NamedTuple):
@@ -85,20 +69,6 @@ def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) 
     return Outcome(score.excess, first_fault(faults), info, score.by_block)
 
 
-def _factorisations(jaxpr: Jaxpr) -> int:
-    own = sum(equation.primitive.name in _FACTORISATIONS for equation in jaxpr.eqns)
-    return own + sum(map(_factorisations, subjaxprs(jaxpr)))
-
-
-def could_hang(replicate: Jaxpr, chained_factorisations: int) -> bool:
-    """On a CPU, a batched LAPACK call holds a thread while it waits for others to do its parts.
-
-    Two that start together can hang jaxlib 0.10 for good. That takes two which are not declared to
-    be chained, whether they come from the estimator or from the problem's own functions.
-    """
-    return tuning.on_a_cpu() and _factorisations(replicate) > max(1, chained_factorisations)
-
-
 @functools.lru_cache(maxsize=8)
 def drawing_kernel(mesh: Mesh | None) -> HostProgram[PyTree]:
     """Draws a batch where it will be used. A replicate depends only on the seed and its index."""
@@ -117,29 +87,33 @@ def drawing_kernel(mesh: Mesh | None) -> HostProgram[PyTree]:
 
 @functools.lru_cache(maxsize=64)
 def batch_kernel(
-    function: Function,
-    mesh: Mesh | None,
-    at_once: int,
-    one_thread: bool = False,
-    chained_factorisations: int = 0,
+    function: Function, mesh: Mesh | None, at_once: int | None, one_thread: bool = False
 ) -> HostProgram[Outcome]:
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
     Each device takes ``at_once`` replicates at a time, which share their work on the table.
-    Where a batch could hang, it takes one replicate at a time.
+    With None, or where a batch could hang, it takes them in turn and skips the empty places.
     """
     replicate = jax.jit(functools.partial(_replicate, function))
 
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
-        one = jax.tree.map(lambda x: x[0], (drawn, indices))
-        in_turn = could_hang(replicate.trace(*one, shared).jaxpr.jaxpr, chained_factorisations)
-        if in_turn or at_once < len(indices):
-            size = None if in_turn else at_once
+        traced = replicate.trace(*jax.tree.map(lambda x: x[0], (drawn, indices)), shared)
+
+        def run(place: tuple[PyTree, Array]) -> PyTree:
+            return replicate(*place, shared)
+
+        def skip(place: tuple[PyTree, Array]) -> PyTree:
+            return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), traced.out_info)
+
+        outcome: Outcome
+        if at_once is None or could_hang(traced.jaxpr.jaxpr):
             outcome = jax.lax.map(
-                lambda pair: replicate(*pair, shared), (drawn, indices), batch_size=size
+                lambda place: jax.lax.cond(place[1] == EMPTY, skip, run, place), (drawn, indices)
             )
+        elif at_once < len(indices):
+            outcome = jax.lax.map(run, (drawn, indices), batch_size=at_once)
         else:
-            outcome = jax.vmap(replicate, (0, 0, None))(drawn, indices, shared)
+            outcome = jax.vmap(run)((drawn, indices))
         return outcome if mesh is None else jax.lax.all_gather(outcome, AXIS, tiled=True)
 
     if mesh is None:

@@ -10,7 +10,8 @@ from mixjax._problems.base import AnyProblem, Population, Shortcut
 from mixjax._problems.streaming import streamed
 from mixjax._rates.plan import Point
 from mixjax._rates.rows import Measured, Statistic
-from mixjax._rates.simulate import EstimatorCall, Replicates, Simulation, Trial
+from mixjax._rates.running import EstimatorCall
+from mixjax._rates.simulate import Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import estimate
 from mixjax.estimators._estimator import Estimator
@@ -100,10 +101,12 @@ class Member:
 
         Sums round by the size of a batch, so no estimator's batch may be cut to suit another's.
         """
-        by_batch: dict[int, list[EstimatorCall]] = {}
+        groups: dict[Hashable, list[EstimatorCall]] = {}
         for setting in settings:
             call = self._call(setting, family_range)
-            by_batch.setdefault(call.at_once(self.simulation, self.population), []).append(call)
+            layout = self.simulation.layout(self.population, call)
+            # One estimator that must run alone would hold the others to one core.
+            groups.setdefault(call.name if layout.cores > 1 else layout, []).append(call)
         return [
             Trial(
                 self.population,
@@ -113,7 +116,7 @@ class Member:
                 ordered=any(call.estimator.ordered for call in calls),
                 stream=(self.point.n, self.population.stream, self.index, stage),
             )
-            for calls in by_batch.values()
+            for calls in groups.values()
         ]
 
     def _exact(self, setting: Setting) -> float | None:

@@ -101,8 +101,9 @@ def _safe_bayes(
 
     def observe(moments: Array, example: tuple[Array, Array]) -> tuple[Array, Array]:
         count, row = example
-        scores = jax.vmap(lambda rate: expected_log_loss(posterior(moments, count, rate), row))(
-            RATES
+        # In turn, since a program with batched factorisations gets only one core.
+        scores = jax.lax.map(
+            lambda rate: expected_log_loss(posterior(moments, count, rate), row), RATES
         )
         return moments + jnp.outer(row, row), scores
 

@@ -1,7 +1,7 @@
 """The Monte Carlo loop. It knows nothing of a problem but how to draw from it and score on it.
 
 For a CPU, the host draws one batch of samples while the device works on the one before. An accelerator
-draws its own.
+draws its own. On a sampled problem, each of a CPU's cores works on a batch of its own.
 """
 
 import functools
@@ -17,26 +17,26 @@ import numpy as np
 from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
-from mixjax._engine import checks, memory, tuning
-from mixjax._engine.compiling import HostProgram
+from mixjax._engine import checks, tuning
 from mixjax._engine.precision import precision, require_supported
-from mixjax._engine.sharding import AXIS, default_device, place
-from mixjax._engine.types import PyTree, Tree
-from mixjax._errors import InputError
-from mixjax._problems.base import Population, Scorer
-from mixjax._problems.blame import blaming
+from mixjax._engine.sharding import AXIS, place
+from mixjax._engine.types import Tree
+from mixjax._problems.base import Population
 from mixjax._problems.scoring import Fault
-from mixjax._rates.batch import Outcome, batch_kernel, drawing_kernel
+from mixjax._rates.batch import Outcome, drawing_kernel
+from mixjax._rates.layout import EMPTY, Layout, plan_layout
 from mixjax._rates.rows import Statistic
+from mixjax._rates.running import (
+    Batch,
+    EstimatorCall,
+    Ready,
+    Started,
+    program_that_fits,
+    start_batches,
+)
 from mixjax._rates.statistics import parse_statistics
-from mixjax.estimators._estimator import ASK_FOR_ROWS, Estimator
 
 MAX_REPLICATES = 10**7
-
-_MOST_STEPS = 8
-_MEMORY_PARTS = 4
-"""A batch gets one of these parts of the device. Another batch may be running, and the table is there."""
-_LIGHT_NUMBERS = 2**17
 
 
 @dataclass(frozen=True)
@@ -62,26 +62,8 @@ class Simulation:
         replicates = checks.count("replicates", replicates, 2, MAX_REPLICATES)
         return cls(replicates, checks.seed(seed), dtype, mesh, parse_statistics(statistic))
 
-
-class EstimatorCall(NamedTuple):
-    """An estimator with its settings for one problem."""
-
-    name: str
-    estimator: Estimator
-    learning_rate: float
-    scorer: Scorer
-    numbers_in_memory: int
-    """About how many numbers one replicate keeps in memory."""
-
-    def at_once(self, simulation: Simulation, population: Population) -> int:
-        """The most replicates that one device should take at a time."""
-        plan, devices = tuning.current(), simulation.mesh.size if simulation.mesh else 1
-        most = (
-            plan.slow_replicates
-            if population.has_slow_replicates
-            else -(-simulation.replicates // devices)
-        )
-        return min(most, max(1, plan.replicates // self.numbers_in_memory))
+    def layout(self, population: Population, call: EstimatorCall) -> Layout:
+        return plan_layout(population, call.numbers_in_memory, self.replicates, self.mesh)
 
 
 class Replicates(NamedTuple):
@@ -107,8 +89,10 @@ class _Collector:
         self.by_block: np.ndarray | None = None
 
     def add(self, indices: np.ndarray, outcome: Outcome) -> None:
-        indices = indices[indices < self.replicates]  # the last batch is padded
-        excess, fault, info, by_block = jax.tree.map(lambda x: x[: len(indices)], outcome)
+        filled = indices != EMPTY
+        indices, (excess, fault, info, by_block) = jax.tree.map(
+            lambda x: x[filled], (indices, outcome)
+        )
         if fault.any():
             raise Fault(fault[fault > 0].min()).error(self.name, self.n)
         self.excess[indices] = excess
@@ -128,7 +112,7 @@ def _drawing(process: int) -> ThreadPoolExecutor:
 
 
 class Trial:
-    """Samples that all estimators share. The first batch is drawn in the background from the start."""
+    """Samples that estimators with one layout share. The first batch is drawn at once, in the background."""
 
     def __init__(
         self,
@@ -142,115 +126,80 @@ class Trial:
     ) -> None:
         self.population, self.calls, self.mesh = population, calls, simulation.mesh
         self.n = n
-        self._programs: dict[int, HostProgram[Outcome]] = {}
-        devices, replicates = self.mesh.size if self.mesh else 1, simulation.replicates
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
-        share = -(-replicates // devices)
-        at_once = min(call.at_once(simulation, population) for call in calls)
-        rounds = -(
-            -share
-            // max(
-                1, min(_MOST_STEPS * at_once, tuning.current().drawn // population.numbers_drawn)
-            )
-        )
-        self.steps = -(-share // (rounds * at_once))
-        self.at_once = -(-share // (rounds * self.steps))
-        if population.has_slow_replicates:  # one program then serves any number of them
-            self.steps, self.at_once = 1, at_once
-        size = devices * self.steps * self.at_once
-        self.rounds = np.arange(replicates + -replicates % size, dtype=np.int32).reshape(-1, size)
+        (self.layout,) = {simulation.layout(population, call) for call in calls}
         *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
         self.key = key_seed.generate_state(1)[0]
-        self.collectors = [_Collector(call.name, n, replicates) for call in calls]
+        self.collectors = [_Collector(call.name, n, simulation.replicates) for call in calls]
         self._sampler = population.device_sampler(ordered) if tuning.draws_on_device() else None
         if self._sampler is None:
-            self._on_host = population.draw(size, seeds, ordered)
+            self._on_host = population.draw(self.layout.size, seeds, ordered)
             self._first = _drawing(os.getpid()).submit(next, self._on_host).result
         self._seed = seeds[0]
 
-    def _batches(self) -> Iterator[tuple[PyTree, PyTree]]:
-        """The samples of each round, with their indices."""
+    def _batches(self) -> Iterator[Batch]:
+        layout = self.layout
+        every_index = map(layout.indices, range(layout.batches))
         if self._sampler is None:
-            drawn = itertools.chain([self._first()], self._on_host)
-            yield from (self._put((next(drawn), indices), P(AXIS)) for indices in self.rounds)
+            on_host = itertools.chain([self._first()], self._on_host)
+            for indices, drawn in zip(every_index, on_host, strict=False):
+                if layout.filled < layout.places:
+                    drawn = jax.tree.map(lambda x: x[layout.positions()], drawn)
+                yield Batch(indices, self._put((drawn, indices), P(AXIS)))
             return
         with precision(True):
             shared = self._put((self._sampler, self._seed.generate_state(2)), P())
-        for numbers in self.rounds:
-            indices = self._put(numbers, P(AXIS))
+        for indices in every_index:
+            on_device = self._put(indices, P(AXIS))
             with precision(True):
-                batch = drawing_kernel(self.mesh)(indices, *shared)
-            yield batch, indices
+                drawn = drawing_kernel(self.mesh)(on_device, *shared)
+            yield Batch(indices, (drawn, on_device))
 
     def _put(self, values: Tree, spec: P) -> Tree:
         if mesh := self.mesh:
             return jax.tree.map(lambda x: place(x, mesh, spec), values)
         # A program copies its arguments faster than this would, but again at every call.
-        return jax.device_put(values) if len(self.rounds) > 1 or not tuning.on_a_cpu() else values
-
-    def _program(self, call: EstimatorCall, at_once: int) -> HostProgram[Outcome]:
-        traits, numbers = call.estimator._traits, at_once * call.numbers_in_memory
-        one_thread = traits.is_light and self.population.is_quick and numbers <= _LIGHT_NUMBERS
-        return batch_kernel(
-            call.estimator.function, self.mesh, at_once, one_thread, traits.chained_factorisations
+        return (
+            jax.device_put(values) if self.layout.batches > 1 or not tuning.on_a_cpu() else values
         )
 
-    def _program_that_fits(self, call: EstimatorCall, *arguments: PyTree) -> HostProgram[Outcome]:
-        """Take fewer replicates at once until the program fits. They are the same replicates."""
-        available = memory.device_bytes(
-            self.mesh.local_devices[0] if self.mesh else default_device()
-        )
-        room, at_once = available // _MEMORY_PARTS, self.at_once
-        while True:
-            program = self._program(call, at_once)
-            needed = memory.estimated_bytes(program, arguments, room)
-            if needed <= room:
-                return program
-            if at_once == 1:
-                break
-            most = max(1, at_once * room // needed)
-            # A divisor, since a last and smaller step would be compiled for itself.
-            at_once = max(k for k in range(1, most + 1) if self.steps * self.at_once % k == 0)
-        needed = memory.compiled_bytes(program.trace(*arguments))
-        if needed > available:
-            raise InputError(
-                f"One replicate at n={self.n:,} needs {needed / 2**30:,.1f} GiB, and the device has "
-                f"{available / 2**30:,.1f} GiB. Use a smaller n, precision=float32, or less of what "
-                "the estimator keeps, such as particles."
+    def _ready(self, call: EstimatorCall, batch: Batch) -> Ready:
+        rate = self.population.dtype.type(call.learning_rate)
+        shared = self._put((call.scorer, self.key, rate), P())
+        with call.blaming():
+            program = program_that_fits(
+                call,
+                (*batch.arguments, shared),
+                self.layout,
+                self.mesh,
+                n=self.n,
+                is_quick=self.population.is_quick,
             )
-        return program
-
-    def _start(self, index: int, *arguments: PyTree) -> Outcome:
-        call = self.calls[index]
-        with blaming(f"Estimator {call.name!r}", ASK_FOR_ROWS):
-            if index not in self._programs:
-                self._programs[index] = self._program_that_fits(call, *arguments)
-            return self._programs[index](*arguments)
+        return Ready(call, program, shared)
 
     def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
         """Return when the last batch is running. ``advance`` gets each batch's share of the work."""
 
-        def collect(indices: np.ndarray, outcomes: list[Outcome]) -> None:
-            for collector, outcome in zip(self.collectors, jax.device_get(outcomes), strict=True):
-                collector.add(indices, outcome)
-            advance(1 / len(self.rounds))
+        def collect(started: Started) -> None:
+            outcomes = jax.device_get(started.outcomes)
+            for collector, outcome in zip(self.collectors, outcomes, strict=True):
+                collector.add(started.indices, outcome)
+            advance(1 / self.layout.batches)
 
-        dtype, running = self.population.dtype, []
-        with precision(dtype == np.float64):
-            shared = [
-                self._put((c.scorer, self.key, dtype.type(c.learning_rate)), P())
-                for c in self.calls
-            ]
-            for indices, batch in zip(self.rounds, self._batches(), strict=True):
-                outcomes = [self._start(k, *batch, own) for k, own in enumerate(shared)]
-                running.append((indices, outcomes))
+        running: list[Started] = []
+        with precision(self.population.dtype == np.float64):
+            batches = self._batches()
+            first = next(batches)
+            estimators = [self._ready(call, first) for call in self.calls]
+            for started in start_batches(estimators, first, batches, self.layout.cores):
+                running.append(started)
                 if len(running) > 1:
-                    collect(*running.pop(0))
+                    collect(running.pop(0))
 
         def results() -> list[Replicates]:
             if running:
-                collect(*running.pop())
+                collect(running.pop())
             return [Replicates(c.excess, c.info, c.by_block) for c in self.collectors]
 
         return results

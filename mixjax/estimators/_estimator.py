@@ -34,8 +34,6 @@ class Traits(NamedTuple):
     """Whether it averages the predictions, which pays only up to some learning rate."""
     is_light: bool = False
     """Whether, on a small problem, it does about as much work as drawing the sample does."""
-    chained_factorisations: int = 0
-    """How many matrix factorisations its code has, if each must wait for the one before."""
     is_learner: bool = False
     """Whether its excess risk is a learner's regret, divided by n."""
 
@@ -83,7 +81,6 @@ def built_in(
     learning_rate: float | str | None = None,
     closed_form: ClosedForm | None = None,
     averages: bool = False,
-    chained_factorisations: int = 0,
 ) -> Callable[[Function], Estimator]:
     """Declares a built-in estimator for the given forms of problem. ``Traits`` explains the rest."""
     return lambda function: Estimator(
@@ -98,7 +95,6 @@ def built_in(
             closed_form=closed_form,
             averages=averages,
             is_light=True,
-            chained_factorisations=chained_factorisations,
         ),
     )
 

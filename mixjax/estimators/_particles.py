@@ -13,8 +13,6 @@ from mixjax.estimators._posterior import Posterior
 
 PARTICLES, MAX_PARTICLES = 128, 2**14
 TARGET_ESS, MAX_TEMPERATURES = 0.5, 300
-FACTORISATIONS = 2
-"""In ``fit_normal``: Cholesky's, and then a solve with it."""
 
 _MOST_MEMORY = 0.7
 """The mean correlation between particles before and after a round's moves, beyond which they are stuck."""

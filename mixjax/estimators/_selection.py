@@ -16,7 +16,7 @@ from mixjax._problems.sample import Combine, Estimate, Sample
 from mixjax.estimators._chains import gibbs_chains
 from mixjax.estimators._estimator import built_in
 from mixjax.estimators._hamiltonian_smc import with_hamiltonian_moves
-from mixjax.estimators._particles import FACTORISATIONS, MAX_PARTICLES, PARTICLES
+from mixjax.estimators._particles import MAX_PARTICLES, PARTICLES
 from mixjax.estimators._posterior import Posterior
 from mixjax.estimators._smc import without_gradients
 
@@ -59,7 +59,6 @@ def erm(
     needs=Needs(compares_only=True, loss=True, prior=True, samples_posterior=True),
     learning_rate="eta_star/2",
     closed_form=ClosedForm(),
-    chained_factorisations=FACTORISATIONS,
 )
 def gibbs(
     losses: LossMatrix | LossFunction,

@@ -19,7 +19,7 @@ from gpu_compiler.card import H100, Needs, cards, compile_on, needs_of
 from mixjax import families, learners
 from mixjax._engine import memory, tuning
 from mixjax._engine.compiling import HostProgram
-from mixjax._rates.simulate import Trial
+from mixjax._rates.running import Batch, Ready
 
 ETAS = np.geomspace(0.01, 2, 32, dtype=np.float32)
 GRID_PREDICTORS = 10**9
@@ -87,10 +87,10 @@ def _experiment(family: Callable, estimator: str, n: int, **options: float) -> C
 def _batch(family: Callable, estimator: str, n: int = 1024, **options: float) -> Needs:
     """The first batch of 1,000 replicates, as ``measure_rates`` would size it for the card."""
 
-    def size_and_stop(trial: Trial, index: int, *arguments: object) -> None:
-        raise _Sized(trial._program_that_fits(trial.calls[index], *arguments), arguments)
+    def stop(ready: Ready, batch: Batch) -> None:
+        raise _Sized(ready.program, (*batch.arguments, ready.shared))
 
-    return _first_call(Trial, "_start", size_and_stop, _experiment(family, estimator, n, **options))
+    return _first_call(Ready, "start", stop, _experiment(family, estimator, n, **options))
 
 
 def _step(

@@ -6,11 +6,10 @@ import sys
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import pytest
 
 import mixjax
-from mixjax import estimators, families
+from mixjax import estimators
 from mixjax._rates import batch
 from tests.rates.test_rates import coin
 from tests.truth import ROOT
@@ -51,20 +50,6 @@ def test_a_wrapper_is_guarded_whatever_it_is_called(guarded):
     assert guarded(coin, factorising)
     assert guarded(coin, functools.partial(factorising))
     assert not guarded(coin, "erm")
-
-
-@pytest.mark.slow
-def test_a_built_in_is_guarded_only_if_the_problem_factorises_too(guarded):
-    def draw(key, n):
-        x = jax.random.normal(key, (n, 2))
-        return x * jnp.linalg.eigvalsh(x.T @ x / n)[None]
-
-    (plain,) = families.heteroskedastic(7, dim=2)
-    own = mixjax.SampledProblem(
-        draw, loss=lambda t, x: ((x - t[None]) ** 2).sum(1), prior=plain.prior, best=np.zeros(2)
-    )
-    assert not guarded(lambda n: plain, "gibbs")
-    assert guarded(lambda n: own, "gibbs")
 
 
 @pytest.mark.slow

@@ -18,7 +18,8 @@ from mixjax._engine.types import AnyArray, PyTree
 from mixjax._problems.condition import Cells, Condition
 from mixjax._problems.finite import Drawn, FiniteScorer
 from mixjax._problems.sample import Estimate
-from mixjax._rates.batch import could_hang, first_fault
+from mixjax._rates.batch import first_fault
+from mixjax._rates.hazards import could_hang
 from mixjax._rates.worst import ascent
 from mixjax._rates.worst.sampling import draw_counts, draw_rows
 from mixjax.estimators._estimator import Function
@@ -86,7 +87,7 @@ def _risk_and_gradient(
 
     replicates = drawn, jax.random.split(key, len(drawn.counts))
     traced = jax.jit(estimate).trace(*jax.tree.map(lambda x: x[0], replicates))
-    if could_hang(traced.jaxpr.jaxpr, 0):
+    if could_hang(traced.jaxpr.jaxpr):
         outputs = lax.map(lambda pair: estimate(*pair), replicates)
     else:
         outputs = jax.vmap(estimate)(*replicates)
