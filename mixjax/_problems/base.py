@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from jax.tree_util import Partial
@@ -14,9 +14,7 @@ from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.sample import Sample
 from mixjax._problems.scoring import Score
-
-Form: TypeAlias = Literal["matrix", "predictions", "product", "sampled"]
-NoLimit: TypeAlias = Literal["singular", "heavy_tails", "not_stationary", "too_many"]
+from mixjax._problems.terms import Form, NoLimit
 
 
 class Scorer(Protocol):

@@ -14,10 +14,10 @@ from jax.flatten_util import ravel_pytree
 from mixjax._engine.compiling import host_jit
 from mixjax._engine.numerics import eps, matmul
 from mixjax._engine.types import PyTree
-from mixjax._problems.base import NoLimit
 from mixjax._problems.evaluation import BLOCKS, in_blocks
 from mixjax._problems.model import Model
 from mixjax._problems.objective import Objective
+from mixjax._problems.terms import NoLimit
 
 _CLEAR_OF_ZERO = 10
 """Standard errors, for each of H's curvatures."""

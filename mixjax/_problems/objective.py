@@ -14,12 +14,11 @@ from jax.flatten_util import ravel_pytree
 from mixjax._engine.numerics import where_or
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
+from mixjax._problems.terms import MAX_SEARCHED
 
 MAX_PARAMETERS = 10_000
 FEW_PARAMETERS = 12
 """Up to here, many particles cost Gibbs less than long chains, and weigh separate modes rightly."""
-MAX_SEARCHED = 100
-"""For whatever needs a Hessian, or goes without a gradient."""
 
 LossFunction: TypeAlias = Callable[[PyTree, PyTree], Array]
 

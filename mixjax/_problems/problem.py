@@ -14,9 +14,10 @@ from mixjax._engine.precision import precision
 from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem, Form, Population
+from mixjax._problems.base import AnyProblem, Population
 from mixjax._problems.finite import FinitePopulation
 from mixjax._problems.sample import Predictions
+from mixjax._problems.terms import Form
 from mixjax._problems.wide import WidePopulation, is_wide
 
 _ON_CLASSES = (loss_functions.log, loss_functions.brier, loss_functions.spherical)

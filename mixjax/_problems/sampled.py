@@ -12,12 +12,13 @@ from mixjax._engine.inputs import HoldsLosses, LossInput
 from mixjax._engine.precision import full_products, precision
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem, Form, Needs, Population
+from mixjax._problems.base import AnyProblem, Needs, Population
 from mixjax._problems.blame import blaming
 from mixjax._problems.model import Model, require_shape, shapes_of
 from mixjax._problems.objective import LossFunction, Prior, is_prior
 from mixjax._problems.problem import Problem
 from mixjax._problems.sampled_population import SampledPopulation
+from mixjax._problems.terms import Form
 
 MAX_SAMPLED_N = 10**6
 

@@ -31,7 +31,6 @@ from mixjax._problems.model import (
 from mixjax._problems.objective import (
     FEW_PARAMETERS,
     MAX_PARAMETERS,
-    MAX_SEARCHED,
     LossFunction,
     NormalPrior,
     Objective,
@@ -40,6 +39,7 @@ from mixjax._problems.objective import (
 )
 from mixjax._problems.sample import Estimate, Sample, Smoothness
 from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
+from mixjax._problems.terms import MAX_SEARCHED
 
 _WORK_PER_EXAMPLE = 64
 _FEWEST_FOR_CHAINS = 1024

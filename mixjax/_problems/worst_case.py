@@ -17,9 +17,10 @@ from mixjax._engine.product import Product
 from mixjax._errors import InputError
 from mixjax._kernels.critical import critical_eta
 from mixjax._kernels.margin import margin as margin_of
-from mixjax._problems.base import AnyProblem, Form, Needs, Population
+from mixjax._problems.base import AnyProblem, Needs, Population
 from mixjax._problems.condition import Cells, Condition, project_fully
 from mixjax._problems.problem import Problem
+from mixjax._problems.terms import Form
 
 MAX_OUTCOMES, MAX_ENTRIES, MAX_N = 512, 2**20, 10**7
 MAX_ENTRIES_READ = 2**15

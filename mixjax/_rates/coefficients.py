@@ -3,17 +3,18 @@
 import math
 from collections.abc import Sequence
 
+from mixjax._problems.terms import MAX_SEARCHED, NoLimit
 from mixjax._rates.rows import RateRow
 from mixjax._rates.slopes import fit_slope
 
 _GROWING = -0.9
 """A learning coefficient is approached like 1 / ln n, so a slope a little above -1 is to be expected."""
 
-_NO_LIMIT = {
+_NO_LIMIT: dict[NoLimit, str] = {
     "singular": "the Hessian at f* is singular, or nearly so",
     "heavy_tails": "a few examples carry the variance of the gradient, which may be infinite",
     "not_stationary": "f* is at the edge of the class, or the risk is not level there",
-    "too_many": "the Hessian is found only for up to 100 parameters",
+    "too_many": f"the Hessian is found only for up to {MAX_SEARCHED} parameters",
 }
 
 

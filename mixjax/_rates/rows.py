@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
+from mixjax._problems.terms import Form, NoLimit
 from mixjax._runs.typed_dict import TypedDict
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
@@ -98,7 +99,7 @@ class Sampled(TypedDict):
     coefficient: float | None
     coefficient_stderr: float | None
     """As it was measured. It is the learning coefficient unless its curve shows otherwise."""
-    why_no_limit: Literal["singular", "heavy_tails", "not_stationary", "too_many"] | None
+    why_no_limit: NoLimit | None
 
 
 NOT_SAMPLED = Sampled(
@@ -121,7 +122,7 @@ class Expectation(TypedDict):
 
     family: str
     estimator: str
-    form: Literal["matrix", "predictions", "product", "sampled"]
+    form: Form
     has_theory: bool
     """For any estimator."""
     theory: float | None

@@ -10,8 +10,9 @@ from jax import Array
 from mixjax._engine.display import Readable
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import ClosedForm, Form, Needs
+from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.sample import Sample
+from mixjax._problems.terms import Form
 
 Function: TypeAlias = Callable[..., PyTree]
 """``(losses, sample, *, key, learning_rate, prior)``, and any keywords of its own."""
