@@ -177,7 +177,7 @@ class Call:
     def to_user(self, result: Tree) -> Tree:
         """NumPy in gives NumPy out."""
         if not self.returns_numpy:
-            return jax.tree.map(jnp.asarray, result)
+            return jax.tree.map(lambda x: x if isinstance(x, Array) else jnp.asarray(x), result)
         result = jax.tree.map(lambda x: np.array(x)[()], result)
         if hasattr(result, "status"):
             object.__setattr__(result, "status", Status(result.status))  # on the copy just made

@@ -28,6 +28,7 @@ from jax import lax
 from mixjax._engine.backend import compute_if, while_loop
 from mixjax._engine.derived import derived_table
 from mixjax._engine.exponential import LOG2_E, rough_exp2m1
+from mixjax._engine.marked import Marked
 from mixjax._engine.numerics import TIE_ULPS, argmin, eps, where_or
 from mixjax._engine.sources import Source
 from mixjax._engine.types import AnyArray, Array, Bool, Float, Int
@@ -57,10 +58,10 @@ class SmallestRoot(NamedTuple):
 
 
 class _Queue(NamedTuple):
-    """The columns to go through are ``columns[:length]``. JAX needs the array's size to be fixed."""
+    """The columns to go through, a chunk at a time."""
 
-    columns: Int[Array, "predictor"]
-    length: Int[Array, ""]
+    columns: Marked
+    first_chunk: Int[Array, ""]
 
 
 class _QueueProgress(NamedTuple):
@@ -125,29 +126,32 @@ class Search:
         is_rival = self.eligible & (self.excess_risk > 0)
         runner_up = argmin(where_or(is_rival, self.excess_risk, np.inf))
         spread = np.linspace(0, predictors - 1, size - 1).round().astype(np.int32)
-        return _Queue(jnp.full(predictors, runner_up).at[1:size].set(spread), jnp.int32(size))
+        chosen = jnp.zeros(predictors, bool).at[jnp.append(spread, runner_up)].set(True)
+        return _Queue(Marked.of(chosen), first_chunk=jnp.int32(0))
 
     def _failures(self, eta: Float[Array, ""]) -> _Queue:
-        """Screen the whole matrix. The most promising failure comes first, and the rest in order."""
-        predictors = self.source.shape[1]
+        """Screen the whole matrix. The chunk with the most promising failure comes first."""
+        predictors, size = self.source.shape[1], self.source.chunk_size
         psi_minus_one = self._screen(self.source, eta)
         fails = self.eligible & (psi_minus_one > 0)
-        first = self._most_promising(fails, self.excess_risk, psi_minus_one, eta)
-        others = fails.at[first].set(False)
-        # The k-th of the others goes to position k. Any other column goes past the end, and is dropped.
-        positions = jnp.where(others, jnp.cumsum(others, dtype=np.int32), predictors)
-        every_column = jnp.arange(predictors, dtype=np.int32)
-        columns = jnp.full(predictors, first).at[positions].set(every_column, mode="drop")
-        return _Queue(columns, fails.sum(dtype=np.int32))
+        columns = Marked.of(fails)
+
+        def most_promising_chunk() -> Int[Array, ""]:
+            chosen = self._most_promising(fails, self.excess_risk, psi_minus_one, eta)
+            is_earlier = jnp.arange(predictors, dtype=np.int32) < chosen
+            return (fails & is_earlier).sum(dtype=np.int32) // size
+
+        first_chunk = compute_if(columns.total > size, most_promising_chunk, otherwise=jnp.int32(0))
+        return _Queue(columns, first_chunk)
 
     def _search_queue(self, smallest: SmallestRoot, queue: _Queue) -> SmallestRoot:
-        """Search each chunk of the queue: the first one first, and the others in a scrambled order.
+        """Search each chunk of the queue, in a scrambled order.
 
         In their own order, columns that are sorted by falling eta_f would each improve on the last,
         and each be solved.
         """
-        size = self.source.chunk_size
-        chunks = (queue.length + size - 1) // size
+        size, length = self.source.chunk_size, queue.columns.total
+        chunks = (length + size - 1) // size
         stride = _LARGE_PRIME % jnp.maximum(chunks, 1)
 
         def is_unfinished(progress: _QueueProgress) -> Bool[Array, ""]:
@@ -155,14 +159,14 @@ class Search:
 
         def search_next_chunk(progress: _QueueProgress) -> _QueueProgress:
             positions = progress.next_chunk * size + np.arange(size, dtype=np.int32)
-            columns = jnp.take(queue.columns, positions, mode="clip")
+            columns = queue.columns.indices(positions)
             return _QueueProgress(
-                self._search_chunk(progress.smallest, columns, in_queue=positions < queue.length),
+                self._search_chunk(progress.smallest, columns, in_queue=positions < length),
                 progress.chunks_done + 1,
                 (progress.next_chunk + stride) % jnp.maximum(chunks, 1),
             )
 
-        start = _QueueProgress(smallest, jnp.int32(0), jnp.int32(0))
+        start = _QueueProgress(smallest, jnp.int32(0), queue.first_chunk)
         return lax.while_loop(is_unfinished, search_next_chunk, start).smallest
 
     def _search_chunk(
