@@ -22,6 +22,11 @@ def shared(name):
     return path
 
 
+def words(result):
+    """What it prints, on one line."""
+    return " ".join(str(result).split())
+
+
 def free_address():
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))

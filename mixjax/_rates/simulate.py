@@ -101,8 +101,10 @@ class _Collector:
                 self.info[name] = np.empty(self.replicates)
             self.info[name][indices] = values
         if by_block is not None:
-            share = by_block.sum(axis=0, dtype=float) / self.replicates
-            self.by_block = share if self.by_block is None else self.by_block + share
+            # One replicate after another, so that the sum rounds alike however they are batched.
+            so_far = np.zeros(by_block.shape[1]) if self.by_block is None else self.by_block
+            shares = by_block.astype(float) / self.replicates
+            self.by_block = np.vstack([so_far, shares]).cumsum(axis=0)[-1]
 
 
 @functools.cache

@@ -4,10 +4,8 @@ import functools
 import importlib.util
 from collections.abc import Callable
 
-import numpy as np
-
 import mixjax
-from benchmarks.harness import clock
+from benchmarks.harness import clock, normal_mean
 from mixjax import families
 
 Finding = dict[str, float | str | bool]
@@ -22,14 +20,9 @@ def _finding(seconds: float, amount: float, unit: str, is_right: object) -> Find
     }
 
 
-def _half_square(t: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return (y - t) ** 2 / 2
-
-
 def _normal_mean(predictors: int) -> mixjax.Problem:
     """eta* is 1/4, and at the rate 1/8, n times Gibbs's excess is 6."""
-    nodes, weights = np.polynomial.hermite_e.hermegauss(32)
-    grid = mixjax.Grid(_half_square, np.linspace(-2, 2, predictors + 1), 2 * nodes)
+    grid, weights = normal_mean(32, predictors + 1)
     return mixjax.Problem(grid, weights=weights)
 
 

@@ -4,22 +4,17 @@ import functools
 import sys
 import tempfile
 
-import jax
 import numpy as np
 
 import mixjax
-from benchmarks.harness import Verdict, in_child, in_turns, ms, show
-
-
-def square(t: jax.Array, y: jax.Array) -> jax.Array:
-    return (y - t) ** 2 / 2
+from benchmarks.harness import Verdict, half_square, in_child, in_turns, ms, show
 
 
 def _scaled_eta(predictors: int, outcomes: int = 1000) -> float:
     y = np.linspace(-2, 2, outcomes)  # with light tails, eta* is 1 / variance in the limit
     points = np.arange(-predictors // 2, predictors // 2, dtype=float)
     points *= 4 / predictors
-    return mixjax.critical_eta(mixjax.Grid(square, points, y)).eta * y.var()
+    return mixjax.critical_eta(mixjax.Grid(half_square, points, y)).eta * y.var()
 
 
 def run(verdict: Verdict) -> None:

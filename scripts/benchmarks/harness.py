@@ -13,6 +13,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+import mixjax
+
 TOP = 16.0
 """The peers are told that the root is below this; mixjax needs no bracket."""
 
@@ -116,6 +118,17 @@ def beside_one_read(
         call, lambda: product(*on_device), lambda: weights @ losses, repeats=repeats
     )
     return ours, min(read.seconds for read in reads)
+
+
+def half_square(t: jax.Array, y: jax.Array) -> jax.Array:
+    return (y - t) ** 2 / 2
+
+
+def normal_mean(outcomes: int, predictors: int) -> tuple[mixjax.Grid, np.ndarray]:
+    """Means from -2 to 2 under a normal of variance 4, and the weights of its quadrature."""
+    nodes, weights = np.polynomial.hermite_e.hermegauss(outcomes)
+    grid = mixjax.Grid(half_square, np.linspace(-2, 2, predictors), 2 * nodes)
+    return grid, weights / weights.sum()
 
 
 def regression_grid() -> tuple[np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import mixjax
-from benchmarks.harness import Row, Verdict, clock, in_turns, ms
+from benchmarks.harness import Row, Verdict, clock, half_square, in_turns, ms, normal_mean
 from mixjax import families
 
 AT_ONCE = 16
@@ -30,17 +30,11 @@ class Case(NamedTuple):
     goal: float = 0.5
 
 
-def _half_square(t: jax.Array, y: jax.Array) -> jax.Array:
-    return (y - t) ** 2 / 2
-
-
 def _gaussian(outcomes: int, predictors: int, replicates: int, as_grid: bool = False) -> Case:
-    nodes, weights = np.polynomial.hermite_e.hermegauss(outcomes)
-    points = np.linspace(-2, 2, predictors)
-    table = _half_square(points[None], 2 * nodes[:, None])
-    losses = mixjax.Grid(_half_square, points, 2 * nodes) if as_grid else table
+    grid, weights = normal_mean(outcomes, predictors)
+    table = half_square(grid.params[None], grid.data[:, None])
     name = f"{outcomes} x {predictors:,}, {'a `Grid`' if as_grid else 'an array'}"
-    return Case(name, losses, table, weights / weights.sum(), 400, 0.1, replicates)
+    return Case(name, grid if as_grid else table, table, weights, 400, 0.1, replicates)
 
 
 def _cases() -> Iterator[Case]:

@@ -12,6 +12,7 @@ from mixjax._analysis.api import read_subject
 from mixjax._analysis.ensemble import _folds, ensemble_of
 from mixjax._analysis.subject import Timing
 from mixjax._comparison.differences import Dependence
+from tests.truth import words
 
 
 def noisy_pair(rng, n=500):
@@ -33,7 +34,7 @@ def test_averaging_two_noisy_models_gains_what_it_says_in_any_units():
     true_gain = 0.01 - (w**2 * 0.01 + (1 - w) ** 2 * 0.0144)
     assert (found.verdict, w) == ("yes", pytest.approx(0.0144 / 0.0244, abs=0.05))
     assert found.low < true_gain < found.high
-    assert "Average the predictions with the weights a 0." in " ".join(str(result).split())
+    assert "Average the predictions with the weights a 0." in words(result)
     for loss, power in (("square", 2), ("absolute", 1)):
         plain, scaled = (
             ensemble({k: s * v for k, v in table.items()}, columns="all", target="y", loss=loss)
@@ -105,7 +106,7 @@ def test_classes_probabilities_in_every_form():
 def test_what_cannot_be_averaged_says_so():
     table = pd.DataFrame(np.random.default_rng(4).random((500, 2)) < [0.8, 0.6], columns=["a", "b"])
     result = mixjax.analyze(table, columns="all", kind="score")
-    text = " ".join(str(result).split())
+    text = words(result)
     assert (result.ensemble.verdict, result.ensemble.weights) == ("needs_predictions", None)
     assert f"highest accuracy, {100 * table.a.mean():.4g}%" in text
     assert result.reading.is_accuracy
@@ -153,7 +154,7 @@ def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
     )
     assert close.eta_is_noise
     assert f"eta_star={close.eta_star:.1g} (noise)" in repr(close)
-    assert f"is about {close.eta_star:.1g}, but" in " ".join(str(close).split())
+    assert f"is about {close.eta_star:.1g}, but" in words(close)
     assert (close.eta_lower_bound, "no upper limit" in str(close._document())) == (None, True)
 
 

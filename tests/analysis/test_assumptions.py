@@ -13,7 +13,7 @@ from mixjax._analysis.grouping import require_declared_dependence
 from mixjax._analysis.subject import AnalysisSettings, subject_of
 from mixjax._comparison.dependence import Timing
 from tests.simulations import forecast_losses
-from tests.truth import INPUTS
+from tests.truth import INPUTS, words
 
 
 def patients(rng):
@@ -136,7 +136,7 @@ def test_the_report_gives_one_action_and_weights_only_when_they_are_advised():
         result = mixjax.analyze(
             two_forecasts(seed, noise, rows), columns="all", target="y", loss="square"
         )
-        text, found = " ".join(str(result).split()), result.ensemble
+        text, found = words(result), result.ensemble
         is_averaged = found.verdict == "yes" or (found.verdict == "unclear" and found.gain > 0)
         assert text.count("the weights") == is_averaged
         assert (f"Use {result.best} alone" in text) != is_averaged
@@ -160,7 +160,7 @@ def test_a_faded_leader_is_not_advised():
     table = np.random.default_rng(0).random((400, 2)) + np.array([0, 0.3])
     assert "Use column_0 alone" in str(mixjax.analyze(table, kind="loss", serial=True))
     table[360:, 0] += 1
-    said = " ".join(str(mixjax.analyze(table, kind="loss", serial=True)).split())
+    said = words(mixjax.analyze(table, kind="loss", serial=True))
     assert "Use column_0 alone" not in said
     assert "use column_1, which leads of late" in said
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from scipy.optimize import minimize_scalar
 
 import mixjax
-from tests.truth import INPUTS, shared
+from tests.truth import INPUTS, shared, words
 
 UNDATED = {"target": "y", "loss": "square", "columns": "all", "horizon": 1}
 SQUARE = UNDATED | {"time": "date", "repeats": "keep"}
@@ -23,10 +23,6 @@ def forecasts(seed=0, dates=40, each=3):
         for name, noise in zip("abc", (0.5, 1, 2), strict=True)
     }
     return pd.DataFrame({"date": days, "y": y, **advice})
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 @pytest.mark.parametrize("unit", [1, 1e-9, 1e9])

@@ -11,11 +11,7 @@ from mixjax._analysis.over_time import drift_of
 from mixjax._analysis.subject import subject_of
 from mixjax._comparison.dependence import Timing
 from tests.simulations import MONITORED, first_drop, forecast_losses
-from tests.truth import INPUTS
-
-
-def words(result):
-    return " ".join(str(result).split())
+from tests.truth import INPUTS, words
 
 
 def evidence(table, candidate):

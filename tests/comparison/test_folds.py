@@ -5,11 +5,7 @@ import pytest
 
 import mixjax
 from tests.simulations import first_is_kept, ridge_folds
-from tests.truth import INPUTS
-
-
-def words(result):
-    return " ".join(str(result).split())
+from tests.truth import INPUTS, words
 
 
 def test_the_error_is_that_of_nadeau_and_bengio():

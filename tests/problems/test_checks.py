@@ -7,6 +7,7 @@ import pytest
 from numpyro.distributions import Normal, Uniform
 
 import mixjax
+from tests.truth import words
 
 
 def draw(key, n):
@@ -46,7 +47,7 @@ def test_a_best_that_is_beaten_in_the_class_is_refused(best):
 @pytest.mark.slow
 def test_a_doubtful_problem_gets_no_verdict(keys, doubt):
     with pytest.warns(RuntimeWarning, match=doubt):
-        text = " ".join(str(measured(**keys)).split())
+        text = words(measured(**keys))
     assert "No verdict" in text
     assert doubt in text
     assert not any(claim in text for claim in ("an average can beat", "fast rate", "Faster"))

@@ -16,6 +16,7 @@ from mixjax._problems.objective import NormalPrior, UniformPrior
 from mixjax._rates.settling import doubt_about_the_estimator
 from mixjax._rates.simulate import Replicates
 from tests.problems.exact_networks import alternating
+from tests.truth import words
 
 NETWORK = functools.partial(families.linear_network, widths=[4, 3, 4], rank=1)
 
@@ -61,9 +62,7 @@ def test_too_little_effort_gets_no_verdict():
             NETWORK, {"gibbs": {"particles": 64, "steps": 2}}, n=300, replicates=16
         )
     assert result.rates[0]["learning_coefficient"] is None
-    assert "No verdict on linear_network, whose sampler has not settled" in " ".join(
-        str(result).split()
-    )
+    assert "No verdict on linear_network, whose sampler has not settled" in words(result)
 
 
 def two_wells(dim):

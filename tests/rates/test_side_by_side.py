@@ -34,8 +34,8 @@ def solving(shape):
     return estimate
 
 
-def measure(estimators, n=10, replicates=203):
-    return mixjax.measure_rates(lambda n: [NORMAL], estimators, n=n, replicates=replicates).rates
+def measure(estimators, problem=NORMAL, replicates=203):
+    return mixjax.measure_rates(lambda n: [problem], estimators, n=10, replicates=replicates).rates
 
 
 @pytest.fixture
@@ -71,9 +71,11 @@ def test_every_replicate_gets_one_place(monkeypatch, sizes, is_slow):
 
 
 def test_the_cores_change_no_digit(monkeypatch, cores_used):
-    (spread,) = measure([mean])
+    problem = mixjax.SampledProblem(NORMAL.draw, loss=lambda theta, x: (x - theta) ** 2, best=0.0)
+    (spread,) = measure([mean], problem)
     monkeypatch.setattr(layout, "usable_cores", lambda: 1)
-    assert measure([mean]) == [spread]
+    assert measure([mean], problem) == [spread]
+    assert spread["evaluation_error"] > 0
     assert cores_used == [5]
     assert spread["excess"] == pytest.approx(1 / 10, abs=4 * spread["stderr"])
 

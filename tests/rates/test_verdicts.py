@@ -13,14 +13,11 @@ from mixjax import families
 from mixjax._rates.curves import fit_curves
 from mixjax._rates.prediction import predict, predicted_slope
 from mixjax._rates.verdicts import judge
+from tests.truth import words
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 SIZES = [128, 1024, 8192]
 MIXABLE, SLOWER = "Stochastic mixability predicts", "psi predicts the slower rate"
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def hypercube(**keys):

@@ -11,6 +11,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 import mixjax
 from mixjax import InputError, read_table
+from tests.truth import words
 
 LOSSES = {"kind": "loss", "columns": "all"}
 SCORES = {"small": [1, 0, 0, 1, 0], "large": [1, 1, 0, 1, 1]}
@@ -134,11 +135,11 @@ def test_bad_pareto_k_gets_no_claim_of_confidence():
     )
     result = mixjax.analyze(fits)
     assert "Pareto k" in result.doubt
-    assert "(29," in " ".join(str(result).split())
+    assert "(29," in words(result)
     assert all(p.plausible for p in result.predictors)
     assert (result.ensemble.gain, "95%" in result._repr_html_()) == (None, False)
     vouched = mixjax.analyze(fits, trust=list(fits))
-    assert "With 95% confidence, log is the best" in " ".join(str(vouched).split())
+    assert "With 95% confidence, log is the best" in words(vouched)
     with pytest.raises(InputError, match="pointwise=True"):
         read_table({"whole": arviz.loo(data, pointwise=False)})
 

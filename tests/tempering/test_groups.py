@@ -7,15 +7,12 @@ import xarray
 
 import mixjax
 from tests.simulations import grouped_sample, random_intercepts
+from tests.truth import words
 
 
 def fit(seed, groups=40, size=15, slope_sd=0.0, **options):
     rng = np.random.default_rng(seed)
     return random_intercepts(rng, *grouped_sample(rng, groups, size, slope_sd), **options)
-
-
-def words(result):
-    return " ".join(str(result).split())
 
 
 def test_the_corrected_sd_is_that_of_the_mean_of_the_groups():

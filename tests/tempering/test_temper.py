@@ -10,6 +10,7 @@ import mixjax
 from mixjax._engine import tuning
 from mixjax._tempering.influence import effective_size
 from tests.simulations import glm_posterior, glm_sample
+from tests.truth import words
 
 
 def fitted(seed, model, n=500, size=5, **options):
@@ -61,7 +62,7 @@ def test_correct_models_keep_their_power(model, options):
     results = [mixjax.temper(fitted(seed, model, **options)[0]) for seed in range(15)]
     assert sum(result.overconfident for result in results) <= 1
     assert np.median([result.advised_power for result in results]) == 1
-    assert "could have missed" in " ".join(str(results[0]).split())
+    assert "could have missed" in words(results[0])
 
 
 def test_a_refit_at_the_advised_power_covers():
