@@ -44,6 +44,7 @@ ProctrackType=proctrack/linuxproc
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
 SchedulerParameters=sched_interval=2
+MaxArraySize=3
 GresTypes=gpu
 NodeName=$host NodeAddr=127.0.0.1 CPUs=2 RealMemory=4000 Gres=gpu:1
 PartitionName=main Nodes=ALL Default=YES State=UP
@@ -102,6 +103,10 @@ if "${held[@]}" >doubled.log 2>&1; then exit 1; fi
 grep "none was submitted" doubled.log
 eval "$(grep -m 1 '^  scancel' held.log)"
 await drained
+
+echo "== A sweep too long for one array is submitted in several."
+"${small[@]}" "seed=range(5)" hydra.sweeper.max_batch_size=3 hydra.sweep.dir=arrays >arrays.log 2>&1
+mixjax report arrays | grep "5 runs finished"
 
 echo "== A wrong partition gets one line."
 if "${small[@]}" hydra.launcher.partition=nowhere hydra.sweep.dir=wrong 2>wrong.log >/dev/null; then exit 1; fi
