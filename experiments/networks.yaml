@@ -7,7 +7,7 @@ problem:
   widths: [[6, 3, 6], [6, 4, 6], [6, 5, 6], [6, 6, 6]]
   vary: [widths]
 n: [1000]
-replicates: 32
+replicates: 64
 estimators: [gibbs]
 estimator:
   gibbs:

@@ -21,6 +21,9 @@ _LARGE = 128
 """More parameters than this get more effort."""
 _ACCEPTANCE, _LEAST_ACCEPTANCE = 0.8, 0.3
 _LARGEST_STEP = 1.0
+_TUNING_PER_PHASE = 25.6
+"""The most that the gains of the cooling, or of the heating, add up to. A chain that tunes itself is
+slightly biased, and so a longer run must tune more gently to come nearer the truth."""
 _MOST_R_HAT, _FEWEST_DRAWS = 1.2, 16
 
 
@@ -52,8 +55,9 @@ def _schedule(first_power: Array, draws: int) -> tuple[Array, Array]:
     heat = np.concatenate(
         [1 - np.arange(draws) / draws, np.zeros(half + draws), np.arange(1, half + 1) / half]
     )
+    gain = min(0.2, _TUNING_PER_PHASE / draws)
     gains = np.concatenate(
-        [np.full(draws, 0.2), 2 / (10 + np.arange(half)), np.zeros(draws), np.full(half, 0.4)]
+        [np.full(draws, gain), 2 / (10 + np.arange(half)), np.zeros(draws), np.full(half, 2 * gain)]
     )
     return first_power ** heat.astype(first_power.dtype), jnp.asarray(gains, first_power.dtype)
 

@@ -40,7 +40,7 @@ def _against_the_exact_sampler(verdict: Verdict) -> None:
 
 def run(verdict: Verdict) -> None:
     _against_the_exact_sampler(verdict)
-    found = {(6, hidden, 6): _coefficient([6, hidden, 6], 3, 1000, 32) for hidden in (3, 4, 5, 6)}
+    found = {(6, hidden, 6): _coefficient([6, hidden, 6], 3, 1000, 128) for hidden in (3, 4, 5, 6)}
     wanted = {widths: (exact_coefficient(list(widths), 3), 0.5) for widths in found}
     deep = (10, 10, 10, 10)
     found[deep], wanted[deep] = _coefficient(list(deep), 2, 2000, 8, 0.5), (36.5, 0.05 * 36.5)

@@ -155,6 +155,25 @@ def test_chains_under_a_bounded_prior_give_the_closed_forms():
     assert n * (info["complexity"] - info["training_loss"]) + 8 == pytest.approx(occam, rel=0.05)
 
 
+@pytest.mark.slow
+def test_longer_chains_come_near_the_exact_complexity():
+    """One example of 2,000 means. Tuning at a constant gain would leave it 5% too low."""
+    dim, sharpness = 2000, 1000
+    problem = mixjax.SampledProblem(
+        lambda key, n: jax.random.normal(key, (n, dim)) / np.sqrt(sharpness),
+        loss=lambda theta, y: sharpness * jnp.sum((y - theta[None]) ** 2, axis=1) / 2,
+        prior=NormalPrior(np.zeros(dim)),
+        excess_risk=lambda theta: sharpness * jnp.sum(theta**2) / 2,
+        best=np.zeros(dim),
+    )
+    result = mixjax.measure_rates(
+        lambda n: [problem], {"gibbs": {"particles": 1024}}, n=1, replicates=2
+    )
+    (found,) = (entry["mean"] for entry in result.info if entry["name"] == "complexity")
+    exact = dim / 2 * (np.log1p(sharpness) + 1 / (1 + sharpness))
+    assert found == pytest.approx(exact, rel=0.015)
+
+
 def nan_gradient(theta, y):
     gap = y - jnp.sum(theta)
     return jnp.where(gap > 0, jnp.sqrt(gap) ** 4, gap**2)
