@@ -12,7 +12,7 @@ import numpy as np
 from mixjax._rates.prediction import abscissa
 from mixjax._rates.rows import Axis, EstimatorRow, Expectation, RateRow, SlopeRow, curve_name
 from mixjax._rates.slopes import bend, fit_slope
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._rates.theory import theory_covers
 from mixjax._rates.verdicts import TOLERANCE, judge, pace_of
 
@@ -61,7 +61,7 @@ def _why_no_slope(expected: Expectation, rows: Sequence[RateRow], is_learner: bo
             f"the {statistic} excess risk is negative at n={below[0]['n']}, and so has no logarithm"
         )
         # Where the predictions are kept, f* is exact, and only an average of them can beat it.
-        is_clear = any(row["excess"] < -Z95 * row["stderr"] for row in below)
+        is_clear = any(row["excess"] < -reach_95(row["stderr"], row["replicates"]) for row in below)
         if expected["form"] == "predictions" and is_clear:
             reason += ". That is a result: an average can beat the best predictor in the class"
         return reason

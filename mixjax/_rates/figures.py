@@ -8,7 +8,7 @@ import pandas as pd
 
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import EstimatorRow, SlopeRow, Statistic, curve_name
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._runs.document import Figure, Panel, Series
 
 BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
@@ -33,7 +33,7 @@ def _quantity(rows: pd.DataFrame) -> str:
 
 def _resolved(rows: pd.DataFrame) -> pd.Series:
     # A mean that rests on a few replicates can be 1e-140, which would flatten the figure.
-    return rows.excess.mask(rows.excess.abs() <= Z95 * rows.stderr)
+    return rows.excess.mask(rows.excess.abs() <= reach_95(rows.stderr, rows.replicates))
 
 
 def signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
@@ -47,7 +47,7 @@ def signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
 
 
 def measured_series(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
-    y, width = _resolved(rows), Z95 * rows.stderr
+    y, width = _resolved(rows), reach_95(rows.stderr, rows.replicates)
     return Series(x, y, label, "joined", colour, y - width, y + width)
 
 

@@ -4,7 +4,7 @@ import wandb
 
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import InfoRow, RateRow, SlopeRow, curve_name
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._runs.frames import as_frame, as_rows
 from mixjax._runs.wandb_tables import log_table
 
@@ -32,9 +32,8 @@ INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 def log_rates(run: wandb.Run, result: Rates) -> None:
     rates = as_frame(result.rates)
-    rates = rates.assign(
-        low=rates.excess - Z95 * rates.stderr, high=rates.excess + Z95 * rates.stderr
-    )
+    reach = reach_95(rates.stderr, rates.replicates)
+    rates = rates.assign(low=rates.excess - reach, high=rates.excess + reach)
     several = rates.family.nunique() > 1
 
     def curve(row: RateRow | InfoRow | SlopeRow) -> str:

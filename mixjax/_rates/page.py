@@ -12,7 +12,7 @@ from mixjax._rates.result import Rates
 from mixjax._rates.rows import NOT_SAMPLED, Predicted, SlopeRow, Statistic, curve_name
 from mixjax._rates.sampled_sections import coefficient_figure, sampled_sections
 from mixjax._rates.slope_figures import slope_figure
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._rates.words import AXES, sampled_words, shortened, verdict
 from mixjax._rates.worst.figures import (
     distribution_figures,
@@ -50,7 +50,10 @@ def difference_sections(result: Rates) -> list[Section]:
     rows = [
         [
             *(row["family"], str(row["n"]), row["estimator"], row["other"], show(difference, 3)),
-            " to ".join(show(difference + z * row["stderr"], 3) for z in (-Z95, Z95)),
+            " to ".join(
+                show(difference + sign * reach_95(row["stderr"], row["replicates"]), 3)
+                for sign in (-1, 1)
+            ),
         ]
         for row in result.differences
         if row["n"] == largest[row["family"]] and (difference := row["difference"]) is not None

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from mixjax._rates.rows import NO_PREDICTION, Axis, Predicted, RateRow
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._rates.verdicts import TOLERANCE
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def above_ceiling(rows: Sequence[RateRow]) -> Literal["yes", "no", "unclear"] | 
     above = column(rows, "excess") - column(rows, "ceiling")
     if rows[0]["statistic"] != "mean" or np.isnan(above).any():
         return None
-    reach = Z95 * column(rows, "stderr")
+    reach = reach_95(column(rows, "stderr"), column(rows, "replicates"))
     return "yes" if (above > reach).any() else "no" if (above <= -reach).all() else "unclear"
 
 

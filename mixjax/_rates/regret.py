@@ -6,7 +6,7 @@ import pandas as pd
 
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import SlopeRow
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 
@@ -32,7 +32,10 @@ def regret_figure(result: Rates, rates: pd.DataFrame) -> Figure | None:
         for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
             fit = _fit(result, family, name)
             label = f"{name}, exponent {fit['slope'] + 1:.2f}" if fit else str(name)
-            regret, width = curve.n * curve.excess, Z95 * curve.n * curve.stderr
+            regret, width = (
+                curve.n * curve.excess,
+                curve.n * reach_95(curve.stderr, curve.replicates),
+            )
             series.append(
                 Series(curve.n, regret, label, "joined", colour, regret - width, regret + width)
             )

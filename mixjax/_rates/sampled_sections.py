@@ -5,21 +5,21 @@ import math
 import numpy as np
 import pandas as pd
 
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import Z95, reach_95
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 
-def _with_reach(value: float, stderr: float) -> str:
+def _with_reach(value: float, reach: float) -> str:
     """Older results have no error."""
-    return show(value, 3) + ("" if math.isnan(stderr) else f" ± {show(Z95 * stderr, 2)}")
+    return show(value, 3) + ("" if math.isnan(reach) else f" ± {show(reach, 2)}")
 
 
 def _limit_sections(rates: pd.DataFrame) -> list[Section]:
     rows = [
         [
             *(row.family, row.estimator, str(row.n)),
-            _with_reach(row.n * row.excess, row.n * row.stderr),
-            _with_reach(row.limit, row.limit_stderr),
+            _with_reach(row.n * row.excess, row.n * reach_95(row.stderr, row.replicates)),
+            _with_reach(row.limit, Z95 * row.limit_stderr),
         ]
         for row in rates.dropna(subset="limit").itertuples()
     ]
@@ -46,7 +46,8 @@ def coefficient_figure(rates: pd.DataFrame) -> Figure | None:
             ["estimator", "n" if is_by_size else "family"], sort=False
         )
     ):
-        y, reach = curve.learning_coefficient, Z95 * curve.learning_coefficient_stderr
+        y = curve.learning_coefficient
+        reach = reach_95(curve.learning_coefficient_stderr, curve.replicates)
         label = f"{name}, n={other}" if is_by_size else f"{name} on {other}"
         series.append(Series(curve[x], y, label, "joined", colour, y - reach, y + reach))
     ends = np.array([rates[x].min(), rates[x].max()], float)
@@ -70,7 +71,9 @@ def _coefficient_sections(rates: pd.DataFrame) -> list[Section]:
     rows = [
         [
             *(row.family, row.estimator, str(row.n)),
-            _with_reach(row.learning_coefficient, row.learning_coefficient_stderr),
+            _with_reach(
+                row.learning_coefficient, reach_95(row.learning_coefficient_stderr, row.replicates)
+            ),
             show(row.half_dim),
         ]
         for row in rates.dropna(subset="learning_coefficient").itertuples()

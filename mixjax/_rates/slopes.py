@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from mixjax._rates.prediction import (
     predicted_slope,
 )
 from mixjax._rates.rows import Axis, Fit, RateRow
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._rates.verdicts import TOLERANCE, pace_of
 
 _BEND = 4 * TOLERANCE
@@ -26,17 +26,30 @@ _FURTHER = 4
 """An n to try is at least this multiple of the largest so far."""
 
 
-def _leading_coefficient(
-    rows: Sequence[RateRow], x: np.ndarray, degree: int
-) -> tuple[float, float]:
-    """Of a polynomial in ``x`` fitted to ln(excess), with its Monte Carlo standard error."""
+class _Coefficient(NamedTuple):
+    value: float
+    stderr: float
+    reach: float
+    """Half of its 95% interval."""
+
+
+def _leading_coefficient(rows: Sequence[RateRow], x: np.ndarray, degree: int) -> _Coefficient:
+    """Of a polynomial in ``x`` fitted to ln(excess), with its Monte Carlo error."""
     excess, stderr = np.array([(row["excess"], row["stderr"]) for row in rows]).T
     centred = x - x.mean()
     lever = (
         centred / np.sum(centred**2) if degree == 1 else np.linalg.pinv(np.vander(centred, 3))[0]
     )
-    spread = math.inf if np.isinf(stderr).any() else np.sqrt(np.sum((lever * stderr / excess) ** 2))
-    return float(np.sum(lever * np.log(excess))), float(spread)
+    value = float(np.sum(lever * np.log(excess)))
+    if np.isinf(stderr).any():
+        return _Coefficient(value, math.inf, math.inf)
+    variances = (lever * stderr / excess) ** 2
+    if not variances.any():
+        return _Coefficient(value, 0.0, 0.0)
+    # Welch and Satterthwaite's count of the replicates that the error rests on.
+    shares, spread = variances / variances.sum(), math.sqrt(variances.sum())
+    replicates = 1 + 1 / np.sum(shares**2 / (column(rows, "replicates") - 1))
+    return _Coefficient(value, spread, float(reach_95(spread, replicates)))
 
 
 def bend(rows: Sequence[RateRow], axis: Axis = "n") -> float:
@@ -44,8 +57,9 @@ def bend(rows: Sequence[RateRow], axis: Axis = "n") -> float:
     if len(rows) < 3:
         return 0.0
     x = np.log(abscissa(rows, axis))
-    change, stderr = (2 * np.ptp(x) * value for value in _leading_coefficient(rows, x, 2))
-    return float(change) if abs(change) > 1.5 * Z95 * stderr else 0.0
+    curvature = _leading_coefficient(rows, x, 2)
+    is_clear = abs(curvature.value) > 1.5 * curvature.reach
+    return float(2 * np.ptp(x) * curvature.value) if is_clear else 0.0
 
 
 def _with_its_bend(fit: Fit, rows: Sequence[RateRow]) -> Fit:
@@ -65,7 +79,7 @@ def _with_its_bend(fit: Fit, rows: Sequence[RateRow]) -> Fit:
 def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> Fit:
     """Least squares, with a 95% interval for the Monte Carlo error of independent points."""
     x = np.log(abscissa(rows, axis))
-    slope, stderr = _leading_coefficient(rows, x, 1)
+    slope, stderr, reach = _leading_coefficient(rows, x, 1)
     fit: Fit = {
         "family": rows[0]["family"],
         "estimator": rows[0]["estimator"],
@@ -73,8 +87,8 @@ def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> Fit:
         "axis": axis,
         "slope": slope,
         "stderr": stderr,
-        "low": slope - Z95 * stderr,
-        "high": slope + Z95 * stderr,
+        "low": slope - reach,
+        "high": slope + reach,
         "theory": theory,
         "predicted": predicted_slope(rows, axis),
         "learning_rate": None,
@@ -89,5 +103,7 @@ def fit_slope(rows: Sequence[RateRow], axis: Axis, theory: float | None) -> Fit:
     if axis == "log_size":
         return fit
     fit["slope_of_1_over_n"] = log_slope(rows, axis, 1 / column(rows, "n"))
-    fit["last_slope"] = _leading_coefficient(rows[-2:], x[-2:], 1)[0] if x[-1] != x[-2] else slope
+    fit["last_slope"] = (
+        _leading_coefficient(rows[-2:], x[-2:], 1).value if x[-1] != x[-2] else slope
+    )
     return _with_its_bend(fit, rows)

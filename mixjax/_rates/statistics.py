@@ -1,13 +1,26 @@
 """Summaries over replicates, with their Monte Carlo errors."""
 
 import math
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import numpy as np
 
 from mixjax._errors import InputError
 from mixjax._rates.rows import Quantiles, Statistic
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 Z95 = 1.959963984540054
+
+Values = TypeVar("Values", float, np.ndarray, "pd.Series")
+
+
+def reach_95(stderr: Values, replicates: Values) -> Values:
+    """Half of a 95% interval. It is Student's, since a network may get only a few replicates."""
+    from scipy.special import stdtrit
+
+    return cast(Values, stderr * stdtrit(replicates - 1, 0.975))
 
 
 def _parse(given: object) -> Statistic:

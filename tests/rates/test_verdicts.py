@@ -12,6 +12,8 @@ import mixjax
 from mixjax import families
 from mixjax._rates.curves import fit_curves
 from mixjax._rates.prediction import predict, predicted_slope
+from mixjax._rates.slopes import fit_slope
+from mixjax._rates.statistics import estimate, reach_95
 from mixjax._rates.verdicts import judge
 from tests.truth import words
 
@@ -41,6 +43,27 @@ def test_the_prediction_on_the_hypercube(kappa, slope, eta_n):
     assert predicted_slope(rows, "n") == pytest.approx(slope, abs=6e-4)
     assert predicted_slope(rows, "n") == pytest.approx(-1 / (2 - 1 / kappa), abs=0.02)
     assert rows[3]["eta_n"] == pytest.approx(eta_n, abs=6e-7)
+
+
+@pytest.mark.parametrize("replicates", [3, 8])
+def test_a_slopes_interval_holds_its_level_with_few_replicates(replicates):
+    """Normal quantiles would cover 87% with three."""
+    rng, covered = np.random.default_rng(0), []
+    (template,) = mixjax.measure_rates(hypercube(m=1), "erm", n=4, replicates=2).rates
+    for _ in range(1500):
+        rows = []
+        for n, spread in ((100, 0.1), (400, 0.05)):
+            excess, stderr = estimate(rng.normal(1, spread, replicates) / n, "mean")
+            measured = {"n": n, "excess": excess, "stderr": stderr, "replicates": replicates}
+            rows.append(template | measured)
+        fit = fit_slope(rows, "n", None)
+        covered.append(fit["low"] < -1 < fit["high"])
+    assert np.mean(covered) == pytest.approx(0.955, abs=0.02)
+
+
+def test_a_mean_of_two_replicates_gets_students_interval():
+    """With one degree of freedom, Student's law is Cauchy's."""
+    assert reach_95(2.0, 2) == pytest.approx(2 * math.tan(0.475 * math.pi))
 
 
 def judged(low, high, theory=None, predicted=None, axis="n", above="no"):

@@ -5,7 +5,7 @@ import pandas as pd
 
 from mixjax._rates.figures import BAND, X_LABELS, measured_series, signed, x_key
 from mixjax._rates.rows import SlopeRow
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._runs.document import Figure, Panel, Series
 
 _FAMILIES_ACROSS = 3
@@ -28,7 +28,7 @@ def _curves_side_by_side(families: list[pd.DataFrame], slopes: list[SlopeRow]) -
         titles = [rows.family.iloc[0] for rows in families]
     panels = [_curves(rows, slopes, title) for rows, title in zip(families, titles, strict=True)]
     everything = pd.concat(families)
-    if (everything.excess > Z95 * everything.stderr).all():
+    if (everything.excess > reach_95(everything.stderr, everything.replicates)).all():
         for panel in panels:
             panel.ylim = (everything.excess.min() / 1.5, everything.excess.max() * 1.5)
     return signed(panels, everything)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixjax._rates.rows import FLOOR, FLOOR_ATOMS, SlopeRow
-from mixjax._rates.statistics import Z95
+from mixjax._rates.statistics import reach_95
 from mixjax._runs.document import named, show
 
 LOWER_BOUNDS = (
@@ -44,7 +44,8 @@ def _multiples(rows: pd.DataFrame, floor: pd.Series) -> list[str]:
     """For the rows at one n."""
     choosers, sentences = rows[rows.times_floor.notna()], []
     reaches = [
-        Z95 * math.hypot(row.stderr, row.times_floor * floor.stderr) / floor.excess
+        reach_95(math.hypot(row.stderr, row.times_floor * floor.stderr), row.replicates)
+        / floor.excess
         for row in choosers.itertuples()
     ]
     if multiples := [
@@ -75,7 +76,8 @@ def searched_sentences(rows: pd.DataFrame, slopes: Sequence[SlopeRow]) -> list[s
     floor = floors.iloc[-1]
     sentences = [
         f"At n={floor.n:,}, no estimator that chooses from this class has a worst case below "
-        f"{show(floor.excess, 3)} (± {Z95 * floor.stderr / floor.excess:.1%}), which is "
+        f"{show(floor.excess, 3)} (± "
+        f"{reach_95(floor.stderr, floor.replicates) / floor.excess:.1%}), which is "
         f"{show(floor.n * floor.excess / floor.log_size, 3)} times ln|F|/n.",
         _growth(floors, slopes),
         *_multiples(others, floor),
