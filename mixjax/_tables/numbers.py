@@ -2,6 +2,7 @@
 
 import contextlib
 import re
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ UNCOMPUTED = "#FORMULA?"
 """Stands for a workbook's formula that has no stored value."""
 
 _SAMPLE = 1000
+_CELLS_PER_TASK = 2**17
 _SPACES = " '\u00a0\u202f\u2009\u2019"
 """Spaces and apostrophes, which can only be there to group thousands."""
 _TRUTH = {"true": "1", "false": "0"}
@@ -87,9 +89,16 @@ def _tidy(cells: pa.ChunkedArray) -> pd.Series:
 
 def plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
     """If every cell is a number as Python writes it. That common case takes a tenth of the time."""
-    with contextlib.suppress(pa.ArrowInvalid):
+    values = np.empty(len(cells))
+
+    def convert(start: int) -> None:
+        part = slice(start, start + _CELLS_PER_TASK)
+        values[part] = cells[part].cast(pa.float64()).to_numpy()
+
+    with contextlib.suppress(pa.ArrowInvalid), ThreadPoolExecutor(pa.cpu_count()) as pool:
         cells[:_SAMPLE].cast(pa.float64())  # a cast is slow to fail
-        return cells.cast(pa.float64()).to_numpy()
+        list(pool.map(convert, range(0, len(cells), _CELLS_PER_TASK)))
+        return values
     return None
 
 

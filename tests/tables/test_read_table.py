@@ -263,6 +263,14 @@ def test_a_workbooks_faulty_row_does_not_vanish(tmp_path, row, labelled, cell, m
         read_table(tmp_path / "t.xlsx")
 
 
+def test_every_part_of_a_large_table_is_read_and_checked(tmp_path):
+    tall = np.random.default_rng(0).random((70_001, 4))
+    text = pd.DataFrame(tall).add_prefix("m").to_csv(index=False)
+    np.testing.assert_array_equal(read_text(tmp_path, text).losses, tall)
+    with pytest.raises(InputError, match="Row 70003, column 'm3': 'broken' is not a number"):
+        read_text(tmp_path, text + "1,2,3,broken\n")
+
+
 def test_long_lines_and_cells(tmp_path):
     wide = np.random.default_rng(0).random((3, 7000))
     text = pd.DataFrame(wide).add_prefix("m").to_csv(index=False)
