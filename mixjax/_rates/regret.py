@@ -32,10 +32,8 @@ def regret_figure(result: Rates, rates: pd.DataFrame) -> Figure | None:
         for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
             fit = _fit(result, family, name)
             label = f"{name}, exponent {fit['slope'] + 1:.2f}" if fit else str(name)
-            regret, width = (
-                curve.n * curve.excess,
-                curve.n * reach_95(curve.stderr, curve.replicates),
-            )
+            regret = curve.n * curve.excess
+            width = curve.n * reach_95(curve.stderr, curve.replicates)
             series.append(
                 Series(curve.n, regret, label, "joined", colour, regret - width, regret + width)
             )

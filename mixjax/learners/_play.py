@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._engine import checks
+from mixjax._engine import checks, tuning
 from mixjax._engine.compiling import is_traced, is_tracing, jit_or_inline
 from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
@@ -75,6 +75,14 @@ def _best_regrets(
     return by_run.reshape(-1)[:rounds]
 
 
+def _rounds_per_step(experts: int) -> int:
+    """On a CPU, a step costs more to start than to compute, unless XLA makes one kernel of the loop.
+
+    It does that for a single round of very few experts.
+    """
+    return 4 if tuning.on_a_cpu() and experts > 4 else 1
+
+
 def _scan(
     learner: Learner, losses: Array, prior: Array, awake: Array | None, state: PyTree
 ) -> tuple[Play, Array]:
@@ -93,7 +101,9 @@ def _scan(
         return in_dtype(learner.update(state, seen), losses.dtype), weights
 
     first = in_dtype(learner.init(prior) if state is None else state, losses.dtype)
-    last, weights = lax.scan(one_round, first, (losses, least, awake))
+    last, weights = lax.scan(
+        one_round, first, (losses, least, awake), unroll=_rounds_per_step(len(prior))
+    )
     present = losses if awake is None else jnp.where(awake, losses, 0)
     own = jax.vmap(expected)(weights, present - least[:, None])
     is_unsound = jnp.isnan(own)
