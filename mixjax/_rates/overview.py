@@ -39,10 +39,13 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
         *shortened(result.notes, rates),
         *sampled_words(rates),
     ]
-    sections = [
+    curves = [
         Section("Learning curves", figures=drawn[:1], details=[method]),
         Section("Slopes against theory", words, slope_table(slopes), printed=True),
-        *sampled_sections(rates),
+    ]
+    sampled, has_one_n = sampled_sections(rates), rates.n.nunique() == 1
+    sections = [
+        *(sampled + curves if has_one_n else curves + sampled),
         Section("More figures", figures=drawn[1:]),
         *difference_sections(result),
         *info_sections(as_frame(result.info)),

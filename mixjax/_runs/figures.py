@@ -69,8 +69,14 @@ def lettering_of(figure: Figure) -> Lettering:
 
 def _finite(values: ArrayLike, positive: bool) -> np.ndarray:
     """What an axis cannot show becomes a gap in the curve."""
-    values = np.array(values, float)
+    values = np.array(values, float, ndmin=1)
     return np.where(np.isfinite(values) & ((values > 0) | (not positive)), values, np.nan)
+
+
+def _is_alone(y: np.ndarray) -> np.ndarray:
+    """The points of a curve that have no neighbour, so that no line or band can show them."""
+    is_drawn = np.pad(~np.isnan(y), 1)
+    return is_drawn[1:-1] & ~is_drawn[:-2] & ~is_drawn[2:]
 
 
 def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
@@ -81,16 +87,21 @@ def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
         axes.bar(x, y, color=colour)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         return Patch(color=colour)
+    alone = _is_alone(y)
     if series.low is not None and series.high is not None:
         low, high = (_finite(edge, positive) for edge in (series.low, series.high))
         if panel.rows is None:
             axes.fill_between(x, low, high, color=colour, alpha=0.22, lw=0)
+            if alone.any():
+                axes.vlines(x[alone], low[alone], high[alone], color=colour, alpha=0.22, lw=6)
         else:
             axes.hlines(y, low, high, color=colour)
     # Hollow markers of different shapes keep curves that coincide both visible.
     (line,) = axes.plot(x, y, color=colour, **STYLES[series.style])
     if series.style == "joined":
         line.set_marker("os^xDv+p"[(series.colour or 0) % 8])
+    elif "marker" not in STYLES[series.style] and alone.any():
+        axes.plot(x[alone], y[alone], color=colour, ls="", marker="_", ms=14)
     return line
 
 

@@ -29,10 +29,27 @@ def test_a_chosen_range_is_kept_however_narrow():
     assert curve_height(1 + 1e-10 * np.array([0, -1, 1]), "", (1 - 1e-10, 1 + 1e-10)) > 0.6
 
 
+def blue_rows(series):
+    panel = Panel("n", "excess", [series], ylim=(0, 10))
+    pixels = matplotlib.image.imread(io.BytesIO(render(Figure("f", "", [panel]))["png"]))
+    return (pixels[..., 2] - pixels[..., 0] > 0.1).any(axis=1).sum()
+
+
+@pytest.mark.parametrize(("x", "y"), [([1], [5.0]), ([1, 2, 3], [5.0, np.nan, 5.0])])
+def test_a_point_without_neighbours_shows_its_value_and_its_interval(x, y):
+    y = np.array(y)
+    narrow, wide = (blue_rows(Series(x, y, "", "joined", 0, y - r, y + r)) for r in (2, 4))
+    assert wide / narrow == pytest.approx(2, rel=0.02)
+    assert blue_rows(Series(x, y, "", "dashed", 0)) > 0
+
+
 def test_a_mean_that_cannot_be_told_from_zero_is_not_drawn():
     shared = {"family": "table", "estimator": "gibbs", "log_size": 1.0, "statistic": "mean"}
     points = [(8, 0.1, 0.01), (16, 0.01, None), (32, 1e-140, 1e-140)]
-    rows = [{**shared, "n": n, "excess": y, "stderr": error} for n, y, error in points]
+    rows = [
+        {**shared, "n": n, "excess": y, "stderr": error, "replicates": 1000}
+        for n, y, error in points
+    ]
     np.testing.assert_array_equal(
         overlay_figure(pd.DataFrame(rows)).panels[0].series[0].y, [0.1, 0.01, np.nan]
     )
