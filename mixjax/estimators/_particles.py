@@ -76,7 +76,7 @@ def checked_particles(
     memory = progress.memory / progress.rounds.astype(particles.dtype)
     info = {
         "converged": progress.is_finished,
-        "collapsed": (distinct < max(count / 2, 4 * size + 4)) | (memory > _MOST_MEMORY),
+        "collapsed": (distinct < max(count / 2, 6 * size + 2)) | (memory > _MOST_MEMORY),
         "temperatures": progress.rounds - 1,
         "acceptance": progress.acceptance,
         "distinct": distinct / count,

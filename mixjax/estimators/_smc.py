@@ -20,6 +20,9 @@ from mixjax.estimators._particles import (
 )
 from mixjax.estimators._posterior import Posterior, draws_with_finite_loss
 
+_PARTICLES_PER_PARAMETER = 16
+"""A normal that is fitted to fewer draws them together, however many moves they get."""
+
 
 class _Round(NamedTuple):
     state: PyTree
@@ -71,6 +74,7 @@ def without_gradients(
         resampling.systematic,
         TARGET_ESS,
     )
+    count = count or max(PARTICLES, _PARTICLES_PER_PARAMETER * objective.size)
     moves = steps or max(8, objective.size)
 
     def step(now: _Round) -> _Round:
@@ -93,7 +97,7 @@ def without_gradients(
             now.progress.after(is_last, info.log_likelihood_increment, acceptance, travel),
         )
 
-    draws, share = draws_with_finite_loss(objective, jax.random.fold_in(key, 0), count or PARTICLES)
+    draws, share = draws_with_finite_loss(objective, jax.random.fold_in(key, 0), count)
     first = adaptive_tempered.init(draws)._replace(tempering_param=jnp.zeros_like(share))
     blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(fit_normal, draws, first.weights))
     end = lax.while_loop(

@@ -189,6 +189,25 @@ def test_a_loss_without_a_usable_gradient_gets_the_sampler_that_needs_none(loss)
     assert smoothness_of(model, np.dtype(float), True) == "discontinuous"
 
 
+@pytest.mark.slow
+def test_many_parameters_without_a_gradient_get_enough_particles_or_a_doubt():
+    """With 128 particles, the coefficient of these 28 means is about 5% too low."""
+    dim, sharpness = 28, 200
+    problem = mixjax.SampledProblem(
+        lambda key, n: jax.random.normal(key, (n, dim)) / np.sqrt(sharpness),
+        loss=lambda t, y: sharpness * jnp.sum((y - t[None]) ** 2, 1) / 2 + jnp.sqrt(0 * t.sum()),
+        prior=NormalPrior(np.zeros(dim)),
+        excess_risk=lambda theta: sharpness * jnp.sum(theta**2) / 2,
+        best=np.zeros(dim),
+    )
+    measure = functools.partial(mixjax.measure_rates, lambda n: [problem], n=1, replicates=16)
+    (row,) = measure("gibbs").rates
+    assert row["learning_coefficient"] == pytest.approx(dim / 2, rel=0.025)
+    with pytest.warns(RuntimeWarning, match="particles or steps"):
+        (row,) = measure({"gibbs": {"particles": 128}}).rates
+    assert row["learning_coefficient"] is None
+
+
 def test_what_is_too_large_is_refused():
     with pytest.raises(mixjax.InputError, match="number of weights is 10100"):
         families.linear_network(1, widths=[100, 101], rank=1)
