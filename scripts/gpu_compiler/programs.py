@@ -65,7 +65,7 @@ class _Sized(Exception):
 def _first_call(owner: object, name: str, catch: Callable, run: Callable[[], object]) -> Needs:
     """Runs an experiment as for the card, until ``catch`` stops it in place of ``owner.name``."""
     with (
-        mock.patch.object(tuning, "current", lambda: tuning.ACCELERATOR),
+        mock.patch.object(tuning, "on_a_cpu", lambda: False),
         mock.patch.object(memory, "device_bytes", lambda _: H100["device_memory_size"]),
         mock.patch.object(owner, name, catch),
     ):
