@@ -195,6 +195,7 @@ def test_slope_intervals_cover():
                 "log_size": 1,
                 "excess": m,
                 "stderr": 0.02 / k,
+                "replicates": 1000,
                 "doubt": None,
             }
             for k, m in zip(n, means, strict=True)
