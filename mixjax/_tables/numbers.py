@@ -2,13 +2,14 @@
 
 import contextlib
 import re
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+
+from mixjax._engine.cores import map_on_cores
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "-", "?")
 UNCOMPUTED = "#FORMULA?"
@@ -95,9 +96,9 @@ def plain_numbers(cells: pa.ChunkedArray) -> np.ndarray | None:
         part = slice(start, start + _CELLS_PER_TASK)
         values[part] = cells[part].cast(pa.float64()).to_numpy()
 
-    with contextlib.suppress(pa.ArrowInvalid), ThreadPoolExecutor(pa.cpu_count()) as pool:
+    with contextlib.suppress(pa.ArrowInvalid):
         cells[:_SAMPLE].cast(pa.float64())  # a cast is slow to fail
-        list(pool.map(convert, range(0, len(cells), _CELLS_PER_TASK)))
+        list(map_on_cores(convert, range(0, len(cells), _CELLS_PER_TASK), pa.cpu_count()))
         return values
     return None
 

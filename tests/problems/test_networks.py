@@ -155,17 +155,26 @@ def test_chains_under_a_bounded_prior_give_the_closed_forms():
     assert n * (info["complexity"] - info["training_loss"]) + 8 == pytest.approx(occam, rel=0.05)
 
 
-@pytest.mark.slow
-def test_longer_chains_come_near_the_exact_complexity():
-    """One example of 2,000 means. Tuning at a constant gain would leave it 5% too low."""
-    dim, sharpness = 2000, 1000
-    problem = mixjax.SampledProblem(
+def sharp_means(dim, sharpness, plus=lambda theta: 0):
+    """Normal means, of which one example says as much as ``sharpness`` ordinary ones."""
+
+    def loss(theta, y):
+        return sharpness * jnp.sum((y - theta[None]) ** 2, axis=1) / 2 + plus(theta)
+
+    return mixjax.SampledProblem(
         lambda key, n: jax.random.normal(key, (n, dim)) / np.sqrt(sharpness),
-        loss=lambda theta, y: sharpness * jnp.sum((y - theta[None]) ** 2, axis=1) / 2,
+        loss=loss,
         prior=NormalPrior(np.zeros(dim)),
         excess_risk=lambda theta: sharpness * jnp.sum(theta**2) / 2,
         best=np.zeros(dim),
     )
+
+
+@pytest.mark.slow
+def test_longer_chains_come_near_the_exact_complexity():
+    """One example of 2,000 means. Tuning at a constant gain would leave it 5% too low."""
+    dim, sharpness = 2000, 1000
+    problem = sharp_means(dim, sharpness)
     result = mixjax.measure_rates(
         lambda n: [problem], {"gibbs": {"particles": 1024}}, n=1, replicates=2
     )
@@ -192,14 +201,8 @@ def test_a_loss_without_a_usable_gradient_gets_the_sampler_that_needs_none(loss)
 @pytest.mark.slow
 def test_many_parameters_without_a_gradient_get_enough_particles_or_a_doubt():
     """With 128 particles, the coefficient of these 28 means is about 5% too low."""
-    dim, sharpness = 28, 200
-    problem = mixjax.SampledProblem(
-        lambda key, n: jax.random.normal(key, (n, dim)) / np.sqrt(sharpness),
-        loss=lambda t, y: sharpness * jnp.sum((y - t[None]) ** 2, 1) / 2 + jnp.sqrt(0 * t.sum()),
-        prior=NormalPrior(np.zeros(dim)),
-        excess_risk=lambda theta: sharpness * jnp.sum(theta**2) / 2,
-        best=np.zeros(dim),
-    )
+    dim = 28
+    problem = sharp_means(dim, 200, plus=lambda theta: jnp.sqrt(0 * theta.sum()))
     measure = functools.partial(mixjax.measure_rates, lambda n: [problem], n=1, replicates=16)
     (row,) = measure("gibbs").rates
     assert row["learning_coefficient"] == pytest.approx(dim / 2, rel=0.025)

@@ -12,11 +12,15 @@ from mixjax._runs.document import Figure, Panel, Series
 from mixjax._runs.figures import lettering_of, render
 
 
+def blueness_by_row(panel):
+    pixels = matplotlib.image.imread(io.BytesIO(render(Figure("f", "", [panel]))["png"]))
+    return (pixels[..., 2] - pixels[..., 0]).max(axis=1)
+
+
 def curve_height(y, log, ylim=None):
     """The share of the picture's rows that the blue curve reaches."""
     panel = Panel("n", "eta", [Series([1, 10, 100], y, "", "line", 0)], log=log, ylim=ylim)
-    pixels = matplotlib.image.imread(io.BytesIO(render(Figure("f", "", [panel]))["png"]))
-    return (pixels[..., 2] - pixels[..., 0] > 0.5).any(axis=1).mean()
+    return (blueness_by_row(panel) > 0.5).mean()
 
 
 @pytest.mark.parametrize("log", ["", "xy"])
@@ -30,9 +34,7 @@ def test_a_chosen_range_is_kept_however_narrow():
 
 
 def blue_rows(series):
-    panel = Panel("n", "excess", [series], ylim=(0, 10))
-    pixels = matplotlib.image.imread(io.BytesIO(render(Figure("f", "", [panel]))["png"]))
-    return (pixels[..., 2] - pixels[..., 0] > 0.1).any(axis=1).sum()
+    return (blueness_by_row(Panel("n", "excess", [series], ylim=(0, 10))) > 0.1).sum()
 
 
 @pytest.mark.parametrize(("x", "y"), [([1], [5.0]), ([1, 2, 3], [5.0, np.nan, 5.0])])
