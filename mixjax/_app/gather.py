@@ -7,9 +7,9 @@ from typing import NamedTuple
 from mixjax._app.stored import read_result
 from mixjax._errors import InputError
 from mixjax._runs import codec
-from mixjax._runs.files import CLAIM, FAILURES, MANIFEST, RESULT
+from mixjax._runs.files import CLAIM, MANIFEST, RESULT
 from mixjax._runs.result import Result
-from mixjax._runs.sweeps import Manifest, own_overrides
+from mixjax._runs.sweeps import Manifest, own_overrides, read_failure
 
 
 class Absent(NamedTuple):
@@ -32,12 +32,11 @@ def _absent_from_sweep(sweep: Path, results: dict[Path, Result], prefix: str) ->
     else:  # it may have grown, which numbers its jobs afresh and extends some
         words = {frozenset(own_overrides(job.overrides)) for job in done}
         finished = {number for number, job in jobs.items() if frozenset(job) in words}
-    failures = {int(path.stem): path for path in (sweep / FAILURES).glob("[0-9]*.txt")}
     absent = []
-    for number in sorted({*jobs, *failures} - finished):
-        job = " ".join([f"{prefix}job {number}", *jobs.get(number, [])])
-        if number in failures:
-            absent.append(Absent(job, "failed", failures[number].read_text(encoding="utf-8")))
+    for number in sorted({*jobs} - finished):
+        job = " ".join([f"{prefix}job {number}", *jobs[number]])
+        if (reason := read_failure(sweep, number)) is not None:
+            absent.append(Absent(job, "failed", reason))
         else:
             absent.append(Absent(job, "missing", "It was stopped, or has not finished or started."))
     return absent

@@ -42,8 +42,9 @@ def run_job(
     folder: Path,
     sweep: Path | None,
     job: Job | None,
+    configs: Mapping[str, str],
 ) -> None:
-    """``sweep`` and ``job`` are None for a single run."""
+    """``sweep`` and ``job`` are None for a single run. ``configs`` has files for the folder, by name."""
     config, stored = parse(CommonConfig, settings), plain_dict(settings)
     usable_mode(config.wandb.mode)
     runtime = configure(config, COMMANDS[command].suits_a_cpu)
@@ -56,7 +57,7 @@ def run_job(
     purpose = {"command": command, "config": identity, **work.inputs}
     name = " ".join(job.overrides) if job and job.overrides else folder.name
     with (
-        claim(folder / CLAIM, purpose, functools.partial(_may_differ, result_type)),
+        claim(folder / CLAIM, purpose, functools.partial(_may_differ, result_type), configs),
         track(
             config.wandb, stored, command=command, folder=folder, sweep=sweep, name=name
         ) as tracker,

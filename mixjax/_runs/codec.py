@@ -8,15 +8,22 @@ from typing import TypeVar
 import pydantic
 
 from mixjax._errors import InputError
-from mixjax._runs.files import read_json, write_json
+from mixjax._runs.files import as_json, read_json
+from mixjax._runs.own_files import write_own
 
 Record = TypeVar("Record")
 
 _adapter: Callable[[type], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
-def write(path: Path, record: object) -> None:
-    write_json(path, _adapter(type(record)).dump_python(record))
+def encode(record: object) -> str:
+    return as_json(_adapter(type(record)).dump_python(record))
+
+
+def write(path: Path, record: object, folder: Path | None = None) -> None:
+    """Also over a damaged copy. ``folder`` is the run's, if ``path`` lies deeper than that."""
+    folder = folder or path.parent
+    write_own(folder, {path.relative_to(folder).as_posix(): encode(record)}, repair=True)
 
 
 def decode(kind: type[Record], stored: object, path: Path) -> Record:

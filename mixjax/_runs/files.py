@@ -1,9 +1,8 @@
-"""The files of a run folder. Each is written whole or not at all."""
+"""The names and formats of a run folder's files. Only ``own_files`` writes them."""
 
 import csv
 import io
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,22 +17,8 @@ POINTS = "points"
 FAILURES = "failures"
 
 
-def write_atomically(path: Path, content: str | bytes) -> None:
-    """Replace ``path``, so that a kill or a full disk leaves the old file or the new one."""
-    draft = path.with_name(f".{path.name}.partial")
-    try:
-        with draft.open("wb") as file:
-            file.write(content.encode(errors="replace") if isinstance(content, str) else content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    except OSError as error:
-        draft.unlink(missing_ok=True)
-        raise OSError(error.errno, error.strerror, str(path)) from error
-
-
-def write_json(path: Path, value: object) -> None:
-    write_atomically(path, json.dumps(plain(value), indent=1, allow_nan=False) + "\n")
+def as_json(value: object) -> str:
+    return json.dumps(plain(value), indent=1, allow_nan=False) + "\n"
 
 
 def read_json(path: Path) -> Json:

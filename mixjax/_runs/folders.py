@@ -10,9 +10,9 @@ from typing import TypeAlias
 import mixjax
 from mixjax._errors import InputError
 from mixjax._runs.codec import read
-from mixjax._runs.files import CLAIM, MANIFEST, POINTS, RESULT, write_json
+from mixjax._runs.files import CLAIM, MANIFEST, POINTS, RESULT, as_json
 from mixjax._runs.locks import locked
-from mixjax._runs.own_files import RECORD
+from mixjax._runs.own_files import require_writable, write_own
 from mixjax._runs.settings import flattened, plain_dict
 
 MayDiffer: TypeAlias = Callable[[str, Mapping[str, object], Mapping[str, object]], bool]
@@ -52,7 +52,13 @@ def _require_same(path: Path, identity: Mapping[str, object], may_differ: MayDif
     folder, remedy = path.parent, "Nothing was changed. Use a new folder"
     other = folder / ({CLAIM, MANIFEST} - {path.name}).pop()
     if other.exists() or (not path.exists() and (folder / RESULT).exists()):
-        raise InputError(f"{folder} holds another kind of run. {remedy}.")
+        name = other.name if other.exists() else RESULT
+        raise InputError(f"{folder} holds another kind of run: it has a {name} file. {remedy}.")
+    if not path.exists() and (point := next(folder.glob(f"{POINTS}/[0-9]*_[0-9]*.json"), None)):
+        raise InputError(
+            f"{folder} has no {path.name} to say what {point.relative_to(folder)} belongs to. "
+            f"{remedy}, or move that file away."
+        )
     if path.exists() and holds_results(folder):
         old, new = {}, flattened(identity)
         with contextlib.suppress(InputError):
@@ -72,13 +78,22 @@ def _require_same(path: Path, identity: Mapping[str, object], may_differ: MayDif
 
 
 @contextlib.contextmanager
-def claim(path: Path, identity: Mapping[str, object], may_differ: MayDiffer) -> Iterator[None]:
-    """Hold the folder of ``path`` for this process, and record there what it is for."""
+def claim(
+    path: Path,
+    identity: Mapping[str, object],
+    may_differ: MayDiffer,
+    beside: Mapping[str, str] = {},
+) -> Iterator[None]:
+    """Hold the folder of ``path`` for this process, and record there what it is for.
+
+    ``beside`` has further files that describe the run, by name.
+    """
     identity = plain_dict({"mixjax": mixjax.__version__, **identity})
+    files = {path.name: as_json(identity), **beside}
     _require_same(path, identity, may_differ)
+    require_writable(path.parent, files)
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path.parent):
         _require_same(path, identity, may_differ)  # another process may have come and gone since
-        (path.parent / RECORD).touch()  # so that no file here is taken for an older release's
-        write_json(path, identity)
+        write_own(path.parent, files)
         yield

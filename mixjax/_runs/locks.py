@@ -10,11 +10,13 @@ from pathlib import Path
 import filelock
 
 from mixjax._errors import InputError
-from mixjax._runs.files import write_atomically
+from mixjax._runs.own_files import require_form, temporary_note
 
 LEASE_SECONDS = 30
 
-_OWNER = ".owner"
+_LOCK, _LEASE, _OWNER = ".lock", ".lease", ".owner"
+_FORMS = {_LOCK: "", _LEASE: r"(?s)(filelock/\d+\n.*)?", _OWNER: r"process \d+ on \S*"}
+"""What each of those files holds, if it is a lock's."""
 _NO_FLOCK = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 
@@ -23,14 +25,14 @@ class InUse(InputError):
 
 
 def _acquire(folder: Path) -> filelock.BaseFileLock:
-    lock: filelock.BaseFileLock = filelock.FileLock(folder / ".lock", fallback_to_soft=False)
+    lock: filelock.BaseFileLock = filelock.FileLock(folder / _LOCK, fallback_to_soft=False)
     try:
         lock.acquire(blocking=False)
     except OSError as error:
         if error.errno not in _NO_FLOCK:
             raise
         # Some Lustre and NFS mounts. A marker then counts only for as long as its owner renews it.
-        lock = filelock.SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS)
+        lock = filelock.SoftFileLease(folder / _LEASE, lease_duration=LEASE_SECONDS)
         lock.acquire(timeout=1.5 * LEASE_SECONDS)
     return lock
 
@@ -44,6 +46,8 @@ def _owner(folder: Path) -> str:
 
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
+    for name, form in _FORMS.items():
+        require_form(folder / name, form)
     try:
         lock = _acquire(folder)
     except filelock.Timeout:
@@ -51,9 +55,9 @@ def locked(folder: Path) -> Iterator[None]:
             f"{folder} is in use by another live process{_owner(folder)}. Wait for it, end it, or "
             "use a new folder."
         ) from None
+    owner = f"process {os.getpid()} on {socket.gethostname()}"
     try:
-        write_atomically(folder / _OWNER, f"process {os.getpid()} on {socket.gethostname()}")
-        yield
+        with temporary_note(folder / _OWNER, owner, _FORMS[_OWNER]):
+            yield
     finally:
-        (folder / _OWNER).unlink(missing_ok=True)
         lock.release()

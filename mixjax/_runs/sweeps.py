@@ -1,10 +1,13 @@
 """What a sweep's folder says of its jobs."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from mixjax._runs.authorship import Author, Record
 from mixjax._runs.files import FAILURES
+from mixjax._runs.own_files import remove_own, write_own
 from mixjax._runs.settings import PLUMBING
 
 
@@ -24,5 +27,22 @@ def own_overrides(overrides: Sequence[str]) -> list[str]:
     return [word for word in overrides if not word.lstrip("+").startswith((*PLUMBING, "launcher="))]
 
 
-def failure_path(sweep: Path, number: int) -> Path:
-    return sweep / FAILURES / f"{number}.txt"
+def _failure_name(number: int) -> str:
+    return f"{FAILURES}/{number}.txt"
+
+
+def write_failure(sweep: Path, number: int, reason: str) -> None:
+    write_own(sweep, {_failure_name(number): reason})
+
+
+def read_failure(sweep: Path, number: int) -> str | None:
+    name = _failure_name(number)
+    if not (sweep / name).is_file() or Record.of(sweep).author(name) is Author.USER:
+        return None
+    return (sweep / name).read_text(encoding="utf-8", errors="replace")
+
+
+def forget_failures(sweep: Path, jobs: int) -> None:
+    remove_own(sweep, map(_failure_name, range(jobs)))
+    with contextlib.suppress(OSError):
+        (sweep / FAILURES).rmdir()  # only if that left it empty

@@ -20,6 +20,7 @@ from mixjax._app.adapter.arguments import (
 )
 from mixjax._app.adapter.errors import Carried, config_errors
 from mixjax._app.adapter.options import data_folder, offer_options
+from mixjax._app.adapter.plan import JobPlan
 from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import Failure
 from mixjax._app.interrupts import Interruption
@@ -65,12 +66,10 @@ def _after_interrupt(state: preflight.LaunchState, words: list[str]) -> str:
     )
 
 
-def _run_hydra(command: str, files: list[str], batches: list[int]) -> None:
+def _run_hydra(command: str, plan: JobPlan) -> None:
     def task(config: DictConfig) -> None:
         # This runs in the worker, which must set up JAX for itself.
-        importlib.import_module("mixjax._app.adapter.worker").work(
-            command, config, files, batches[-1]
-        )
+        importlib.import_module("mixjax._app.adapter.worker").work(command, config, plan)
 
     try:
         with config_errors():
@@ -94,7 +93,7 @@ def launch(command: str, arguments: list[str], interruption: Interruption) -> No
     with preflight.launching(command, files) as state:
         interruption.advice = lambda: _after_interrupt(state, [command, *arguments])
         try:
-            _run_hydra(command, files, state.batches)
+            _run_hydra(command, state.plan)
         except Exception as error:
             if state.folder and state.is_sweep:
                 _finish_sweep(state, state.folder, error)

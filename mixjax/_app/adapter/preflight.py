@@ -3,7 +3,6 @@
 import contextlib
 import itertools
 import re
-import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,14 +15,16 @@ from omegaconf import DictConfig, OmegaConf
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
 from mixjax._app.adapter.growth import job_folders
+from mixjax._app.adapter.hydra_files import sweep_config_file, take_over_output_subdir
+from mixjax._app.adapter.plan import JobPlan
 from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import writing_to
 from mixjax._errors import InputError, unknown_key
 from mixjax._runs import codec
-from mixjax._runs.files import FAILURES, MANIFEST
+from mixjax._runs.files import MANIFEST
 from mixjax._runs.folders import claim, holds_results
 from mixjax._runs.settings import flattened
-from mixjax._runs.sweeps import Manifest, own_overrides
+from mixjax._runs.sweeps import Manifest, forget_failures, own_overrides
 from mixjax._runs.tracker import usable_mode
 
 MAX_JOBS = 10_000
@@ -36,7 +37,7 @@ class LaunchState:
     """What the launching process shares with the callback, which Hydra builds by itself."""
 
     command: str
-    files: list[str]
+    plan: JobPlan
     folder: Path | None = None
     """The run's or the sweep's, once the checks have passed."""
     made_folder: bool = False
@@ -45,8 +46,6 @@ class LaunchState:
     on_slurm: bool = False
     submitit: Path | None = None
     """Where submitit keeps a folder for each job."""
-    batches: list[int] = field(default_factory=lambda: [0])
-    """The number of each batch's first job."""
     earlier_jobs: set[str] = field(default_factory=set)
 
     def slurm_jobs(self) -> set[str]:
@@ -59,7 +58,7 @@ _states: list[LaunchState] = []
 
 @contextlib.contextmanager
 def launching(command: str, files: list[str]) -> Iterator[LaunchState]:
-    _states.append(LaunchState(command, files))
+    _states.append(LaunchState(command, JobPlan(files)))
     try:
         with _states[-1].locks:
             yield _states[-1]
@@ -107,7 +106,7 @@ def _require_a_subject(state: LaunchState, config: DictConfig) -> None:
     keys = {re.split("[.=]", word.lstrip("+"))[0] for word in config.hydra.overrides.task}
     is_own_config = config.hydra.job.config_name != state.command
     if not (
-        state.files
+        state.plan.files
         or config.table.path
         or is_own_config
         or keys & {"table", "problem", "experiment"}
@@ -148,6 +147,7 @@ def _check_run(state: LaunchState, config: DictConfig) -> None:
     _require_a_subject(state, config)
     if config.hydra.runtime.choices["hydra/launcher"] != "basic":
         raise InputError("Hydra uses a launcher only for sweeps. Add -m, even for a single job.")
+    state.plan.output_subdir = take_over_output_subdir(config)
     folder = Path(config.hydra.run.dir).absolute()
     with writing_to(folder):
         state.made_folder = not folder.exists()
@@ -175,6 +175,26 @@ def _earlier_sweep(sweep: Path) -> Manifest | None:
     with contextlib.suppress(OSError, InputError):
         return codec.read(Manifest, sweep / MANIFEST) if holds_results(sweep) else None
     return None
+
+
+def _claim_sweep(
+    state: LaunchState, config: DictConfig, folder: Path, jobs: list[list[str]], config_name: str
+) -> None:
+    def may_differ(key: str, *claims: object) -> bool:
+        return key in ("jobs", "folders")
+
+    files = state.plan.files
+    with writing_to(folder):
+        folders = _job_folders(state, folder, jobs, config_name)
+        manifest = Manifest(
+            state.command, files[0] if len(files) == 1 else files or None, jobs, folders
+        )
+        state.locks.enter_context(
+            claim(folder / MANIFEST, vars(manifest), may_differ, sweep_config_file(config))
+        )
+        forget_failures(folder, len(jobs))
+    # Hydra hands its resolvers to every worker.
+    OmegaConf.register_new_resolver("job_folder", lambda number: folders[number], replace=True)
 
 
 def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> None:
@@ -208,18 +228,10 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         slurm.complete_request(config)
     if config.hydra.launcher._target_.endswith(".JoblibLauncher"):
         local.end_workers_with_this_process()
-    state.batches[:] = range(0, len(jobs), config.hydra.sweeper.max_batch_size or len(jobs))
-    listed = list(map(own_overrides, jobs))
-    with writing_to(folder):
-        files = state.files[0] if len(state.files) == 1 else state.files or None
-        folders = _job_folders(state, folder, listed, config_name)
-        manifest = Manifest(state.command, files, listed, folders)
-        state.locks.enter_context(
-            claim(folder / MANIFEST, vars(manifest), lambda key, *_: key in ("jobs", "folders"))
-        )
-    # Hydra hands its resolvers to every worker.
-    OmegaConf.register_new_resolver("job_folder", lambda number: folders[number], replace=True)
-    shutil.rmtree(folder / FAILURES, ignore_errors=True)
+    batch = config.hydra.sweeper.max_batch_size or len(jobs)
+    state.plan.last_batch = (len(jobs) - 1) // batch * batch
+    state.plan.output_subdir = take_over_output_subdir(config)
+    _claim_sweep(state, config, folder, list(map(own_overrides, jobs)), config_name)
     state.folder, state.is_sweep = folder, True
 
 

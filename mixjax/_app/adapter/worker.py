@@ -11,13 +11,14 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from mixjax._app.adapter.errors import Carried, config_errors
+from mixjax._app.adapter.hydra_files import job_config_files
+from mixjax._app.adapter.plan import JobPlan
 from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._app.errors import Failure, describe, writing_to
 from mixjax._errors import InputError
-from mixjax._runs.files import write_atomically
 from mixjax._runs.locks import InUse
 from mixjax._runs.result import Job
-from mixjax._runs.sweeps import failure_path
+from mixjax._runs.sweeps import write_failure
 
 
 def _settings(composed: DictConfig, files: list[str], cwd: Path) -> dict[str, object]:
@@ -48,9 +49,8 @@ def _asking_as(words: list[str]) -> Iterator[None]:
         raise error.for_command(words) from error
 
 
-def work(command: str, composed: DictConfig, files: list[str], last_batch: int) -> None:
-    """``last_batch`` is the number of the first job in a sweep's last batch."""
-    hydra = HydraConfig.get()
+def work(command: str, composed: DictConfig, plan: JobPlan) -> None:
+    hydra, files = HydraConfig.get(), plan.files
     folder, cwd = Path(hydra.runtime.output_dir), Path(hydra.runtime.cwd)
     sweep = cwd / hydra.sweep.dir if hydra.mode == RunMode.MULTIRUN else None
     words = cast(list[str], OmegaConf.to_container(hydra.overrides.task))  # as they were written
@@ -63,8 +63,9 @@ def work(command: str, composed: DictConfig, files: list[str], last_batch: int) 
             shown = [
                 str(Path(f).relative_to(cwd)) if Path(f).is_relative_to(cwd) else f for f in files
             ]
+            configs = job_config_files(composed, plan.output_subdir)
             with _asking_as(["mixjax", command, *shown, *words]):
-                with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job))
+                with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, configs))
     except Exception as error:
         if not sweep:
             raise Carried(error) from None
@@ -72,10 +73,9 @@ def work(command: str, composed: DictConfig, files: list[str], last_batch: int) 
         print(f"Job {hydra.job.num} failed: {message}", file=sys.stderr)
         reason = str(error) if isinstance(error, InputError | Failure) else repr(error)
         if not isinstance(error, InUse):  # that is no failure of the process which has the job
-            with contextlib.suppress(OSError):
-                failure_path(sweep, hydra.job.num).parent.mkdir(exist_ok=True)
-                write_atomically(failure_path(sweep, hydra.job.num), reason)
-        if hydra.job.num < last_batch:  # or Hydra would not start the next
+            with contextlib.suppress(OSError, InputError):  # the reason has been printed
+                write_failure(sweep, hydra.job.num, reason)
+        if hydra.job.num < plan.last_batch:  # or Hydra would not start the next
             return
         # These two survive the trip back from any launcher's worker.
         raise (InputError if code == 2 else Failure)(reason) from None

@@ -1,0 +1,15 @@
+"""What the launching process tells every job, beyond its config."""
+
+from dataclasses import dataclass
+
+
+@dataclass
+class JobPlan:
+    """The checks before a launch fill it in, and Hydra then sends it to each worker with the task."""
+
+    files: list[str]
+    """Each FILE of the command line."""
+    last_batch: int = 0
+    """The number of the first job in a sweep's last batch."""
+    output_subdir: str | None = None
+    """Where in its folder a job saves Hydra's configs, if the user asked for that."""
