@@ -41,6 +41,5 @@ def read_point(folder: Path, point: Point, runtime: Runtime) -> PointRows:
 def write_point(folder: Path, point: Point, rows: PointRows) -> PointRows:
     """Returns the rows as they were stored, so that a resumed run has the same bits."""
     path = _path(folder, point)
-    path.parent.mkdir(exist_ok=True)
-    codec.write(path, rows)
+    codec.write(path, rows, folder)
     return codec.read(PointRows, path)
