@@ -14,6 +14,6 @@ def log_table(run: wandb.Run, name: str, rows: Sequence[Mapping[str, object]]) -
             for row in rows[: wandb.Table.MAX_ROWS]
         ]
         table = wandb.Table(columns=list(rows[0]), data=data)
-        if run.offline:  # or wandb makes it an artifact, which lies in this machine's home folder
-            table.bind_to_run(run, name, run.step)
+        # Or wandb makes it an artifact, which waits for the server and lies outside the run's folder.
+        table.bind_to_run(run, name, run.step)
         run.log({name: table})
