@@ -6,6 +6,7 @@ from mixjax._rates.result import Rates
 from mixjax._rates.rows import InfoRow, RateRow, SlopeRow, curve_name
 from mixjax._rates.statistics import reach_95
 from mixjax._runs.frames import as_frame, as_rows
+from mixjax._runs.result import Step
 from mixjax._runs.wandb_tables import log_table
 
 CURVES = (
@@ -30,30 +31,46 @@ CURVES = (
 INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 
-def log_rates(run: wandb.Run, result: Rates) -> None:
-    rates = as_frame(result.rates)
+def _curve(result: Rates, row: RateRow | InfoRow | SlopeRow) -> str:
+    name = curve_name(row["estimator"], row["statistic"])
+    is_one_family = all(other["family"] == row["family"] for other in result.rates)
+    return name if is_one_family else f"{name}/{row['family']}"
+
+
+def _axis(result: Rates) -> str:
+    return "log_size" if len({row["n"] for row in result.rates}) == 1 and result.slopes else "n"
+
+
+def curve_steps(result: Rates) -> list[Step]:
+    rates, axis = as_frame(result.rates), _axis(result)
     reach = reach_95(rates.stderr, rates.replicates)
     rates = rates.assign(low=rates.excess - reach, high=rates.excess + reach)
-    several = rates.family.nunique() > 1
-
-    def curve(row: RateRow | InfoRow | SlopeRow) -> str:
-        name = curve_name(row["estimator"], row["statistic"])
-        return f"{name}/{row['family']}" if several else name
-
-    axis = "log_size" if rates.n.nunique() == 1 and result.slopes else "n"
-    steps: dict[float, dict[str, object]] = {}
+    by_place: dict[float, Step] = {}
     for row in as_rows(rates):
-        values = {f"{key}/{curve(row)}": row[key] for key in CURVES if row[key] is not None}
-        steps.setdefault(row[axis], {"n": row["n"], axis: row[axis]}).update(values)
+        name = _curve(result, row)
+        step = by_place.setdefault(row[axis], Step({"n": row["n"], axis: row[axis]}, {}))
+        step.values.update({f"{key}/{name}": row[key] for key in CURVES if row[key] is not None})
     for row in as_rows(as_frame(result.info)):
-        name = f"{row['name']}/{curve(row)}"
-        steps[row[axis]].update({f"{prefix}/{name}": row[key] for prefix, key in INFO.items()})
+        name = f"{row['name']}/{_curve(result, row)}"
+        values = {f"{prefix}/{name}": row[key] for prefix, key in INFO.items()}
+        by_place[row[axis]].values.update(values)
+    fits = sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"])
+    guaranteed = sorted((s["predicted"], s["slope"]) for s in result.slopes if s["predicted"])
+    return [
+        *(by_place[place] for place in sorted(by_place)),
+        *(Step({"fit/theory": x}, {"fit/slope": y}) for x, y in fits),
+        *(Step({"guaranteed/predicted": x}, {"guaranteed/slope": y}) for x, y in guaranteed),
+    ]
+
+
+def log_rates(run: wandb.Run, result: Rates) -> None:
+    """All but the steps of its curves."""
     for key in (*CURVES, *INFO):
-        run.define_metric(f"{key}/*", step_metric=axis)
-    for x in sorted(steps):
-        run.log(steps[x])
+        run.define_metric(f"{key}/*", step_metric=_axis(result))
+    run.define_metric("fit/slope", step_metric="fit/theory")
+    run.define_metric("guaranteed/slope", step_metric="guaranteed/predicted")
     for slope in reversed(result.slopes):
-        name = curve(slope)
+        name = _curve(result, slope)
         run.summary[f"slope/{name}"] = slope["slope"]
         run.summary.update({f"slope_low/{name}": slope["low"], f"slope_high/{name}": slope["high"]})
         for key in ("theory", "predicted", "pace", "agreement", "versus_guarantee"):
@@ -65,11 +82,3 @@ def log_rates(run: wandb.Run, result: Rates) -> None:
     log_table(run, "slopes", result._tables()["slopes"])
     if result.differences:
         log_table(run, "differences", result._tables()["differences"])
-    run.define_metric("fit/slope", step_metric="fit/theory")
-    for theory, fitted in sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"]):
-        run.log({"fit/theory": theory, "fit/slope": fitted})
-    run.define_metric("guaranteed/slope", step_metric="guaranteed/predicted")
-    for predicted, fitted in sorted(
-        (s["predicted"], s["slope"]) for s in result.slopes if s["predicted"]
-    ):
-        run.log({"guaranteed/predicted": predicted, "guaranteed/slope": fitted})

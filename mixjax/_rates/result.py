@@ -21,7 +21,7 @@ from mixjax._rates.rows import (
     Statistic,
     parameter_columns,
 )
-from mixjax._runs.result import Result, Tables, Unchecked
+from mixjax._runs.result import Result, Step, Tables, Unchecked
 from mixjax._runs.settings import Json
 
 if TYPE_CHECKING:
@@ -136,6 +136,11 @@ class Rates(Result):
         from mixjax._rates.metrics import log_rates
 
         log_rates(run, self)
+
+    def _steps(self) -> list[Step]:
+        from mixjax._rates.metrics import curve_steps
+
+        return curve_steps(self)
 
     @classmethod
     def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":

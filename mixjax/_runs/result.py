@@ -8,7 +8,7 @@ import platform
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NotRequired, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypeAlias
 
 import mixjax
 from mixjax._errors import InputError
@@ -45,6 +45,13 @@ class Job:
 
     number: int
     overrides: list[str]
+
+
+class Step(NamedTuple):
+    """The values of some of wandb's curves at one place on their axes."""
+
+    axes: dict[str, object]
+    values: dict[str, object]
 
 
 @functools.cache
@@ -111,6 +118,10 @@ class Result(abc.ABC):
     @abc.abstractmethod
     def _log(self, run: "wandb.Run") -> None:
         """Log its metrics."""
+
+    def _steps(self) -> list[Step]:
+        """Its curves, if they can grow. A run that is continued gets only the values that it lacks."""
+        return []
 
     @classmethod
     @abc.abstractmethod
