@@ -17,7 +17,7 @@ from mixjax._runs.folders import claim
 from mixjax._runs.publish import publish, write_result
 from mixjax._runs.result import Job, Result
 from mixjax._runs.settings import PLUMBING, plain_dict
-from mixjax._runs.tracker import Tracker, track, usable_mode
+from mixjax._runs.tracker import TrackedJob, Tracker, track, usable_mode
 from mixjax._runs.work import Progress
 
 
@@ -58,9 +58,7 @@ def run_job(
     name = " ".join(job.overrides) if job and job.overrides else folder.name
     with (
         claim(folder / CLAIM, purpose, functools.partial(_may_differ, result_type), configs),
-        track(
-            config.wandb, stored, command=command, folder=folder, sweep=sweep, name=name
-        ) as tracker,
+        track(TrackedJob(config.wandb, stored, command, name, folder, sweep)) as tracker,
     ):
         progress = Progress(work.steps, tracker, visible=True)
         with progress.bar:
@@ -75,7 +73,9 @@ def run_job(
             print_verdict(document)
         page = publish(result, document, folder)
         tracker.log_result(result, folder, [figure.name for figure in document.figures])
+        has_failed = any(section.passed is False for section in document.sections)
+        tracker.finish(exit_code=int(has_failed))  # which decides whether there is a run to sync
         if not sweep:
             print_places(page)
-        if any(section.passed is False for section in document.sections):
+        if has_failed:
             raise Failure(f"Some statements failed their checks. See {page}")

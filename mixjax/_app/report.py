@@ -16,7 +16,7 @@ from mixjax._runs.page import write_page
 from mixjax._runs.publish import publish
 from mixjax._runs.result import Result
 from mixjax._runs.terminal import as_text, printable
-from mixjax._runs.tracker import sync_command
+from mixjax._runs.wandb_uploads import sync_command
 
 
 def _say(text: str) -> None:

@@ -2,21 +2,20 @@
 
 import contextlib
 import os
-import secrets
-import shlex
 import sys
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from mixjax._errors import InputError
+from mixjax._runs.result import Result
+from mixjax._runs.wandb_memory import MEMORY, Memory, config_digest, recall
+from mixjax._runs.wandb_uploads import keep_for_syncing, unsent, upload
 
 if TYPE_CHECKING:
     import wandb
-
-    from mixjax._runs.result import Result
 
 Mode = Literal["offline", "online", "disabled"]
 
@@ -25,8 +24,8 @@ _MODES: dict[str, Mode] = {
     **dict.fromkeys(("online", "run"), "online"),
     "disabled": "disabled",
 }
-_UNFINISHED = ".wandb-run"
-"""In a job's folder until its result is logged: the id of the run to continue."""
+_BRANCHING = ("WANDB_RESUME", "WANDB_RESUME_FROM", "WANDB_FORK_FROM")
+_WAIT_SECONDS = {"init": 15, "finish": 30}
 _PATIENCE_SECONDS = 30
 
 
@@ -56,118 +55,186 @@ def require_login(purpose: str, alternative: str = "") -> None:
     os.environ["WANDB_MODE"] = "online"  # offline, wandb does not look for credentials
     import wandb
 
+    if wandb.login(prompt=False, verify=False):
+        return
+    wandb.teardown()  # an earlier job may have started it offline
     if not wandb.login(prompt=False, verify=False):
         raise InputError(
             f"{purpose} needs credentials. Run `wandb login` or set WANDB_API_KEY. {alternative}".strip()
         )
 
 
-class Tracker:
-    """A job's wandb run, opened when first needed, so that a quick job never waits for wandb."""
-
-    def __init__(self, opener: "Callable[[], wandb.Run] | None" = None) -> None:
-        self._opener, self._started = opener, time.monotonic()
-        self._run: wandb.Run | None = None
-        self.has_failed = False
-
-    def attempt(self, action: "Callable[[wandb.Run], object]") -> None:
-        try:
-            if opener := self._opener:
-                self._opener = None
-                self._run = opener()
-            if self._run:
-                action(self._run)
-        except Exception as error:  # wandb raises many kinds, and the run folder is what counts
-            if not self.has_failed:
-                message = f"Warning: wandb failed ({error}). The run folder is unaffected."
-                print(message, file=sys.stderr)
-            self.has_failed = True
-
-    def open(self) -> None:
-        self.attempt(lambda run: None)
-
-    def never_open(self) -> None:
-        self._opener = None
-
-    def progress(self, share: float) -> None:
-        if self._run or time.monotonic() - self._started > _PATIENCE_SECONDS:
-            self.attempt(lambda run: run.log({"progress": share}))
-
-    def log_result(self, result: "Result", folder: Path, figures: list[str]) -> None:
-        """Only the named figures are logged, since the folder may hold a user's pictures too."""
-
-        def log(run: "wandb.Run") -> None:
-            import wandb
-
-            run.log({"progress": 1.0})
-            result._log(run)
-            images = [folder / f"{name}.png" for name in figures]
-            run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in images})
-            (folder / _UNFINISHED).unlink(missing_ok=True)
-
-        self.attempt(log)
+def _wait_seconds(stage: str) -> float:
+    """How long wandb's ``init`` or ``finish`` may take."""
+    return float(os.environ.get(f"WANDB_{stage.upper()}_TIMEOUT") or _WAIT_SECONDS[stage])
 
 
-def sync_command(folder: Path) -> str | None:
-    """The command that uploads the offline runs under ``folder``, if there are any."""
-    if not any((folder / "wandb").glob("offline-run-*")):
-        return None
-    return f"wandb sync {shlex.quote(str(folder / 'wandb'))}/offline-run-*"
+def _warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)
 
 
-def _chosen_id(folder: Path, sweep: Path | None) -> str:
-    """``WANDB_RUN_ID`` names one run, so each job of a sweep adds its own id to it."""
-    given = os.environ.get("WANDB_RUN_ID")
-    if not given:
-        return _run_id(folder)
-    return f"{given}-{_run_id(folder)}" if sweep else given
+@dataclass(frozen=True)
+class TrackedJob:
+    options: WandbConfig
+    config: Mapping[str, object]
+    command: str
+    name: str
+    folder: Path
+    sweep: Path | None
 
+    @property
+    def mode(self) -> Mode:
+        return _MODES[self.options.mode.lower()]
 
-def _run_id(folder: Path) -> str:
-    path = folder / _UNFINISHED
-    if not (path.exists() and path.read_text().isalnum()):
-        path.write_text(secrets.token_hex(6))
-    return path.read_text()
+    @property
+    def home(self) -> Path:
+        """Where wandb keeps its files."""
+        return self.sweep or self.folder
 
+    @property
+    def project(self) -> str:
+        return self.options.project or "mixjax"
 
-@contextlib.contextmanager
-def track(
-    options: WandbConfig,
-    config: Mapping[str, object],
-    *,
-    command: str,
-    folder: Path,
-    sweep: Path | None,
-    name: str,
-) -> Iterator[Tracker]:
-    """A run whose files go under the job's sweep or else its folder. It is closed whatever happens."""
-    mode, home, env = _MODES[options.mode.lower()], sweep or folder, os.environ
+    def recall(self) -> Memory:
+        entity = self.options.entity or os.environ.get("WANDB_ENTITY", "")
+        return recall(self.folder, self.config, f"{entity}/{self.project}", self.sweep is not None)
 
-    def open_run() -> "wandb.Run":
+    def start_run(self, mode: Mode, run_id: str, is_continued: bool) -> "wandb.Run":
+        env, tags = os.environ, self.options.tags
         if mode == "offline":
             env["WANDB_ERROR_REPORTING"] = "false"
         import wandb
 
-        is_resumed = (folder / _UNFINISHED).exists() and "WANDB_RESUME" not in env
+        settings = wandb.Settings(
+            silent=True,
+            console="off",
+            disable_git=True,
+            symlink=False,  # its links would replace any files of their names
+            init_timeout=_wait_seconds("init"),
+            finish_timeout=_wait_seconds("finish"),
+            finish_timeout_raises=True,
+        )
+        # Without `resume`, wandb writes over the history of a run that has this id, also when it syncs.
+        is_chosen = any(env.get(name) for name in _BRANCHING) and not is_continued
         return wandb.init(
             mode=mode,
-            project=options.project or "mixjax",
-            entity=options.entity,
-            group=options.group or home.name,
-            tags=[options.tags] if isinstance(options.tags, str) else options.tags,
-            name=env.get("WANDB_NAME") or name,
-            job_type=env.get("WANDB_JOB_TYPE") or command,
-            id=_chosen_id(folder, sweep),
-            resume="allow" if is_resumed else None,
-            dir=home,
-            config=dict(config),
+            project=self.project,
+            entity=self.options.entity,
+            group=self.options.group or self.home.name,
+            tags=[tags] if isinstance(tags, str) else tags,
+            name=env.get("WANDB_NAME") or self.name,
+            job_type=env.get("WANDB_JOB_TYPE") or self.command,
+            id=run_id,
+            resume=None if is_chosen else "allow",
+            dir=self.home,
+            config=dict(self.config),
             reinit="create_new",
-            settings=wandb.Settings(silent=True, console="off", disable_git=True),
+            settings=settings,
         )
 
-    tracker, exit_code = Tracker(None if mode == "disabled" else open_run), 1
-    if mode == "online":  # somebody may be watching
-        tracker.open()
+
+class Tracker:
+    """A job's wandb run, opened when first needed, so that a quick job never waits for wandb."""
+
+    def __init__(self, job: TrackedJob | None = None) -> None:
+        self._job, self._started = job, time.monotonic()
+        self._memory = job.recall() if job else Memory("", "")
+        self._mode: Mode = job.mode if job else "disabled"
+        self._run: wandb.Run | None = None
+        self._has_failed = False
+        self._may_open = job is not None and config_digest(job.config) != self._memory.logged_config
+
+    @contextlib.contextmanager
+    def _failing_softly(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # wandb raises many kinds, and the run folder is what counts
+            if not self._has_failed:
+                _warn(f"wandb failed ({error}). The run folder is unaffected.")
+            self._has_failed = True
+
+    def _opened(self) -> "wandb.Run | None":
+        if self._job and self._may_open and not self._run:
+            self._may_open = False
+            is_continued = (self._job.folder / MEMORY).exists()
+            self._memory.save(self._job.folder)
+            self._run = self._job.start_run(self._mode, self._memory.run_id, is_continued)
+        return self._run
+
+    def go_online(self) -> None:
+        """Open the run at once, since somebody may be watching. Without a server, log offline."""
+        assert self._job
+        may_open = self._may_open
+        try:
+            # First, or a later `wandb sync` would put an old summary in place of the new one.
+            if parts := unsent(self._job.home, self._memory.run_id):
+                upload(parts, _wait_seconds("finish"))
+            self._opened()
+        except Exception as error:  # wandb raises many kinds
+            _warn(f"wandb could not go online ({error}), so the run is kept for `wandb sync`.")
+            self._mode, self._may_open = "offline", may_open
+            with self._failing_softly():
+                import wandb
+
+                wandb.teardown()  # until then, its service holds the id as in use
+
+    def never_open(self) -> None:
+        self._may_open = False
+
+    def _waits_for_a_result(self) -> bool:
+        """Syncing a part with no result would empty the summary that an earlier part gave the run."""
+        return self._run is None and self._memory.logged_config is not None
+
+    def progress(self, share: float) -> None:
+        is_slow = time.monotonic() - self._started > _PATIENCE_SECONDS
+        if self._run or (is_slow and not self._waits_for_a_result()):
+            with self._failing_softly():
+                if run := self._opened():
+                    run.log({"progress": share})
+
+    def log_result(self, result: Result, folder: Path, figures: list[str]) -> None:
+        """Only the named figures are logged, since the folder may hold a user's pictures too."""
+        with self._failing_softly():
+            if not (self._job and (run := self._opened())):
+                return
+            import wandb
+
+            run.log({"progress": 1.0})
+            result._log(run)
+            steps = result._steps()
+            for step in self._memory.unlogged(steps):
+                run.log(step.axes | step.values)
+            # The summary has the end of each whole curve, wherever on it the new steps lie.
+            if ends := {k: v for step in steps for k, v in (step.axes | step.values).items()}:
+                run.summary.update(ends)
+            self._memory = self._memory.after_logging(self._job.config, steps)
+            images = [folder / f"{name}.png" for name in figures]
+            run.log({f"figures/{path.stem}": wandb.Image(str(path)) for path in images})
+
+    def finish(self, exit_code: int) -> None:
+        """A second call does nothing."""
+        if self._waits_for_a_result():
+            return
+        with self._failing_softly():
+            if not (self._job and (run := self._opened())):
+                return
+            self._run = None
+            try:
+                run.finish(exit_code=exit_code)
+            except TimeoutError:
+                _warn(
+                    "wandb did not finish uploading in time, so the run is kept for `wandb sync`."
+                )
+                keep_for_syncing(Path(run.settings.sync_dir))
+            self._memory.save(self._job.folder)  # only now is all that was logged surely on disk
+
+
+@contextlib.contextmanager
+def track(job: TrackedJob) -> Iterator[Tracker]:
+    """The job's run, which is closed whatever happens."""
+    tracker, exit_code = Tracker(None if job.mode == "disabled" else job), 1
+    if job.mode == "online":
+        tracker.go_online()
     try:
         yield tracker
         exit_code = 0
@@ -175,4 +242,4 @@ def track(
         tracker.never_open()  # that would take seconds, and log nothing
         raise
     finally:
-        tracker.attempt(lambda run: run.finish(exit_code=exit_code))
+        tracker.finish(exit_code)
