@@ -83,7 +83,8 @@ class Record:
             return Author.BOTH
         if self.is_complete or (former.exists() and path.suffix in _FORMERLY_RECORDED):
             return Author.USER
-        return Author.UNKNOWN
+        # A paper may include a LaTeX file from where it lies, so a copy elsewhere would not do.
+        return Author.USER if path.suffix == ".tex" else Author.UNKNOWN
 
     def heading(self) -> bytes:
         """What a new record starts with."""

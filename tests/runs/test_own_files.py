@@ -170,6 +170,9 @@ def test_the_hidden_record_of_an_earlier_release_still_counts(tmp_path):
     write_own(tmp_path, {"report.html": "new"})
     with pytest.raises(InputError, match=r"slopes\.tex"):
         write_own(tmp_path, {"slopes.tex": "new"})
+    (tmp_path / ".written").unlink()
+    with pytest.raises(InputError, match=r"slopes\.tex"):
+        write_own(tmp_path, {"slopes.tex": "new"})
     assert not (tmp_path / "replaced").exists()
 
 
