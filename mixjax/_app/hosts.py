@@ -3,18 +3,24 @@
 import ipaddress
 import os
 import re
-from collections.abc import Mapping
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import jax
 
 from mixjax._errors import InputError
 from mixjax._runs.config import DistributedConfig
 
+_OWN_DEVICES = "JAX_LOCAL_DEVICE_IDS"
+_SECONDS_TO_DETECT = 300
+
 
 def own_gpus(env: Mapping[str, str]) -> list[int] | None:
     """A Slurm task's share of the GPUs that it sees. JAX would take one, and leave the rest idle."""
     visible = env.get("CUDA_VISIBLE_DEVICES") or env.get("ROCR_VISIBLE_DEVICES")
-    if not visible or "SLURM_LOCALID" not in env or "JAX_LOCAL_DEVICE_IDS" in env:
+    if not visible or "SLURM_LOCALID" not in env or _OWN_DEVICES in env:
         return None
     seen = len(visible.split(","))
     if "SLURM_GPUS_PER_TASK" in env or seen < int(env.get("SLURM_GPUS_ON_NODE", seen)):
@@ -28,41 +34,88 @@ def own_gpus(env: Mapping[str, str]) -> list[int] | None:
     return list(range(int(env["SLURM_LOCALID"]), seen, tasks))
 
 
-def _bind_address(address: str) -> str | None:
-    """None is every interface, since a host's own name often means 127.0.1.1 on the host itself."""
+def _is_only_local(address: str) -> bool:
+    """Whether a name means loopback here, as many Linux systems have it for their own."""
     host = address.rpartition(":")[0].strip("[]")
     try:
-        ipaddress.ip_address(host)
-    except ValueError:
-        return address if host == "localhost" else None
+        found = socket.getaddrinfo(host, None)
+    except OSError:  # JAX will say so
+        return False
+    return all(ipaddress.ip_address(entry[4][0]).is_loopback for entry in found)
+
+
+def _bind_address(address: str, hosts: int | None) -> str:
+    """Where process 0 listens: only where the others call, since it asks them for no password.
+
+    ``hosts`` is their number, if that is known.
+    """
+    if chosen := os.environ.get("JAX_COORDINATOR_BIND_ADDRESS"):
+        return chosen
+    host, _, port = address.rpartition(":")
+    is_name = host != "localhost" and not re.fullmatch(r"[\d.]+|\[.*\]", host)
+    if hosts != 1 and is_name and _is_only_local(address):
+        message = (
+            f"On this host {host} is a loopback address, where no other host can reach process 0. "
+            "Correct /etc/hosts, give distributed.coordinator an IP address, or listen on every "
+            f"interface with JAX_COORDINATOR_BIND_ADDRESS=[::]:{port} and JAX_COORDINATOR_PORT={port}."
+        )
+        if hosts:
+            raise InputError(message)
+        print(f"Warning: {message}", file=sys.stderr)
     return address
 
 
-def join_hosts(options: DistributedConfig, uses_gpus: bool) -> None:
+class _Place(NamedTuple):
+    """A process's place in its job."""
+
+    address: str
+    processes: int
+    rank: int
+    devices: Sequence[int] | None = None
+    hosts: int | None = None
+
+
+def _detected_place(uses_gpus: bool) -> _Place:
+    # JAX has no public way to learn the address that it would choose, before it listens everywhere.
+    from jax._src.clusters import ClusterEnv
+
+    env = os.environ
+    devices = own_gpus(env) if uses_gpus else None
+    address, count, rank, devices_found = ClusterEnv.auto_detect_unset_distributed_params(
+        env.get("JAX_COORDINATOR_ADDRESS"), None, None, devices, None, _SECONDS_TO_DETECT
+    )
+    if address is None or count is None or rank is None:
+        raise InputError(
+            "distributed.coordinator=auto found no cluster. Start the command with srun or a Slurm "
+            "launcher, or give HOST:PORT."
+        )
+    hosts = int(env["SLURM_STEP_NUM_NODES"]) if "SLURM_STEP_NUM_NODES" in env else None
+    return _Place(address, count, rank, None if env.get(_OWN_DEVICES) else devices_found, hosts)
+
+
+def _given_place(options: DistributedConfig) -> _Place | None:
     address, count, rank = options.coordinator, options.processes, options.process_id
-    is_automatic = address in (None, "auto") and count is None and rank is None
-    if not (
-        is_automatic or (isinstance(count, int) and rank in range(count) and ":" in str(address))
-    ):
+    if address in (None, "auto") and count is None and rank is None:
+        return None
+    if not (address and ":" in address and count and rank is not None and 0 <= rank < count):
         raise InputError(
             "Give distributed.coordinator=HOST:PORT, distributed.processes=N and "
             "distributed.process_id from 0 to N-1 together, or distributed.coordinator=auto alone."
         )
-    if address is None or jax.distributed.is_initialized():
+    return _Place(address, count, rank)
+
+
+def join_hosts(options: DistributedConfig, uses_gpus: bool) -> None:
+    place = _given_place(options)
+    if options.coordinator is None or jax.distributed.is_initialized():
         return
-    if not is_automatic:
-        return jax.distributed.initialize(
-            address,
-            count,
-            rank,
-            cluster_detection_method="deactivate",
-            coordinator_bind_address=_bind_address(address),
-        )
-    devices = own_gpus(os.environ) if uses_gpus else None
-    try:
-        return jax.distributed.initialize(local_device_ids=devices)
-    except ValueError as error:
-        raise InputError(
-            f"distributed.coordinator=auto found no cluster ({error}). Start the command with srun or "
-            "a Slurm launcher, or give HOST:PORT."
-        ) from error
+    place = place or _detected_place(uses_gpus)
+    bound = _bind_address(place.address, place.hosts) if place.rank == 0 else place.address
+    jax.distributed.initialize(
+        place.address,
+        place.processes,
+        place.rank,
+        local_device_ids=place.devices,
+        cluster_detection_method="deactivate",
+        coordinator_bind_address=bound,
+    )

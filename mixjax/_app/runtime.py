@@ -15,6 +15,9 @@ from mixjax._errors import InputError
 from mixjax._runs.config import CommonConfig
 from mixjax._runs.runtime import Runtime
 
+_replaced_platforms: list[str | None] = []
+"""JAX's setting before a job confined it to the CPU. On a TPU, it makes a failure to start an error."""
+
 
 def _private_cache() -> str | None:
     """Whoever can write to a cache can run code as its reader. None if it cannot be made private."""
@@ -43,8 +46,12 @@ def _use_cache(setting: str | None) -> None:
 
 def _choose_platforms(device: str) -> None:
     """With ``device=cpu`` JAX must not start a GPU, which takes its memory from other jobs."""
-    before = jax.config.values["jax_platforms"]
-    wanted = "cpu" if device == "cpu" else os.environ.get("JAX_PLATFORMS")
+    before = own = jax.config.values["jax_platforms"]
+    if _replaced_platforms and before == "cpu":
+        own = _replaced_platforms[0]
+    _replaced_platforms[:] = [own] if device == "cpu" else []
+    # A launcher may have set the variable after JAX read it.
+    wanted = "cpu" if device == "cpu" else os.environ.get("JAX_PLATFORMS", own)
     jax.config.update("jax_platforms", wanted)
     if before == "cpu" != wanted:  # an earlier job of this sweep ran on the CPU alone
         jax.config.update("jax_default_device", None)
@@ -67,13 +74,15 @@ def _devices(backend: str | None) -> list[jax.Device]:
 
 def configure(config: CommonConfig, suits_a_cpu: bool = False) -> Runtime:
     """Apply ``device``, ``precision``, ``compilation_cache`` and ``distributed``."""
-    device = "cpu" if suits_a_cpu and config.device == "auto" else config.device
+    is_unchosen = config.device == "auto" and not os.environ.get("JAX_PLATFORMS")
+    device = "cpu" if suits_a_cpu and is_unchosen else config.device
     precision = config.precision
-    _use_cache(config.compilation_cache)
     _choose_platforms(device)
     join_hosts(config.distributed, uses_gpus=device in ("auto", "gpu"))
     backend = None if device == "auto" else device
     devices = _devices(backend)
+    # Hosts share out XLA's autotuning. One that found its program in a cache would leave the others waiting.
+    _use_cache(config.compilation_cache if jax.process_count() == 1 else None)
     if precision == "float64" and devices[0].platform == "tpu":
         raise InputError("A TPU cannot run precision=float64. Use float32, or device=cpu.")
     if precision == "auto":

@@ -14,7 +14,6 @@ from mixjax import InputError
 from mixjax._app import hosts, runtime
 from mixjax._app.adapter.slurm import with_prompt_signals
 from mixjax._runs import locks
-from mixjax._runs.config import DistributedConfig
 
 TINY = ("problem.m=2", "n=[16,64]", "replicates=50")
 SWEEP = ("rates", "-m", *TINY, "seed=0,1", "device=auto", "hydra.sweep.dir=sweep")
@@ -136,17 +135,6 @@ def test_the_requeue_signal_is_heard_during_a_long_kernel():
 def test_a_nodes_tasks_share_all_its_gpus(env, expected):
     node = {"CUDA_VISIBLE_DEVICES": "0,1,2,3", "SLURM_GPUS_ON_NODE": "4", "SLURM_LOCALID": "0"}
     assert hosts.own_gpus({**node, **env}) == expected
-
-
-@pytest.mark.parametrize(
-    ("address", "bound"),
-    [("node7:99", None), ("localhost:99", "localhost:99"), ("[::1]:9", "[::1]:9")],
-)
-def test_the_coordinator_does_not_bind_to_its_hosts_name(monkeypatch, address, bound):
-    calls = []
-    monkeypatch.setattr(jax.distributed, "initialize", lambda *args, **keys: calls.append(keys))
-    hosts.join_hosts(DistributedConfig(address, 2, 0), uses_gpus=False)
-    assert calls[0]["coordinator_bind_address"] == bound
 
 
 @pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
