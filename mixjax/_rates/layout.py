@@ -69,7 +69,8 @@ def plan_layout(
     # The places do not depend on the replicates, so one program serves any number of them.
     if sizes.is_fused:
         places = min(most, sizes.slow_replicates)
-        return Layout(replicates, devices, places, places, places)
+        filled = ceil(share / ceil(share / places))  # evenly, so that every device gets its share
+        return Layout(replicates, devices, places, filled, places)
     places = min(_MOST_STEPS * most, sizes.slow_replicates)
     cores = 1 if mesh else usable_cores()
     filled = min(places, ceil(share / (_BATCHES_PER_CORE * cores)))

@@ -70,6 +70,17 @@ def test_every_replicate_gets_one_place(monkeypatch, sizes, is_slow):
             assert (other.places, other.at_once) == (plan.places, plan.at_once)
 
 
+@pytest.mark.parametrize("sizes", [tuning.CPU, tuning.ACCELERATOR])
+@pytest.mark.parametrize("replicates", [64, 300, 1100, 5000])
+def test_a_sampled_problems_replicates_are_spread_over_the_devices(monkeypatch, sizes, replicates):
+    monkeypatch.setattr(tuning, "current", lambda: sizes)
+    population = SimpleNamespace(has_slow_replicates=True)
+    plan = layout.plan_layout(population, 100, replicates, SimpleNamespace(size=4))
+    batches = np.array([plan.indices(batch).reshape(4, -1) for batch in range(plan.batches)])
+    per_device = (batches != layout.EMPTY).sum(axis=(0, 2))
+    assert per_device.max() <= replicates / 4 + plan.batches
+
+
 def test_the_cores_change_no_digit(monkeypatch, cores_used):
     problem = mixjax.SampledProblem(NORMAL.draw, loss=lambda theta, x: (x - theta) ** 2, best=0.0)
     (spread,) = measure([mean], problem)
