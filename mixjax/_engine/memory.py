@@ -15,6 +15,8 @@ from mixjax._engine.types import PyTree
 
 _OWN_GROUPS, _CONTROL_GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
+_sharing_jobs = [1]
+
 
 def _slurm_limits() -> list[int]:
     """Slurm gives them in MiB, with 0 for all of the node."""
@@ -48,6 +50,22 @@ def _host_bytes() -> int:
 def device_bytes(device: jax.Device) -> int:
     """What JAX may use of an accelerator, or else what this process may use of the machine."""
     return (device.memory_stats() or {}).get("bytes_limit") or _host_bytes()
+
+
+@contextlib.contextmanager
+def shared_between(jobs: int) -> Iterator[None]:
+    """Say that so many jobs, this one among them, use the same devices. It holds on every thread."""
+    _sharing_jobs.append(jobs)
+    try:
+        yield
+    finally:
+        _sharing_jobs.pop()
+
+
+def own_bytes(devices: Sequence[jax.Device]) -> int:
+    """What this job should plan for on each of its ``devices``. Those of a CPU have one memory."""
+    sharing_devices = len(devices) if devices[0].platform == "cpu" else 1
+    return device_bytes(devices[0]) // (_sharing_jobs[-1] * sharing_devices)
 
 
 def _array_bytes(jaxpr: Jaxpr) -> Iterator[int]:

@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.errors import ConfigCompositionException, OverrideParseException
 from hydra.experimental.callback import Callback
 
-from mixjax._app.adapter import arguments, errors, preflight
+from mixjax._app.adapter import arguments, errors, expansion
 
 EVENTS = []
 
@@ -26,7 +26,7 @@ class Spy(Callback):
             raise RuntimeError("refused")
 
     def on_multirun_start(self, config, **kwargs):
-        EVENTS.append(preflight._expand(config))
+        EVENTS.append(expansion.expand(config))
 
     def on_multirun_end(self, config, **kwargs):
         EVENTS.append("ended")

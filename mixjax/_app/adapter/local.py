@@ -1,11 +1,22 @@
-"""What Hydra's joblib launcher leaves to its user: workers that end with their sweep."""
+"""What Hydra's local launchers leave to their user: workers that share a machine and end together."""
 
 import functools
 import os
 import threading
 import time
 
+from omegaconf import DictConfig
+
 _POLL_SECONDS = 0.2
+
+
+def side_by_side(launcher: DictConfig, jobs: int) -> int:
+    """How many of a batch of ``jobs`` the launcher runs at one time on this machine."""
+    if launcher._target_.endswith(".JoblibLauncher"):
+        import joblib
+
+        return min(jobs, joblib.effective_n_jobs(launcher.n_jobs))
+    return jobs if launcher._target_.endswith(".LocalLauncher") else 1
 
 
 def end_workers_with_this_process() -> None:

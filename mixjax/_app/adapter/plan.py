@@ -11,5 +11,7 @@ class JobPlan:
     """Each FILE of the command line."""
     last_batch: int = 0
     """The number of the first job in a sweep's last batch."""
+    side_by_side: int = 1
+    """How many jobs may run at one time on one machine."""
     output_subdir: str | None = None
     """Where in its folder a job saves Hydra's configs, if the user asked for that."""

@@ -1,19 +1,18 @@
 """Checks in the launching process, before any job starts or is queued."""
 
 import contextlib
-import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from hydra import compose
-from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
+from mixjax._app.adapter.expansion import expand
 from mixjax._app.adapter.growth import job_folders
 from mixjax._app.adapter.hydra_files import sweep_config_file, take_over_output_subdir
 from mixjax._app.adapter.plan import JobPlan
@@ -26,8 +25,6 @@ from mixjax._runs.folders import claim, holds_results
 from mixjax._runs.settings import flattened
 from mixjax._runs.sweeps import Manifest, forget_failures, own_overrides
 from mixjax._runs.tracker import usable_mode
-
-MAX_JOBS = 10_000
 
 _OPEN = ("problem.", "estimator.")  # these are checked against their function's signature
 
@@ -121,27 +118,6 @@ def _launcher(config: DictConfig) -> object:
     return OmegaConf.to_container(config.hydra.launcher)
 
 
-def _expand(config: DictConfig) -> list[list[str]]:
-    """Each job's overrides, as Hydra's own sweeper spells and numbers them."""
-    preset = [f"{key}={value}" for key, value in (config.hydra.sweeper.params or {}).items()]
-    choices = {}
-    for override in OverridesParser.create().parse_overrides(
-        [*preset, *config.hydra.overrides.task]
-    ):
-        key = override.get_key_element()
-        if override.is_discrete_sweep():
-            values = itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1)
-            choices[key] = [f"{key}={value}" for value in values]
-        else:
-            choices[key] = [f"{key}={override.get_value_element_as_str()}"]
-    jobs = [
-        list(job) for job in itertools.islice(itertools.product(*choices.values()), MAX_JOBS + 1)
-    ]
-    if len(jobs) > MAX_JOBS:
-        raise InputError(f"This sweep has more than {MAX_JOBS:,} jobs. Split it up.")
-    return jobs
-
-
 def _check_run(state: LaunchState, config: DictConfig) -> None:
     _require_known_keys(config, _settings(compose(state.command)))
     _require_a_subject(state, config)
@@ -203,7 +179,7 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
     if any(o.startswith("hydra.run.dir=") for o in config.hydra.overrides.hydra):
         raise InputError("A sweep ignores hydra.run.dir. Give hydra.sweep.dir instead.")
     _require_a_subject(state, config)
-    jobs, known = _expand(config), _settings(compose(state.command))
+    jobs, known = expand(config), _settings(compose(state.command))
     groups = set(config.hydra.runtime.choices)
     # Only the choice of config groups can change a job's keys or launcher.
     kinds = {tuple(o for o in job if o.split("=")[0].lstrip("+") in groups): job for job in jobs}
@@ -230,6 +206,7 @@ def _check_sweep(state: LaunchState, config: DictConfig, config_name: str) -> No
         local.end_workers_with_this_process()
     batch = config.hydra.sweeper.max_batch_size or len(jobs)
     state.plan.last_batch = (len(jobs) - 1) // batch * batch
+    state.plan.side_by_side = local.side_by_side(config.hydra.launcher, min(batch, len(jobs)))
     state.plan.output_subdir = take_over_output_subdir(config)
     _claim_sweep(state, config, folder, list(map(own_overrides, jobs)), config_name)
     state.folder, state.is_sweep = folder, True

@@ -58,13 +58,14 @@ def work(command: str, composed: DictConfig, plan: JobPlan) -> None:
     try:
         with writing_to(sweep or folder):
             from mixjax._app.job import run_job
+            from mixjax._engine.memory import shared_between
 
             settings = _settings(composed, files, cwd)
             shown = [
                 str(Path(f).relative_to(cwd)) if Path(f).is_relative_to(cwd) else f for f in files
             ]
             configs = job_config_files(composed, plan.output_subdir)
-            with _asking_as(["mixjax", command, *shown, *words]):
+            with _asking_as(["mixjax", command, *shown, *words]), shared_between(plan.side_by_side):
                 with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, configs))
     except Exception as error:
         if not sweep:
