@@ -75,8 +75,9 @@ def program_that_fits(
     is_quick: bool,
 ) -> HostProgram[Outcome]:
     """Take fewer replicates at once until the program fits. They are the same replicates."""
-    available = memory.device_bytes(mesh.local_devices[0] if mesh else default_device())
-    room, at_once = available // _MEMORY_PARTS, layout.at_once
+    devices = mesh.local_devices if mesh else [default_device()]
+    available = memory.device_bytes(devices[0])
+    room, at_once = memory.own_bytes(devices) // _MEMORY_PARTS, layout.at_once
     while True:
         is_small = (at_once or 1) * call.numbers_in_memory <= _LIGHT_NUMBERS
         one_thread = call.estimator._traits.is_light and is_quick and is_small
@@ -103,7 +104,7 @@ def _most_side_by_side(ready: Ready, batch: Batch) -> int:
     traced = ready.program.trace(*batch.arguments, ready.shared)
     if must_run_alone(traced.jaxpr.jaxpr):
         return 1
-    room = memory.device_bytes(default_device()) // _MEMORY_PARTS
+    room = memory.own_bytes([default_device()]) // _MEMORY_PARTS
     return max(1, room // memory.compiled_bytes(traced))
 
 
