@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Literal
 from mixjax._errors import InputError
 from mixjax._runs.result import Result
 from mixjax._runs.wandb_memory import MEMORY, Memory, config_digest, recall
-from mixjax._runs.wandb_uploads import keep_for_syncing, unsent, upload
+from mixjax._runs.wandb_uploads import keep_for_syncing, place_while_open, upload
 
 if TYPE_CHECKING:
     import wandb
@@ -69,6 +69,16 @@ def _wait_seconds(stage: str) -> float:
     return float(os.environ.get(f"WANDB_{stage.upper()}_TIMEOUT") or _WAIT_SECONDS[stage])
 
 
+def _first_part_resumes(mode: Mode) -> bool:
+    """Whether a job's first part must ask to resume, unless the user's variables decide that.
+
+    A part that resumes is added to the run's history, and any other is written over its start. That
+    suits a new online run, since syncing it after a partial upload then repeats nothing.
+    """
+    is_decided = any(os.environ.get(name) for name in _BRANCHING)
+    return not is_decided and (mode == "offline" or bool(os.environ.get("WANDB_RUN_ID")))
+
+
 def _warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
 
@@ -114,8 +124,6 @@ class TrackedJob:
             finish_timeout=_wait_seconds("finish"),
             finish_timeout_raises=True,
         )
-        # Without `resume`, wandb writes over the history of a run that has this id, also when it syncs.
-        is_chosen = any(env.get(name) for name in _BRANCHING) and not is_continued
         return wandb.init(
             mode=mode,
             project=self.project,
@@ -125,8 +133,8 @@ class TrackedJob:
             name=env.get("WANDB_NAME") or self.name,
             job_type=env.get("WANDB_JOB_TYPE") or self.command,
             id=run_id,
-            resume=None if is_chosen else "allow",
-            dir=self.home,
+            resume="allow" if is_continued or _first_part_resumes(mode) else None,
+            dir=self.home if mode == "online" else place_while_open(self.home),
             config=dict(self.config),
             reinit="create_new",
             settings=settings,
@@ -167,11 +175,11 @@ class Tracker:
         may_open = self._may_open
         try:
             # First, or a later `wandb sync` would put an old summary in place of the new one.
-            if parts := unsent(self._job.home, self._memory.run_id):
-                upload(parts, _wait_seconds("finish"))
+            upload(self._job.home, self._memory.run_id, _wait_seconds("finish"))
             self._opened()
         except Exception as error:  # wandb raises many kinds
-            _warn(f"wandb could not go online ({error}), so the run is kept for `wandb sync`.")
+            reason = str(error).partition("\n")[0]
+            _warn(f"wandb could not go online ({reason}), so the run is kept for `wandb sync`.")
             self._mode, self._may_open = "offline", may_open
             with self._failing_softly():
                 import wandb
@@ -218,14 +226,16 @@ class Tracker:
         with self._failing_softly():
             if not (self._job and (run := self._opened())):
                 return
-            self._run = None
+            self._run, is_uploaded = None, not run.offline
             try:
                 run.finish(exit_code=exit_code)
             except TimeoutError:
                 _warn(
                     "wandb did not finish uploading in time, so the run is kept for `wandb sync`."
                 )
-                keep_for_syncing(Path(run.settings.sync_dir))
+                is_uploaded = False
+            if not is_uploaded:
+                keep_for_syncing(Path(run.settings.sync_dir), self._job.home)
             self._memory.save(self._job.folder)  # only now is all that was logged surely on disk
 
 

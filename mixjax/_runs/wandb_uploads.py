@@ -3,6 +3,7 @@
 A job adds a part, in a folder of its own, each time that it continues its run.
 """
 
+import contextlib
 import glob
 import shlex
 import subprocess
@@ -19,20 +20,30 @@ def unsent(home: Path, run_id: str | None = None) -> list[Path]:
     return [log.parent for log in logs if not log.with_name(f"{log.name}.synced").exists()]
 
 
-def keep_for_syncing(part: Path) -> None:
-    """``wandb sync`` goes by a folder's name, and takes any but an offline one to be uploaded."""
-    if not part.name.startswith(_OFFLINE):
-        part.rename(part.with_name(f"{_OFFLINE}{part.name}"))
+def place_while_open(home: Path) -> Path:
+    """Where an offline part starts. One that a kill cuts short would make ``wandb sync`` fail."""
+    return home / "wandb" / "open"
 
 
-def upload(parts: list[Path], seconds: float) -> None:
-    """Raises if that takes longer than ``seconds``, unless those are 0."""
-    command = [sys.executable, "-P", "-m", "wandb", "sync", *map(str, parts)]
-    quiet = subprocess.DEVNULL
-    try:
-        subprocess.run(command, stdin=quiet, stdout=quiet, stderr=quiet, timeout=seconds or None)
-    except subprocess.TimeoutExpired:
-        raise TimeoutError(f"earlier parts of the run took over {seconds:g} s to upload") from None
+def keep_for_syncing(part: Path, home: Path) -> None:
+    """Move a closed part to where it is synced from. wandb skips one whose name says it was online."""
+    name = _OFFLINE + part.name.removeprefix(_OFFLINE)
+    while (home / "wandb" / name).exists():  # a name has the time only to the second
+        name += "-1"
+    part.rename(home / "wandb" / name)
+
+
+def upload(home: Path, run_id: str, seconds: float) -> None:
+    """Upload a run's parts, or raise. ``seconds`` limits the wait, unless it is 0."""
+    if parts := unsent(home, run_id):
+        command = [sys.executable, "-P", "-m", "wandb", "sync", *map(str, parts)]
+        quiet = subprocess.DEVNULL
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            subprocess.run(
+                command, stdin=quiet, stdout=quiet, stderr=quiet, timeout=seconds or None
+            )
+    if unsent(home, run_id):
+        raise ConnectionError("an earlier part of the run could not be uploaded")
 
 
 def sync_command(home: Path) -> str | None:

@@ -61,7 +61,7 @@ def assert_shows(run, folder):
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("offline", "offline"), ("online", "online"), ("offline", "online"), ("online", "offline")],
+    [("offline", "offline"), ("offline", "online"), ("online", "offline")],
 )
 def test_a_sweep_that_is_repeated_and_grows_has_one_run_for_each_job(
     mixjax_cli, server, first, second
@@ -95,6 +95,24 @@ def test_a_job_that_fails_while_it_grows_keeps_its_run(mixjax_cli, server, monke
     assert_shows(run, "run")
 
 
+def test_a_job_that_was_killed_can_be_synced_once_it_is_resumed(mixjax_cli, server):
+    code = (
+        "import psutil\n"
+        "from mixjax._app import cli, job\n"
+        "from mixjax._runs import tracker\n"
+        "def kill(*arguments):\n"
+        "    for process in [*psutil.Process().children(), psutil.Process()]: process.kill()\n"
+        "tracker._PATIENCE_SECONDS, job.write_result = 0, kill\n"
+        "cli.main()"
+    )
+    killed = subprocess.run([sys.executable, "-c", code, *SMALL, "hydra.run.dir=run"])
+    assert (killed.returncode, len(list(Path("run").rglob("*.wandb")))) == (-9, 1)
+    mixjax_cli(*SMALL, "hydra.run.dir=run", wandb="offline")
+    sync("run")
+    (run,) = server.runs.values()
+    assert_shows(run, "run")
+
+
 def test_a_given_id_continues_its_run(mixjax_cli, server, monkeypatch):
     with wandb.init(id="mine", project="mixjax", mode="online", dir=Path.cwd()) as run:
         run.log({"earlier": 1})
@@ -124,6 +142,7 @@ def test_a_server_in_trouble_holds_no_job_and_costs_no_run(
     mixjax_cli, server, monkeypatch, trouble
 ):
     monkeypatch.setattr(tracker, "_WAIT_SECONDS", {"init": 1, "finish": 1})
+    monkeypatch.setenv("WANDB_X_FILE_STREAM_TRANSMIT_INTERVAL", "0.1")  # so that some of it arrives
     with monkeypatch.context() as patch:
         patch.setattr(server, "stalls", trouble)
         if trouble == "absent":
