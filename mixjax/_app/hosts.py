@@ -111,11 +111,18 @@ def join_hosts(options: DistributedConfig, uses_gpus: bool) -> None:
         return
     place = place or _detected_place(uses_gpus)
     bound = _bind_address(place.address, place.hosts) if place.rank == 0 else place.address
-    jax.distributed.initialize(
-        place.address,
-        place.processes,
-        place.rank,
-        local_device_ids=place.devices,
-        cluster_detection_method="deactivate",
-        coordinator_bind_address=bound,
-    )
+    try:
+        jax.distributed.initialize(
+            place.address,
+            place.processes,
+            place.rank,
+            local_device_ids=place.devices,
+            cluster_detection_method="deactivate",
+            coordinator_bind_address=bound,
+        )
+    except jax.errors.JaxRuntimeError as error:
+        raise InputError(
+            f"Process {place.rank} could not join the job at {place.address} ({error}). Check that the port "
+            "is free, and that the address is that of process 0's host. If that host knows itself by "
+            "another address, give it in JAX_COORDINATOR_BIND_ADDRESS."
+        ) from error

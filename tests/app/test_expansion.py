@@ -52,6 +52,7 @@ def test_other_values_than_were_asked_for_are_refused(mixjax_cli, words, said):
 )
 def test_a_sound_sweep_is_taken(mixjax_cli, monkeypatch, word, values):
     monkeypatch.setattr("mixjax._app.job.run_job", lambda *arguments: None)
+    monkeypatch.setattr("mixjax._app.report.report", lambda *arguments: [])
     mixjax_cli(*SWEEP, word)
     key, jobs = word.partition("=")[0], json.loads(Path("sweep/sweep.json").read_text())["jobs"]
     assert [w for job in jobs for w in job if w.startswith(f"{key}=")] == [

@@ -132,6 +132,15 @@ def test_a_given_name_that_means_loopback_gets_a_warning(joined, capsys):
     assert "no other host can reach" in capsys.readouterr().err
 
 
+def test_an_address_that_cannot_be_used_gets_the_remedy(monkeypatch):
+    def fail(*arguments, **keys):
+        raise jax.errors.JaxRuntimeError("UNKNOWN: Failed to start RPC server")
+
+    monkeypatch.setattr(jax.distributed, "initialize", fail)
+    with pytest.raises(InputError, match=r"join the job at 127\.0\.0\.1:9 .* port is free"):
+        hosts.join_hosts(DistributedConfig("127.0.0.1:9", 2, 0), uses_gpus=False)
+
+
 @pytest.mark.slow
 def test_two_slurm_tasks_meet_on_one_address_and_use_no_cache(tmp_path):
     port = int(free_address().rpartition(":")[2])
