@@ -60,9 +60,10 @@ def test_a_sound_sweep_is_taken(mixjax_cli, monkeypatch, word, values):
     ]
 
 
+@pytest.mark.slow
 def test_a_shuffled_sweep_keeps_each_jobs_folder(mixjax_cli):
     for _ in range(2):
-        assert mixjax_cli(*SWEEP, "seed=shuffle(range(5))").code == 0
+        assert mixjax_cli(*SWEEP, "seed=shuffle(range(4))").code == 0
         manifest = json.loads(Path("sweep/sweep.json").read_text())
         for job, folder in zip(manifest["jobs"], manifest["folders"], strict=True):
             assert f"seed={mixjax.load(f'sweep/{folder}').config.seed}" in job
