@@ -14,7 +14,7 @@ from mixjax._runs.result import FORMAT
 from mixjax._runs.settings import plain
 from tests.truth import ROOT
 
-FORMAT_1, FORMAT_2, FORMAT_3 = (ROOT / f"tests/stored/format{k}" for k in (1, 2, 3))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (ROOT / f"tests/stored/format{k}" for k in (1, 2, 3, 4))
 
 
 def assert_holds(found, saved):
@@ -41,6 +41,10 @@ def assert_holds(found, saved):
         (FORMAT_3 / "combine", "0.574463"),
         (FORMAT_3 / "rates", "-0.586"),
         (FORMAT_3 / "temper", "no evidence of that"),
+        (FORMAT_4 / "analyze", "How sure"),
+        (FORMAT_4 / "combine", "mlpol"),
+        (FORMAT_4 / "rates", "minimax_floor"),
+        (FORMAT_4 / "temper", "power"),
     ],
 )
 @pytest.mark.slow
