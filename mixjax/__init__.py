@@ -9,7 +9,7 @@ import ast as _ast
 import importlib as _importlib
 from pathlib import Path as _Path
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # The stub lists the exports, for type checkers and for this file. Each is imported on first use, so
 # that `mixjax --help` and a sweep's parent never wait for JAX. lazy_loader works in the same way, but

@@ -1,7 +1,8 @@
 """The one error that blames the input, and how its messages list things."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class InputError(ValueError):
@@ -17,6 +18,15 @@ def unknown_key(key: str, known: Iterable[str], otherwise: str = "") -> InputErr
         return InputError(f"Unknown key {key!r}. Did you mean {close[0]!r}?")
     hint = otherwise or f"The keys are {', '.join(known)}."
     return InputError(f"Unknown key {key!r}. {hint}")
+
+
+@contextlib.contextmanager
+def naming(who: str) -> Iterator[None]:
+    """Bad input inside the block is laid to ``who``."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{who} failed: {error}") from error
 
 
 def listing(items: Iterable[str], most: int = 8) -> str:

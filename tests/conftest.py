@@ -52,3 +52,17 @@ def private_cache(tmp_path_factory):
     jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
     for name in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR", "WANDB_CONFIG_DIR", "NETRC"):
         os.environ[name] = str(root / name)
+
+
+@pytest.fixture
+def compilations():
+    """A list that gains an entry for each program that JAX compiles, or fetches from its cache on disk."""
+    seen = []
+
+    def record(event, seconds, **details):
+        if event.endswith("backend_compile_duration"):
+            seen.append(details.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(record)
+    yield seen
+    jax.monitoring.unregister_event_duration_listener(record)

@@ -15,11 +15,13 @@ from mixjax._analysis.result import Analysis
 from mixjax._analysis.subject import AnalysisSettings, Subject, subject_of
 from mixjax._comparison.dependence import Timing
 from mixjax._engine import checks
+from mixjax._engine.fingerprint import fingerprint
+from mixjax._engine.pinning import Moment
 from mixjax._errors import InputError
 from mixjax._problems.problem import Problem
 from mixjax._runs.config import ProblemConfig, parse
 from mixjax._runs.runtime import Runtime
-from mixjax._runs.targets import MAX_N, Resolver
+from mixjax._runs.targets import MAX_N, configured_families
 from mixjax._runs.work import Progress, Work, fingerprints
 
 
@@ -44,11 +46,12 @@ class AnalyzeConfig(ProblemConfig):
         return Timing.checked(self.serial, self.anytime, self.horizon)
 
 
-def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolver) -> Subject:
+def _configured_member(config: AnalyzeConfig, runtime: Runtime) -> tuple[Subject, dict[str, str]]:
+    """With the fingerprints of its parts."""
     config.refuse_table_keys("Give a FILE.")
     if config.problem.get("_target_") == "table":
         raise InputError("problem=table needs a table. Give a FILE.")
-    families, sizes = resolver.families(config.problem), np.ravel(config.n)
+    families, sizes = configured_families(config.problem), np.ravel(config.n)
     if len(families) != 1 or len(sizes) != 1:
         raise InputError("analyze takes one problem and one n. To analyse several, sweep with -m.")
     n = checks.count("n", sizes[0], 1, MAX_N)
@@ -60,17 +63,19 @@ def _configured_member(config: AnalyzeConfig, runtime: Runtime, resolver: Resolv
             f"analyze needs a loss matrix with one distribution, which {label} has not. Use mixjax rates."
         )
     source = f"{label}, member {config.member} at n={n}"
-    return subject_of(problem, config.loss_range, config.timing, runtime.dtype, source)
+    subject = subject_of(problem, config.loss_range, config.timing, runtime.dtype, source)
+    parts = problem._definition(n, Moment())
+    return subject, {f"the problem's {name}": fingerprint(part) for name, part in parts.items()}
 
 
 def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
     config = parse(AnalyzeConfig, given)
     settings = AnalysisSettings.checked(config.gap.eta, config.alpha, config.kappa, config.seed)
-    resolver, path = Resolver(), config.table["path"]
+    path, code = config.table["path"], dict[str, str]()
     if path is None:
-        subject = _configured_member(config, runtime, resolver)
+        subject, code = _configured_member(config, runtime)
     else:
-        resolver.families(config.problem)  # unused, but a typo in it is still a typo
+        configured_families(config.problem)  # unused, but a typo in it is still a typo
         subject = read_subject(
             path, config.table_keys, config.loss_range, config.timing, runtime.dtype
         )
@@ -83,4 +88,4 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
         with jax.set_mesh(runtime.mesh):
             return run_analysis(subject, settings, begin)
 
-    return Work(fingerprints(path, resolver), compute, len(STEPS))
+    return Work(fingerprints(path) | code, compute, len(STEPS))

@@ -12,7 +12,7 @@ to several copies of it, and a copy gets no new date until it has learnt from it
 """
 
 import heapq
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import jax
@@ -27,7 +27,7 @@ from mixjax._engine.precision import precision
 from mixjax._engine.types import AnyArray, PyTree, Tree
 from mixjax.learners._aggregating import aggregate
 from mixjax.learners._learner import Learner
-from mixjax.learners._rounds import announced, charged, in_dtype
+from mixjax.learners._rounds import announced, charged, in_dtype, pinned_learner
 from mixjax.losses._scoring import Scoring
 
 
@@ -208,9 +208,13 @@ def issue_forecasts(stream: Stream, rule: Rule) -> Issued:
     outcomes = _Outcome(y, advice, steps, np.append(0, known[:-1]), known)
     copy_of = copies_by_date(stream) if rule.copies > 1 else np.zeros(steps.max() + 1, int)
     with precision(True):
+        experts, scoring = advice.shape[2], stream.scoring.pinned()
+        learner = pinned_learner(rule.learner, experts, advice.dtype)
         forecast, weights = map(
             np.asarray,
-            jit_or_inline(_scan, rule, stream.scoring, levels, outcomes, copy_of),
+            jit_or_inline(
+                _scan, replace(rule, learner=learner), scoring, levels, outcomes, copy_of
+            ),
         )
     return Issued(
         forecast[stream.outcomes, level_of], weights[stream.outcomes, level_of], weights[-1]

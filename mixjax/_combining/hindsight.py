@@ -45,10 +45,11 @@ def _best_with_gaps(stream: Stream, rows: np.ndarray, starts: list[np.ndarray]) 
     advice = stream.advice[rows].transpose(0, 2, 1)
     filled, present = np.nan_to_num(advice), (~np.isnan(advice[:, 0])).astype(float)
     with precision(True):
+        scoring = stream.scoring.pinned()
         data = jax.device_put((stream.y[rows], filled, present, stream.levels[rows]))
 
         def at(scores: np.ndarray, unit: float = 1) -> tuple[float, np.ndarray]:
-            risk, gradient = jit_or_inline(_risk_and_gradient, stream.scoring, scores, *data)
+            risk, gradient = jit_or_inline(_risk_and_gradient, scoring, scores, *data)
             return float(risk) / unit, np.asarray(gradient) / unit
 
         bounds = [(_FAINTEST, -_FAINTEST)] * present.shape[1]

@@ -16,9 +16,16 @@ from mixjax._engine import checks
 from mixjax._engine.checks import MAX_ENTRIES
 from mixjax._engine.compiling import is_traced
 from mixjax._engine.grid import Grid
+from mixjax._engine.grid_function import pinned_grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
 from mixjax._engine.numerics import integer_like
-from mixjax._engine.placement import checked_grid, placed, placement_of, whole_matrix
+from mixjax._engine.placement import (
+    checked_grid,
+    is_under_a_trace,
+    placed,
+    placement_of,
+    whole_matrix,
+)
 from mixjax._engine.product import Product
 from mixjax._engine.sharding import Sharded
 from mixjax._engine.sources import NumPyTable, Source
@@ -108,8 +115,7 @@ class Call:
         values = checks.real_array(name, values)
         checks.require_length(name, values, length, ("outcome", "predictor")[axis])
         if is_traced(values):
-            values = self._cast(values)
-            good = jnp.all((values >= 0) & (values < np.inf))
+            values, good = checks.traced_masses(values, self.source.dtype)
             values = jnp.where(good, values, self._cast(np.array(np.nan)))
             return values / values.sum() if normalise else values
         if is_long and isinstance(values, jax.Array) and values.dtype == self.source.dtype:
@@ -120,10 +126,7 @@ class Call:
         checks.require_masses(name, given, allow_empty=not normalise)
         scaled = np.ldexp(given, -np.frexp(given.max())[1])  # exact, and the sum cannot overflow
         values = scaled / scaled.sum() if normalise else given
-        kept = (given == 0) | (values >= np.finfo(self.source.dtype).tiny)
-        remedy = f"That vanishes in {self.source.dtype}. Set it to 0 if it does not matter."
-        checks.require(name, given, kept, remedy)
-        return self._cast(values)
+        return checks.representable(name, values, self.source.dtype, given)
 
     def weights(self, given: Numbers | None = None) -> AnyArray:
         """The distribution over outcomes: as given, or as it came with the losses, or uniform."""
@@ -201,7 +204,8 @@ def prepare_call(given: Losses, *others: PyTree, products: bool = False) -> Iter
     losses = contents.losses
     if isinstance(losses, Product) and not products:
         raise InputError("This does not factorise over a Product's cells. Pass product.listed().")
-    losses = checked_grid(losses) if isinstance(losses, Grid) else losses
+    if isinstance(losses, Grid):
+        losses = pinned_grid(checked_grid(losses), is_under_a_trace(losses, others))
     placement = placement_of(losses, others)
     with placed(losses, placement) as source:
         yield Call(source, contents, placement.is_traced, placement.returns_numpy)

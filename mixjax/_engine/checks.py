@@ -163,6 +163,23 @@ def prior(name: str, given: Numbers | None, shape: tuple[int, ...]) -> np.ndarra
     return masses / totals
 
 
+def representable(
+    name: str, masses: np.ndarray, dtype: np.dtype, given: np.ndarray | None = None
+) -> np.ndarray:
+    """``masses`` in ``dtype``, if none vanishes there. ``given`` has them before they were normalised."""
+    given = masses if given is None else given
+    remedy = f"That vanishes in {dtype}. Use float64 losses, or set it to 0 if it does not matter."
+    require(name, given, (given == 0) | (masses >= np.finfo(dtype).tiny), remedy)
+    return masses.astype(dtype, copy=False)
+
+
+def traced_masses(given: Numbers | None, dtype: np.dtype) -> tuple[Array, Array]:
+    """In ``dtype``, and whether they are all finite, at least 0, and kept by that conversion."""
+    wide = jnp.asarray(given)
+    masses = wide.astype(dtype)
+    return masses, (((wide == 0) | (masses > 0)) & (masses < np.inf)).all()
+
+
 @kernel
 def _faults(source: Source, weights: Array) -> tuple[Array, ...]:
     def first(mask: Array) -> Array:

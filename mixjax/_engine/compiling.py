@@ -9,7 +9,7 @@ import jax
 import numpy as np
 from jax.ad_checkpoint import checkpoint_name
 
-from mixjax._engine import tuning
+from mixjax._engine import safe_sums, tuning
 from mixjax._engine.sources import NumPyTable
 from mixjax._engine.types import PyTree, Tree
 
@@ -77,7 +77,10 @@ def _jitted(
     )
     shapes = tuple(getattr(x, "shape", ()) for x in leaves)
     signature = (structure, shapes, tuple(keywords.get(name) for name in static))
-    return _program(function, static, on_a_cpu if tuning.on_a_cpu() else (), signature)
+    options = on_a_cpu if tuning.on_a_cpu() else ()
+    if options and safe_sums.IS_AFFECTED and safe_sums.users_code_in((args, keywords)):
+        options = (*options, safe_sums.NO_FUSED_SUMS)
+    return _program(function, static, options, signature)
 
 
 def _run(
@@ -120,10 +123,28 @@ def host_jit(
     return HostProgram(function, static, _ONE_THREAD if one_thread else _LIGHT)
 
 
+def _needs_safe_sums(values: PyTree) -> bool:
+    """Under a trace. Inside the caller's ``jit`` the compiler is theirs, and nothing can be done."""
+    if not (safe_sums.IS_AFFECTED and tuning.on_a_cpu()) or is_tracing():
+        return False
+    return any(holder._multiplies_matrices for holder in safe_sums.users_code_in(values))
+
+
+def _transformed(function: Callable[..., Tree], *args: PyTree) -> Tree:
+    return safe_sums.outside_jit(lambda own, given: _run(own, (), _WIDE, given, {}), function, args)
+
+
+@functools.lru_cache(MAX_PROGRAMS)
+def _with_keywords(
+    function: Callable[..., Tree], fixed: tuple[tuple[str, Hashable], ...]
+) -> Callable[..., Tree]:
+    return lambda args, keywords: function(*args, **keywords, **dict(fixed))
+
+
 def jit_or_inline(function: Callable[..., Tree], *args: PyTree) -> Tree:
     """``jax.jit(function)(*args)``, among the programs kept here. Under a trace it is inlined."""
     if is_tracing() or is_traced(args):
-        return function(*args)
+        return _transformed(function, *args) if _needs_safe_sums(args) else function(*args)
     return _run(function, (), _SHORT_STEPS, args, {})
 
 
@@ -136,7 +157,10 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
             with np.errstate(all="ignore"):  # kernels mask what overflows
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
-        nested = source.tuning.is_nested or is_tracing() or is_traced(source, args, keywords)
+        nested = is_tracing() or is_traced(source, args, keywords)
+        if nested and _needs_safe_sums(source):
+            fixed = tuple((name, keywords.pop(name)) for name in static if name in keywords)
+            return _transformed(_with_keywords(function, fixed), (source, *args), keywords)
         options: CompilerOptions = _LIGHT if tuning.is_once() else _WIDE
         if source.shape[0] <= _FEW_OUTCOMES:
             options = (*options, _NO_LIBRARY)

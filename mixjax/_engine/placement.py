@@ -13,12 +13,12 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.extend.core import ClosedJaxpr
 from jax.sharding import AbstractMesh, AxisType, Mesh
 
 from mixjax._engine import checks, tuning
 from mixjax._engine.compiling import is_traced, is_tracing, kernel
 from mixjax._engine.grid import Grid
+from mixjax._engine.grid_function import column_shape
 from mixjax._engine.inputs import LossMatrix
 from mixjax._engine.precision import precision, precision_on_host, require_supported, wants_float64
 from mixjax._engine.product import Product
@@ -87,18 +87,6 @@ def checked_grid(grid: Grid) -> Grid:
     return dataclasses.replace(grid, params=params, data=as_array(grid.data))
 
 
-def _trace_column(grid: Grid) -> ClosedJaxpr:
-    usable = jax.dtypes.canonicalize_dtype
-    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], usable(x.dtype)), grid.params)
-    traced = jax.make_jaxpr(grid.column_fn)(one, grid.data)
-    shapes = [out.shape for out in traced.out_avals]
-    if len(shapes) != 1 or len(shapes[0]) != 1 or not shapes[0][0]:
-        raise InputError(
-            f"A Grid's column_fn must return one loss per outcome as a 1-D array, not {shapes}."
-        )
-    return traced
-
-
 def _traced_mesh() -> AbstractMesh | None:
     mesh = jax.sharding.get_abstract_mesh()
     if mesh.size <= 1 or AxisType.Manual in mesh.axis_types:
@@ -106,19 +94,13 @@ def _traced_mesh() -> AbstractMesh | None:
     return mesh.update_axis_types(dict.fromkeys(mesh.axis_names, AxisType.Auto))
 
 
-def _is_traced(losses: LossMatrix, others: PyTree) -> bool:
-    leaves = jax.tree.leaves(losses)
-    if is_traced(leaves, others) or is_tracing():  # inside jit, even a constant is abstract
-        return True
-    if not isinstance(losses, Grid):
-        return False
-    with precision(wants_float64(leaves)):  # its function may have closed over a traced value
-        return is_traced(_trace_column(losses).consts)
+def is_under_a_trace(*arguments: PyTree) -> bool:
+    return is_traced(arguments) or is_tracing()  # inside jit, even a constant is abstract
 
 
 def placement_of(losses: LossMatrix, others: PyTree) -> Placement:
     """``others`` are the call's remaining arguments."""
-    leaves, traced = jax.tree.leaves(losses), _is_traced(losses, others)
+    leaves, traced = jax.tree.leaves(losses), is_under_a_trace(losses, others)
     float64 = not traced and wants_float64(leaves)
     mesh = _traced_mesh() if traced else active_mesh(*leaves)
     table = losses.losses if isinstance(losses, Product) else losses
@@ -151,8 +133,8 @@ def _shared_if_large(values: AnyArray) -> AnyArray | SharedRows:
 
 
 def _grid_source(grid: Grid, placement: Placement) -> Source:
-    column = _trace_column(grid).out_avals[0]
-    plan = dataclasses.replace(tuning.current(), is_nested=placement.is_traced)
+    """For a pinned ``Grid``."""
+    column, plan = column_shape(grid), tuning.current()
     if placement.is_plain and not plan.is_fused:
         grid = dataclasses.replace(grid, params=jax.tree.map(_shared_if_large, grid.params))
     source = GridSource(grid, column.shape[0], _compute_dtype(column.dtype), plan)

@@ -82,10 +82,11 @@ class ProductCall:
         """Bad traced values make the posterior NaN."""
         dtype = self.call.source.dtype
         if not is_traced(masses):
-            return checks.prior("prior", masses, self.product._choices).astype(dtype)
-        given = jnp.asarray(masses, dtype)
+            prior = checks.prior("prior", masses, self.product._choices)
+            return checks.representable("prior", prior, dtype)
+        given, is_sound = checks.traced_masses(masses, dtype)
         checks.require_prior_shape("prior", given, self.product._choices)
-        return where_or((given >= 0).all(), given, np.nan)
+        return where_or(is_sound, given, np.nan)
 
     def by_cell(self, values: AnyArray) -> list[AnyArray]:
         """One value or row per outcome, as ``[cell, place, ...]`` for each group, padded with 0."""

@@ -30,8 +30,6 @@ class Tuning:
     """The most replicates of a sampled problem in one batch."""
     part: int = 2**22
     """Predictors of a ``Grid`` for which a kernel keeps sums at one time."""
-    is_nested: bool = False
-    """Set for a call under a trace that its arguments do not show, as through a closure."""
 
     @property
     def is_fused(self) -> bool:

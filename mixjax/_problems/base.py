@@ -10,6 +10,7 @@ from jax.tree_util import Partial
 
 from mixjax._engine import checks
 from mixjax._engine.display import Readable
+from mixjax._engine.pinning import Moment
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.sample import Sample
@@ -31,6 +32,17 @@ class Scorer(Protocol):
         """One replicate of what ``Population.draw`` gave."""
 
     def score(self, output: PyTree, sample: Sample) -> Score: ...
+
+    def users_score(self, output: PyTree) -> PyTree:
+        """The user's own part of scoring, if it cannot be traced before the output's shape is known."""
+
+
+class Outline(NamedTuple):
+    """Enough of a problem to trace an estimator on it, with nothing computed."""
+
+    scorer: Scorer
+    drawn: PyTree
+    """One replicate."""
 
 
 class Needs(NamedTuple):
@@ -217,8 +229,28 @@ class AnyProblem(Readable, abc.ABC):
     def _form(self) -> Form: ...
 
     @abc.abstractmethod
-    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
+    def _population(
+        self, n: int, seed: int, dtype: np.dtype | None, moment: Moment | None = None
+    ) -> Population:
         """``dtype`` overrides the precision that the problem comes in."""
+
+    @abc.abstractmethod
+    def _definition(self, n: int, moment: Moment) -> dict[str, object]:
+        """All that a simulation on n examples depends on, by the name of its argument."""
+
+    @abc.abstractmethod
+    def _extent(self, moment: Moment) -> tuple[float, float]:
+        """The least and the greatest loss, as far as they are known."""
+
+    @abc.abstractmethod
+    def _outline(
+        self, n: int, ordered: bool, prior: PyTree, loss_range: tuple[float, float], moment: Moment
+    ) -> Outline:
+        """In float64. ``prior`` is the estimator's own, or None."""
+
+    def _as_it_is_now(self) -> "AnyProblem":
+        """With whatever it computed from the user's functions and arrays computed again."""
+        return self
 
     @property
     def _identity(self) -> Hashable:

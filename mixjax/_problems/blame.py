@@ -6,16 +6,17 @@ from collections.abc import Iterator
 
 import jax
 
-from mixjax._errors import InputError
+from mixjax._errors import InputError, naming
 
 
 @contextlib.contextmanager
 def blaming(who: str, hint: str = "") -> Iterator[None]:
     """A broken contract is bad input. Any other error is a bug, and keeps its traceback."""
     try:
-        yield
-    except InputError as error:
-        raise InputError(f"{who} failed: {error}") from error
+        with naming(who):
+            yield
+    except InputError:
+        raise
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         frames = traceback.extract_tb(error.__traceback__)
         frame = [f for f in frames if not f.filename.startswith(jax.__path__[0])][-1]

@@ -13,12 +13,13 @@ from jax import Array, lax
 
 from mixjax._engine import checks, tuning
 from mixjax._engine.call import prepare_call
-from mixjax._engine.compiling import kernel
+from mixjax._engine.compiling import host_jit, kernel
 from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
 from mixjax._engine.numerics import argmin, eps, matmul, where_or
-from mixjax._engine.sources import static_field
+from mixjax._engine.pinning import Moment, Pinned
 from mixjax._engine.status import Status
+from mixjax._engine.tracing import abstract
 from mixjax._engine.types import Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._kernels.excess import excess, mean_and_tie_tolerance, risks
@@ -57,7 +58,7 @@ class _Box:
     high: Array
     data: PyTree
     weights: Array
-    column_fn: Callable[[Array, PyTree], Array] = static_field()
+    column_fn: Pinned
 
     def params(self, unit: Array) -> Array:
         return self.low + (self.high - self.low) * unit.reshape(self.low.shape)
@@ -78,7 +79,7 @@ def _adam(rate: float, steps: int) -> optax.GradientTransformation:
     )
 
 
-@functools.partial(jax.jit, static_argnames="steps")
+@functools.partial(host_jit, static=("steps",))
 def _fit(box: _Box, starts: Array, steps: int) -> Array:
     """The risk minimiser: Adam from every start, then Newton steps on the best.
 
@@ -108,7 +109,7 @@ def _fit(box: _Box, starts: Array, steps: int) -> Array:
     return lax.scan(newton, units[argmin(jax.vmap(box.risk)(units))], length=20)[0]
 
 
-@functools.partial(jax.jit, static_argnames="steps")
+@functools.partial(host_jit, static=("steps",))
 def _search(box: _Box, best: Array, starts: Array, steps: int) -> tuple[Array, Array, Array]:
     """The smallest eta_f met on any path, its rival, and whether that rival beats ``best``.
 
@@ -252,17 +253,17 @@ def continuous_eta(
             warnings.warn(_ABOUT_THESE_ROWS, stacklevel=2)
         dtype, masses = call.source.dtype, call.weights(weights)
         call.run(kernel(risks), masses)
-        box = _Box(
-            jnp.asarray(low, dtype), jnp.asarray(high, dtype), data, jnp.asarray(masses), column_fn
-        )
+        ends = jnp.asarray(low, dtype), jnp.asarray(high, dtype)
         seeds = units = units.astype(dtype)
-        for _ in range(_REFITS):
-            with jax.enable_x64(dtype == np.float64):  # optax's scalars follow this, not the input
-                best = _fit(box, seeds, steps)
-                eta, rival, beaten = _search(box, best, units, steps)
-            if not beaten:
-                break
-            seeds = np.vstack([rival, units[1:]])
+        with jax.enable_x64(dtype == np.float64):  # optax's scalars follow this, not the input
+            pinned = Moment().pin(column_fn, *abstract((ends[0], data)), derivative=True)
+            box = _Box(*ends, data, jnp.asarray(masses), pinned)
+            for _ in range(_REFITS):
+                best = _fit(box, seeds, steps=steps)
+                eta, rival, beaten = _search(box, best, units, steps=steps)
+                if not beaten:
+                    break
+                seeds = np.vstack([rival, units[1:]])
         edges = {0.0: Status.TIE, np.inf: Status.UNBOUNDED}
         status = Status.NOT_OPTIMAL if beaten else edges.get(float(eta), Status.CONVERGED)
         found = (

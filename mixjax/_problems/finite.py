@@ -16,7 +16,7 @@ from jax.tree_util import Partial
 from scipy.special import logsumexp
 
 from mixjax._engine import checks, tuning
-from mixjax._engine.call import in_precision, prepare_call
+from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import LossInput, LossMatrix
@@ -32,7 +32,7 @@ from mixjax._kernels.critical import CriticalEta, critical_eta
 from mixjax._kernels.excess import excess
 from mixjax._kernels.margin import excess_in_cells, margin
 from mixjax._kernels.psi import log_psi
-from mixjax._problems.base import Guarantee, Needs, Population
+from mixjax._problems.base import Guarantee, Needs, Outline, Population
 from mixjax._problems.counts import Drawn, device_sampler, multinomial_batches
 from mixjax._problems.padding import padded
 from mixjax._problems.sample import Estimate, Predictions, Sample
@@ -45,6 +45,13 @@ _extremes = kernel(lambda source: source.map_blocks(lambda block: (block.min(0),
 def _largest_excess(source: Source, weights: Array, best: Array) -> Array:
     best_losses = source.column(best)
     return source.map_blocks(lambda block: abs(excess(block, best_losses, weights)).max(axis=0))
+
+
+def extent(losses: LossMatrix) -> tuple[float, float]:
+    """The least and the greatest loss."""
+    with prepare_call(losses, products=True) as call:
+        extremes = np.array(_extremes(call.source)) if isinstance(losses, Grid) else call.matrix()
+    return float(extremes.min()), float(extremes.max())
 
 
 def risk_over_decay(
@@ -96,6 +103,9 @@ class FiniteScorer:
             counts, rows, self.loss_range, None, predictions, self.losses, _log_size=self.log_size
         )
 
+    def users_score(self, output: PyTree) -> None:
+        return None
+
     def score(self, output: PyTree, sample: Sample) -> Score:
         estimate = output if isinstance(output, Estimate) else Estimate(output)
         if estimate.params is not None:
@@ -117,15 +127,42 @@ class FiniteScorer:
         return Score(value, faults)
 
 
+def outline(
+    losses: LossMatrix,
+    predictions: Predictions | None,
+    rounds: int | None,
+    loss_range: tuple[float, float],
+) -> Outline:
+    """What ``FinitePopulation`` gives a user's estimator, in shapes. ``rounds`` is n if it is ordered."""
+    with prepare_call(losses, products=True) as call:
+        (outcomes, width), dtype = call.source.shape, call.source.dtype
+    choices = losses._choices if isinstance(losses, Product) else (width,)
+    per_choice, per_outcome, number = (
+        np.broadcast_to(dtype.type(0), shape) for shape in (choices, (outcomes,), ())
+    )
+    scorer = FiniteScorer(
+        losses,
+        prior=per_choice,
+        excess_risk=per_choice,
+        averaging=predictions and Averaging(predictions, per_outcome, per_outcome),
+        places=None,
+        log_size=number,
+        loss_range=loss_range,
+        outcomes=outcomes,
+        ordered=rounds is not None,
+        has_infinite_risks=False,
+    )
+    rows = None if rounds is None else np.zeros(rounds, np.int32)
+    return Outline(scorer, Drawn(np.zeros(outcomes, np.int64), rows))
+
+
 class FinitePopulation(Population):
     """A problem with listed outcomes, and its exact quantities."""
 
     log_size: float
 
-    def __init__(
-        self, contents: LossInput, predictions: Predictions | None, n: int, dtype: np.dtype | None
-    ) -> None:
-        self.losses, self.predictions, self.n = in_precision(contents.losses, dtype), predictions, n
+    def __init__(self, contents: LossInput, predictions: Predictions | None, n: int) -> None:
+        self.losses, self.predictions, self.n = contents.losses, predictions, n
         with prepare_call(self.losses, products=True) as call:
             (self.stream, self.width), self.dtype = call.source.shape, call.source.dtype
         weights = np.ones(self.stream) if contents.weights is None else contents.weights
@@ -236,10 +273,7 @@ class FinitePopulation(Population):
         )
 
     def _extent(self) -> tuple[float, float]:
-        with prepare_call(self.losses, products=True) as call:
-            is_stored = not isinstance(self.losses, Grid)
-            extremes = call.matrix() if is_stored else np.array(_extremes(call.source))
-        return float(extremes.min()), float(extremes.max())
+        return extent(self.losses)
 
     def numbers_in_memory(self, needs: Needs) -> int:
         rows, width = self.numbers_drawn, self.width
@@ -277,16 +311,15 @@ class FinitePopulation(Population):
         return same
 
     def prior(self, name: str, given: Numbers | None) -> np.ndarray:
-        return checks.prior(name, given, self.choices)
+        masses = checks.prior(name, given, self.choices)
+        checks.representable(name, masses, self.dtype)
+        return masses
 
     def _averaging(self) -> Averaging | None:
         if self.predictions is None:
             return None
-        predictions = jax.tree.map(
-            lambda x: x.astype(self.dtype) if x.dtype.kind == "f" else x, self.predictions
-        )
         best_losses = np.asarray(self.losses)[:, self.best]
-        return Averaging(predictions, self.weights.astype(self.dtype), best_losses)
+        return Averaging(self.predictions, self.weights.astype(self.dtype), best_losses)
 
     def scorer(
         self, needs: Needs, prior: np.ndarray, loss_range: tuple[float, float]

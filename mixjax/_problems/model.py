@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -12,61 +13,114 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._engine.compiling import host_jit
+from mixjax._engine.fingerprint import fingerprint
 from mixjax._engine.numerics import eps
+from mixjax._engine.pinning import HoldsUsersCode, Moment, Observed
+from mixjax._engine.tracing import AsIs, abstract, any_key
 from mixjax._engine.types import PyTree
-from mixjax._errors import InputError
+from mixjax._errors import InputError, naming
 from mixjax._problems.blame import blaming
-from mixjax._problems.objective import LossFunction, Prior
+from mixjax._problems.objective import LossFunction, Prior, density_and_support
 from mixjax._problems.sample import Smoothness
 
 _TRIAL_EXAMPLES, _TRIAL_SEGMENTS, _NODES = 64, 16, 65
 
+Draw: TypeAlias = Callable[[Array, int], PyTree]
+
+
+def _examples(draw: Draw, key: Array, n: int) -> PyTree:
+    data = draw(key, n)
+    shapes = [np.shape(leaf) for leaf in jax.tree.leaves(data)]
+    if not shapes or any(shape[:1] != (n,) for shape in shapes):
+        raise InputError(
+            f"For n={n}, draw returned shapes {shapes}. Each needs a leading axis of n examples."
+        )
+    return data
+
+
+def _draw_of(prior: Prior, key: Array) -> PyTree:
+    return prior.sample(key)
+
+
+def observe_prior(prior: Prior, moment: Moment) -> Observed:
+    """Its draws and its density together, with the shape of a draw."""
+    drawn = moment.observe_if_possible(_draw_of, AsIs(prior), any_key())
+    density = moment.observe_if_possible(
+        density_and_support, AsIs(prior), drawn.shapes, derivative=True
+    )
+    both = fingerprint(drawn.fingerprint, density.fingerprint)
+    return Observed(both, (drawn.key, density.key), drawn.shapes)
+
 
 @jax.tree_util.register_static
 @dataclass(frozen=True, eq=False)
-class Model:
-    """Two are equal, and share compiled programs, when they hold the very same objects."""
+class Model(HoldsUsersCode):
+    """Two are equal, and share compiled programs, if they were ``pinned`` and computed the same."""
 
-    draw: Callable[[Array, int], PyTree]
+    draw: Draw
     loss: LossFunction | None
     prior: Prior | None
     excess_risk: Callable[[PyTree], Array] | None
+    moment: Moment = field(default_factory=Moment)
+    key: Hashable = field(default_factory=object, init=False)
 
     def __hash__(self) -> int:
-        return hash(tuple(map(id, vars(self).values())))
+        return hash(self.key)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Model) and all(v is vars(other)[k] for k, v in vars(self).items())
+        return isinstance(other, Model) and self.key == other.key
 
     def examples(self, key: Array, n: int) -> PyTree:
-        data = self.draw(key, n)
-        shapes = [np.shape(leaf) for leaf in jax.tree.leaves(data)]
-        if not shapes or any(shape[:1] != (n,) for shape in shapes):
-            raise InputError(
-                f"For n={n}, draw returned shapes {shapes}. Each needs a leading axis of n examples."
-            )
-        return data
+        return _examples(self.draw, key, n)
+
+    def observed(self, n: int, like: PyTree) -> dict[str, Observed]:
+        """Each function on n examples. ``like`` gives the parameters' shapes, where no prior does.
+
+        If nothing gives them, the loss and the excess risk are traced with the estimator, which does.
+        """
+        observe, found = self.moment.observe_if_possible, {}
+        with naming("The problem's draw"):
+            found["draw"] = observe(_examples, AsIs(self.draw), any_key(), n)
+        theta = abstract(like)
+        if self.prior is not None:
+            with naming("The prior"):
+                found["prior"] = observe_prior(self.prior, self.moment)
+            theta = found["prior"].shapes
+        if theta is not None and self.loss is not None:
+            with naming("The problem's loss"):
+                found["loss"] = observe(self.loss, theta, found["draw"].shapes, derivative=True)
+        if theta is not None and self.excess_risk is not None:
+            with naming("The problem's excess_risk"):
+                found["excess_risk"] = observe(self.excess_risk, theta, derivative=True)
+        return found
+
+    def pinned(self, n: int, like: PyTree) -> "Model":
+        """For programs that work on n examples."""
+        keys = tuple((name, found.key) for name, found in self.observed(n, like).items())
+        same = replace(self)
+        object.__setattr__(same, "key", (keys, self.loss is None, self.excess_risk is None))
+        return same
 
 
 def has_nan(values: PyTree) -> Array:
     return jnp.array([jnp.isnan(leaf).any() for leaf in jax.tree.leaves(values)]).any()
 
 
-def check_shapes(model: Model, n: int, best: PyTree) -> PyTree:
-    """Trace each function once. Returns the parameters' shapes, if anything says what they are."""
-    key = jax.random.key(0)
+def check_shapes(model: Model, n: int, best: PyTree) -> tuple[PyTree, PyTree]:
+    """Trace each function. Returns the shapes of the data, and of the parameters if anything gives them."""
+    observe = model.moment.observe
     with blaming("The problem's draw"):
-        data = jax.eval_shape(lambda key: model.examples(key, n), key)
+        data = observe(_examples, AsIs(model.draw), any_key(), n).shapes
         if _ignores_key(model, n):
             raise InputError(
                 "It ignores its key, so every replicate would get the same examples. Draw with "
                 "jax.random from that key, and not from a fixed key or from NumPy."
             )
-    theta = None if best is None else jax.eval_shape(lambda x: x, best)
+    theta = abstract(best)
     if model.prior is not None:
         with blaming("The prior"):
-            drawn = jax.eval_shape(model.prior.sample, key)
-            jax.eval_shape(model.prior.log_prob, drawn)
+            drawn = observe(_draw_of, AsIs(model.prior), any_key()).shapes
+            observe(density_and_support, AsIs(model.prior), drawn, derivative=True)
         if theta is not None and shapes_of(theta) != shapes_of(drawn):
             raise InputError(
                 f"best has shape {shapes_of(theta)}, but the prior draws {shapes_of(drawn)}."
@@ -76,11 +130,13 @@ def check_shapes(model: Model, n: int, best: PyTree) -> PyTree:
     given = f"given {origin}, of shape {shapes_of(theta)},"
     if theta is not None and model.loss is not None:
         with blaming(f"The problem's loss, {given}"), _shapes_must_fit():
-            require_shape(jax.eval_shape(model.loss, theta, data), (n,), "one loss per example")
+            losses = observe(model.loss, theta, data, derivative=True).shapes
+            require_shape(losses, (n,), "one loss per example")
     if theta is not None and model.excess_risk is not None:
         with blaming(f"The problem's excess_risk, {given}"), _shapes_must_fit():
-            require_shape(jax.eval_shape(model.excess_risk, theta), (), "one number")
-    return theta
+            excess = observe(model.excess_risk, theta, derivative=True).shapes
+            require_shape(abstract(excess), (), "one number")
+    return data, theta
 
 
 def _ignores_key(model: Model, n: int) -> bool:
@@ -171,8 +227,12 @@ def _has_gradient(model: Model) -> bool:
         return False
 
 
-@functools.lru_cache(maxsize=16)
 def smoothness_of(model: Model, dtype: np.dtype, prior_is_the_users: bool) -> Smoothness:
+    return _smoothness(model.pinned(_TRIAL_EXAMPLES, None), dtype, prior_is_the_users)
+
+
+@functools.lru_cache(maxsize=16)
+def _smoothness(model: Model, dtype: np.dtype, prior_is_the_users: bool) -> Smoothness:
     """Automatic differentiation gives 0/1 loss a gradient of 0, so only its values can tell.
 
     A loss with no usable gradient is treated as one that jumps.

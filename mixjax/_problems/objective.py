@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, TypeGuard
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from mixjax._engine.numerics import where_or
+from mixjax._engine.tracing import any_key, output_shapes
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.terms import MAX_SEARCHED
@@ -31,8 +32,15 @@ class Prior(Protocol):
     def log_prob(self, theta: PyTree) -> Array: ...
 
 
-def is_prior(value: object) -> bool:
+def is_prior(value: object) -> TypeGuard[Prior]:
     return all(callable(getattr(value, method, None)) for method in ("sample", "log_prob"))
+
+
+def density_and_support(prior: Prior, theta: PyTree) -> tuple[Array, Array]:
+    """NumPyro's densities carry on past their support, unless they are told to validate."""
+    support = getattr(prior, "support", None)
+    inside = jnp.all(support(theta)) if callable(support) else jnp.array(True)
+    return jnp.sum(prior.log_prob(theta)), inside
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +84,7 @@ class Objective:
     ) -> None:
         """``dtype`` is that of the flat vector, and by default that of the prior's draws."""
         self.loss, self.prior, self.data = loss, prior, data
-        shapes = jax.eval_shape(prior.sample, jax.random.key(0))
+        shapes = output_shapes(prior.sample, any_key())
         if not all(jnp.issubdtype(x.dtype, jnp.floating) for x in jax.tree.leaves(shapes)):
             raise InputError(
                 "The prior draws integers, but this needs real parameters. Make a finite problem of it "
@@ -105,12 +113,8 @@ class Objective:
         )
 
     def log_prior(self, x: Array) -> Array:
-        theta = self.unravel(x)
-        value = jnp.sum(self.prior.log_prob(theta)).astype(x.dtype)
-        # NumPyro's densities carry on past their support, unless they are told to validate.
-        support = getattr(self.prior, "support", None)
-        inside = jnp.all(support(theta)) if callable(support) else jnp.array(True)
-        return where_or(inside & ~jnp.isnan(value), value, -np.inf)
+        value, inside = density_and_support(self.prior, self.unravel(x))
+        return where_or(inside & ~jnp.isnan(value), value.astype(x.dtype), -np.inf)
 
     def losses(self, x: Array) -> Array:
         return self.loss(self.unravel(x), self.data).astype(x.dtype)

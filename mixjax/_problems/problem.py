@@ -1,26 +1,45 @@
 """A problem whose outcomes can be listed."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Literal, cast
 
 import numpy as np
 
 from mixjax import losses as loss_functions
 from mixjax._engine import checks
+from mixjax._engine.call import in_precision
 from mixjax._engine.grid import Grid
-from mixjax._engine.inputs import HoldsLosses, Losses, LossInput, unpack
+from mixjax._engine.grid_function import held_grid, observe_grid
+from mixjax._engine.inputs import HoldsLosses, Losses, LossInput, LossMatrix, unpack
+from mixjax._engine.pinning import Moment
+from mixjax._engine.placement import checked_grid
 from mixjax._engine.precision import precision
 from mixjax._engine.product import Product
-from mixjax._engine.types import AnyArray, Numbers
+from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem, Population
-from mixjax._problems.finite import FinitePopulation
+from mixjax._problems.base import AnyProblem, Outline, Population
+from mixjax._problems.finite import FinitePopulation, extent, outline
 from mixjax._problems.sample import Predictions
 from mixjax._problems.terms import Form
 from mixjax._problems.wide import WidePopulation, is_wide
 
 _ON_CLASSES = (loss_functions.log, loss_functions.brier, loss_functions.spherical)
+
+
+_FLOAT64 = np.dtype(np.float64)
+
+
+def _table_of(predictions: Predictions) -> np.ndarray:
+    y, values = predictions.y, predictions.values
+    with precision(values.dtype == np.float64):
+        table = np.asarray(predictions.loss(y[:, None], values))
+    if table.shape != values.shape[:2]:
+        raise InputError(
+            f"loss returned {table.shape}, not one loss per outcome and predictor "
+            f"{values.shape[:2]}. It must broadcast over leading axes."
+        )
+    return table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -82,7 +101,7 @@ class Problem(AnyProblem, HoldsLosses):
 
         Args:
             loss: ``loss(y, action)``, which broadcasts and is JAX-traceable, as those of
-                ``mixjax.losses`` are. Define it once: each new function is compiled afresh.
+                ``mixjax.losses`` are.
             y: each outcome's target.
             predictions: ``[outcome, predictor]``, or ``[outcome, predictor, class]``.
 
@@ -108,26 +127,25 @@ class Problem(AnyProblem, HoldsLosses):
         checks.require(
             "predictions", values, np.isfinite(values), "An average needs finite values."
         )
-        with precision(values.dtype == np.float64):
-            table = np.asarray(loss(y[:, None], values))
-        if table.shape != values.shape[:2]:
-            raise InputError(
-                f"loss returned {table.shape}, not one loss per outcome and predictor "
-                f"{values.shape[:2]}. It must broadcast over leading axes."
-            )
+        behind = Predictions(y, values, loss)
         return cls(
-            table,
+            _table_of(behind),
             weights=weights,
             loss_range=loss_range,
             label=label,
             theory_slope=theory_slope,
             theory_axis=theory_axis,
             exact=exact,
-            _predictions=Predictions(y, values, loss),
+            _predictions=behind,
         )
 
     def _loss_input(self) -> LossInput:
-        return self._checked
+        return self._as_it_is_now()._checked
+
+    def _as_it_is_now(self) -> "Problem":
+        if self._predictions is None:
+            return self
+        return replace(self, losses=_table_of(self._predictions))
 
     @property
     def _form(self) -> Form:
@@ -135,9 +153,46 @@ class Problem(AnyProblem, HoldsLosses):
             return "product"
         return "matrix" if self._predictions is None else "predictions"
 
-    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
-        kind = WidePopulation if is_wide(self._checked.losses) else FinitePopulation
-        return kind(self._checked, self._predictions, n, dtype)
+    def _matrix(self, dtype: np.dtype | None, moment: Moment) -> LossMatrix:
+        losses = self._checked.losses
+        if isinstance(losses, Grid):
+            return held_grid(cast(Grid, in_precision(checked_grid(losses), dtype)), dtype, moment)
+        if (behind := self._predictions) and dtype == _FLOAT64 != behind.values.dtype:
+            return _table_of(behind.in_precision(_FLOAT64))  # as an average of them will be scored
+        return in_precision(losses, dtype)
+
+    def _population(
+        self, n: int, seed: int, dtype: np.dtype | None, moment: Moment | None = None
+    ) -> Population:
+        moment = moment or Moment()
+        losses, predictions = self._matrix(dtype, moment), self._predictions
+        if predictions:
+            predictions = predictions.pinned(np.asarray(losses).dtype, moment)
+        kind = WidePopulation if is_wide(losses) else FinitePopulation
+        return kind(self._checked._replace(losses=losses), predictions, n)
+
+    def _definition(self, n: int, moment: Moment) -> dict[str, object]:
+        losses: object = self.losses
+        if isinstance(losses, Product):
+            losses = losses.losses, losses.cells
+        elif isinstance(losses, Grid):
+            given, grid = checked_grid(losses), cast(Grid, self._matrix(_FLOAT64, moment))
+            losses = observe_grid(grid).fingerprint, given.params, given.data
+        parts = {"losses": losses, "weights": self.weights, "loss_range": self.loss_range}
+        if behind := self._predictions:
+            code = behind.observe_loss(_FLOAT64, moment).fingerprint
+            parts |= {"y": behind.y, "predictions": behind.values, "loss": code}
+        return parts
+
+    def _extent(self, moment: Moment) -> tuple[float, float]:
+        return extent(self._matrix(_FLOAT64 if isinstance(self.losses, Grid) else None, moment))
+
+    def _outline(
+        self, n: int, ordered: bool, prior: PyTree, loss_range: tuple[float, float], moment: Moment
+    ) -> Outline:
+        predictions = self._predictions and self._predictions.pinned(_FLOAT64, moment)
+        losses = self._matrix(_FLOAT64, moment)
+        return outline(losses, predictions, n if ordered else None, loss_range)
 
     @property
     def _identity(self) -> Hashable:

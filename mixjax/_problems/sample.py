@@ -1,19 +1,23 @@
 """What an estimator is given, and what it may give back."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Literal, TypeAlias
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from mixjax._engine.display import Readable
 from mixjax._engine.inputs import LossMatrix
+from mixjax._engine.pinning import HoldsUsersCode, Moment, Observed, Pinned
+from mixjax._engine.precision import precision
 from mixjax._engine.sources import static_field
 from mixjax._engine.types import AnyArray, Numbers, PyTree
-from mixjax._errors import InputError
+from mixjax._errors import InputError, naming
 from mixjax._kernels.posterior import total_losses
+from mixjax.losses._functions import Loss
 
 Combine: TypeAlias = Literal["draw", "average"]
 Smoothness: TypeAlias = Literal["smooth", "kinked", "discontinuous"]
@@ -21,12 +25,32 @@ Smoothness: TypeAlias = Literal["smooth", "kinked", "discontinuous"]
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False)
-class Predictions(Readable):
+class Predictions(Readable, HoldsUsersCode):
     """What lies behind a loss matrix: ``losses[:, f] = loss(y, values[:, f])``."""
 
     y: AnyArray
     values: AnyArray
     loss: Callable[[AnyArray, AnyArray], AnyArray] = static_field()
+
+    def observe_loss(self, dtype: np.dtype, moment: Moment) -> Observed:
+        """A loss in plain NumPy cannot be traced, but serves every estimator that does not call it."""
+        y = jax.ShapeDtypeStruct(self.y.shape, dtype) if self.y.dtype.kind == "f" else self.y
+        average = jax.ShapeDtypeStruct(self.values.shape[:1] + self.values.shape[2:], dtype)
+        with precision(dtype == np.float64), naming("The problem's loss"):
+            return moment.observe_if_possible(self.loss, y, average, derivative=True)
+
+    def in_precision(self, dtype: np.dtype) -> "Predictions":
+        y, values = (
+            x.astype(dtype, copy=False) if x.dtype.kind == "f" else x for x in (self.y, self.values)
+        )
+        return Predictions(y, values, self.loss)
+
+    def pinned(self, dtype: np.dtype, moment: Moment) -> "Predictions":
+        """A built-in loss cannot change, and stays the object that an estimator may test for."""
+        if isinstance(self.loss, Loss) and self.loss.level is None:
+            return self.in_precision(dtype)
+        pinned = Pinned(self.loss, self.observe_loss(dtype, moment), moment)
+        return replace(self.in_precision(dtype), loss=pinned)
 
     def losses_of_average(self, weights: Array) -> Array:
         """Each outcome's loss when the predictions are averaged with ``weights``."""

@@ -1,23 +1,28 @@
 """A problem that can be sampled, but whose outcomes and predictors cannot be listed."""
 
+import math
 from collections.abc import Callable
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 
 import jax
 import numpy as np
 from jax import Array
 
 from mixjax._engine import checks
+from mixjax._engine.compiling import host_jit
 from mixjax._engine.inputs import HoldsLosses, LossInput
+from mixjax._engine.pinning import Moment
 from mixjax._engine.precision import full_products, precision
+from mixjax._engine.tracing import output_shapes
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem, Needs, Population
+from mixjax._problems import evaluation
+from mixjax._problems.base import AnyProblem, Needs, Outline, Population
 from mixjax._problems.blame import blaming
-from mixjax._problems.model import Model, require_shape, shapes_of
+from mixjax._problems.model import Model, observe_prior, require_shape, shapes_of
 from mixjax._problems.objective import LossFunction, Prior, is_prior
 from mixjax._problems.problem import Problem
-from mixjax._problems.sampled_population import SampledPopulation
+from mixjax._problems.sampled_population import SampledPopulation, SampledScorer
 from mixjax._problems.terms import Form
 
 MAX_SAMPLED_N = 10**6
@@ -28,6 +33,13 @@ def _as_arrays(params: PyTree, dtype: np.dtype | None) -> PyTree:
         return isinstance(value, list) and all(np.isscalar(x) or is_numbers(x) for x in value)
 
     return jax.tree.map(lambda x: np.asarray(x, dtype), params, is_leaf=is_numbers)
+
+
+@host_jit
+def _columns(model: Model, params: PyTree, data: PyTree) -> Array:
+    loss = model.loss
+    assert loss is not None
+    return jax.lax.map(lambda theta: loss(theta, data), params)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -96,13 +108,13 @@ class SampledProblem(AnyProblem, HoldsLosses):
         (predictors,) = lengths.pop()
         name = f"n, for {predictors:,} predictors,"
         n = checks.count(name, n, 1, checks.MAX_ENTRIES // predictors)
-        model = Model(self.draw, loss, None, None)
         with precision(True), full_products():
-            data = model.examples(jax.random.key(checks.seed(seed)), n)
+            first = jax.tree.map(lambda leaf: leaf[0], params)
+            model = Model(self.draw, loss, None, None).pinned(n, first)
+            data = evaluation.examples(model, jax.random.key(checks.seed(seed)), n=n)
             with blaming("The problem's loss, given one of params,"):
-                first = jax.tree.map(lambda leaf: leaf[0], params)
-                require_shape(jax.eval_shape(loss, first, data), (n,), "one loss per example")
-            columns = np.asarray(jax.lax.map(lambda theta: loss(theta, data), params))
+                require_shape(output_shapes(loss, first, data), (n,), "one loss per example")
+            columns = np.asarray(_columns(model, params, data))
         return Problem(columns.T, loss_range=self.loss_range, label=self.label)
 
     def _loss_input(self) -> LossInput:
@@ -123,9 +135,34 @@ class SampledProblem(AnyProblem, HoldsLosses):
         if needs.loss and self.loss is None:
             raise InputError("It needs a loss. Give the problem one.")
 
-    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
-        best = _as_arrays(self.best, np.dtype(dtype or float))  # best=0 stands for a real number
-        model = Model(self.draw, self.loss, self.prior, self.excess_risk)
+    def _best(self, dtype: np.dtype | None) -> PyTree:
+        return _as_arrays(self.best, np.dtype(dtype or float))  # best=0 stands for a real number
+
+    def _model(self, moment: Moment) -> Model:
+        return Model(self.draw, self.loss, self.prior, self.excess_risk, moment)
+
+    def _population(
+        self, n: int, seed: int, dtype: np.dtype | None, moment: Moment | None = None
+    ) -> Population:
+        model, is_trusted = self._model(moment or Moment()), self._built_in is not None
         return SampledPopulation(
-            model, best, self.loss_range, n, seed, dtype, self._built_in is not None
+            model, self._best(dtype), self.loss_range, n, seed, dtype, is_trusted
         )
+
+    def _definition(self, n: int, moment: Moment) -> dict[str, object]:
+        with precision(True):
+            functions = self._model(moment).observed(n, self._best(None))
+        parts = {name: found.fingerprint for name, found in functions.items()}
+        return {**parts, "best": self._best(None), "loss_range": self.loss_range}
+
+    def _extent(self, moment: Moment) -> tuple[float, float]:
+        return -math.inf, math.inf
+
+    def _outline(
+        self, n: int, ordered: bool, prior: PyTree, loss_range: tuple[float, float], moment: Moment
+    ) -> Outline:
+        model = self._model(moment)
+        model = model if prior is None else replace(model, prior=prior)
+        like = self._best(None) if self.prior is None else observe_prior(self.prior, moment).shapes
+        scorer = SampledScorer(model.pinned(n, like), like, None, None, n, loss_range, "smooth")
+        return Outline(scorer, np.zeros(2, np.uint32))

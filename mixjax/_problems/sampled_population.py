@@ -90,6 +90,11 @@ class SampledScorer:
             )
         return params, lengths.pop()[0]
 
+    def users_score(self, output: PyTree) -> PyTree:
+        if self.like is not None or self.model.excess_risk is None:
+            return None
+        return jax.vmap(self.model.excess_risk)(self._particles(output)[0])
+
     def _against_best(self, estimate: Estimate, sample: Sample) -> dict[str, Array]:
         """The training excess, and by how much f* has a higher log prior than the particles."""
         assert estimate.info is not None
@@ -161,10 +166,9 @@ class SampledPopulation(Population):
         self.smoothness: Smoothness = "discontinuous"
         self.best_error = 0.0
         with precision(self.dtype == np.float64):
-            shapes = check_shapes(model, n, best)
+            data, shapes = check_shapes(model, n, best)
             self.like = jax.tree.map(lambda x: np.zeros(x.shape, x.dtype), shapes)
             self.dim = sum(x.size for x in jax.tree.leaves(self.like)) or None
-            data = jax.eval_shape(lambda key: model.examples(key, n), jax.random.key(0))
             self.width = max(1, sum(x.size for x in jax.tree.leaves(data)) // n)
             # With no prior to start a search from, the parameters' shape is all that is known.
             self.searchable = model
@@ -173,7 +177,8 @@ class SampledPopulation(Population):
             if model.excess_risk is not None and best is not None and not is_trusted:
                 self.excess_at_best = float(model.excess_risk(jax.tree.map(jnp.asarray, best)))
                 if self._can_search:
-                    self.least_excess = float(probes.least_excess_risk(self.searchable, best))
+                    pinned = self.searchable.pinned(evaluation.evaluation_size(n, self.width), best)
+                    self.least_excess = float(probes.least_excess_risk(pinned, best))
             if model.loss is not None and shapes is not None:
                 self._evaluate(best, seed, best is not None and self._can_search and not is_trusted)
 
@@ -199,13 +204,13 @@ class SampledPopulation(Population):
             )
         state = jnp.asarray(np.random.SeedSequence([seed, self.stream]).generate_state(2))
         data_key, fit_key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
-        data = evaluation.examples(
-            model, data_key, n=evaluation.evaluation_size(self.n, self.width)
-        )
+        size = evaluation.evaluation_size(self.n, self.width)
+        model = model.pinned(size, self.like)
+        data = evaluation.examples(model, data_key, n=size)
         if has_nan(data):
-            raise Fault.DRAW.error("", len(jax.tree.leaves(data)[0]))
+            raise Fault.DRAW.error("", size)
         if check_best:
-            self._challenge(best, data)
+            self._challenge(best, data, size)
         if best is None:
             best, converged, error = evaluation.fit_best(model, data, fit_key, self.smoothness)
             self.best_error = float(error)
@@ -231,10 +236,11 @@ class SampledPopulation(Population):
                 self.local = found
                 self.eta_local, self.eta_local_stderr = curvature.with_error(found.eta)
 
-    def _challenge(self, best: PyTree, data: PyTree) -> None:
+    def _challenge(self, best: PyTree, data: PyTree, size: int) -> None:
         """Without a prior the class is unknown, and a rival that wins may lie outside it."""
         has_gradient = self.smoothness != "discontinuous"
-        rival = probes.challenge(self.searchable, data, best, has_gradient=has_gradient)
+        model = self.searchable.pinned(size, best)
+        rival = probes.challenge(model, data, best, has_gradient=has_gradient)
         if not rival.wins:
             return
         params = jax.tree.map(lambda x: np.asarray(x, float).round(4).tolist(), rival.params)
@@ -298,6 +304,8 @@ class SampledPopulation(Population):
             with precision(self.dtype == np.float64):
                 smoothness = smoothness_of(model, self.dtype, True)
         best = self.best if needs.samples_posterior else None
+        with precision(self.dtype == np.float64):
+            model = model.pinned(self.n, self.like)
         return SampledScorer(model, self.like, self.stand_in, best, self.n, loss_range, smoothness)
 
     def evaluation_error(self, by_block: np.ndarray | None) -> float | None:

@@ -59,6 +59,9 @@ class StreamScorer:
     def score(self, output: Array, sample: Sample) -> Score:
         return Score(output, {Fault.WEIGHTS_NOT_FINITE: jnp.isnan(output)})
 
+    def users_score(self, output: Array) -> None:
+        return None
+
     def _relative_mass(self, cost: Array, least: Array) -> Array:
         if self.rule is Rule.TEMPERED:
             return jnp.exp(least - cost)

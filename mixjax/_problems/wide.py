@@ -72,10 +72,8 @@ def _compiled_size(count: int) -> int:
 class WidePopulation(FinitePopulation):
     """With infinite losses it falls back on keeping every excess risk."""
 
-    def __init__(
-        self, contents: LossInput, predictions: Predictions | None, n: int, dtype: np.dtype | None
-    ) -> None:
-        super().__init__(contents, predictions, n, dtype)
+    def __init__(self, contents: LossInput, predictions: Predictions | None, n: int) -> None:
+        super().__init__(contents, predictions, n)
         self._surveys: dict[tuple[float, ...], _Survey] = {}
         self._eta_n: dict[int, tuple[float, float]] = {}
         self._ratios: dict[bytes, float] = {}

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Hashable
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 
 import jax
 import numpy as np
@@ -12,12 +12,14 @@ from mixjax._engine import checks
 from mixjax._engine.call import in_precision, prepare_call
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses
+from mixjax._engine.pinning import Moment
 from mixjax._engine.precision import precision
 from mixjax._engine.product import Product
+from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._kernels.critical import critical_eta
 from mixjax._kernels.margin import margin as margin_of
-from mixjax._problems.base import AnyProblem, Needs, Population
+from mixjax._problems.base import AnyProblem, Needs, Outline, Population
 from mixjax._problems.condition import Cells, Condition, project_fully
 from mixjax._problems.problem import Problem
 from mixjax._problems.terms import Form
@@ -62,13 +64,14 @@ class WorstCase(AnyProblem):
     _: KW_ONLY
     eta: float = 0
     margin: tuple[float, float] | None = None
+    _given: Losses = field(init=False, repr=False)
     _uniform: Problem = field(init=False, repr=False)
     """The class, with weights that no estimator is measured on."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         given = self.losses if isinstance(self.losses, Problem) else Problem(self.losses)
-        table = _stored(given.losses)
+        table = _stored(given._as_it_is_now().losses)
         uniform = Problem(
             table,
             loss_range=given.loss_range if self.loss_range is None else self.loss_range,
@@ -79,6 +82,7 @@ class WorstCase(AnyProblem):
             "loss_range": uniform.loss_range,
             "eta": checks.between("eta", self.eta, 0, math.inf, closed=True),
             "margin": _checked_margin(self.margin),
+            "_given": self.losses,
             "_uniform": uniform,
         }
         for name, value in checked.items():
@@ -199,8 +203,24 @@ class WorstCase(AnyProblem):
     def _declared_eta(self) -> float:
         return self.eta
 
-    def _population(self, n: int, seed: int, dtype: np.dtype | None) -> Population:
-        return self._uniform._population(n, seed, dtype)
+    def _population(
+        self, n: int, seed: int, dtype: np.dtype | None, moment: Moment | None = None
+    ) -> Population:
+        return self._uniform._population(n, seed, dtype, moment)
+
+    def _as_it_is_now(self) -> "WorstCase":
+        return replace(self, losses=self._given)
+
+    def _definition(self, n: int, moment: Moment) -> dict[str, object]:
+        return {**self._uniform._definition(n, moment), "eta": self.eta, "margin": self.margin}
+
+    def _extent(self, moment: Moment) -> tuple[float, float]:
+        return self._uniform._extent(moment)
+
+    def _outline(
+        self, n: int, ordered: bool, prior: PyTree, loss_range: tuple[float, float], moment: Moment
+    ) -> Outline:
+        return self._uniform._outline(n, ordered, prior, loss_range, moment)
 
     @property
     def _identity(self) -> Hashable:

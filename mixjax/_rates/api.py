@@ -1,13 +1,16 @@
 """``measure_rates``: from a family and some estimators to their learning curves."""
 
+import contextlib
 import dataclasses
+import inspect
 import warnings
 from collections.abc import Sequence
 
 import jax
 import numpy as np
 
-from mixjax._engine.precision import full_products, precision
+from mixjax._engine import tuning
+from mixjax._engine.precision import full_products
 from mixjax._engine.sharding import active_mesh
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
@@ -19,7 +22,7 @@ from mixjax._rates.rows import PointRows, Statistic
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import Choices, EstimatorSpec, parse_estimators
 from mixjax._runs.settings import plain_dict
-from mixjax._runs.targets import Family, NamedFamily, Resolver
+from mixjax._runs.targets import Family, NamedFamily
 
 # This is here, since opening a stored result loads no JAX.
 jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses.fields(Rates)])
@@ -27,6 +30,15 @@ jax.tree_util.register_dataclass(Rates, [], [field.name for field in dataclasses
 
 def _plain_keywords(function: object) -> dict[str, object]:
     return {k: v for k, v in getattr(function, "keywords", {}).items() if np.isscalar(v)}
+
+
+def _family_settings(family: Family) -> dict[str, object]:
+    """With its defaults, so that a run which spells one out is joined with one that does not."""
+    with contextlib.suppress(TypeError, ValueError):  # it has no signature
+        _, *others = inspect.signature(family).parameters.values()
+        defaults = {p.name: p.default for p in others if np.isscalar(p.default)}
+        return defaults | _plain_keywords(family)
+    return _plain_keywords(family)
 
 
 def _estimator_settings(spec: EstimatorSpec) -> dict[str, object]:
@@ -71,8 +83,9 @@ def measure_rates(
         >>> round(result.slopes[0]["slope"], 1)
         -0.5
     """
-    simulation = Simulation.checked(replicates, seed, None, active_mesh(), statistic)
-    specs = parse_estimators(estimators, Resolver())
+    dtype = None if tuning.platform() == "tpu" else np.dtype(np.float64)
+    simulation = Simulation.checked(replicates, seed, dtype, active_mesh(), statistic)
+    specs = parse_estimators(estimators)
     if not callable(family):
         raise InputError(
             "family must be a function of n. For one problem, pass lambda n: [problem]."
@@ -80,19 +93,16 @@ def measure_rates(
     label = getattr(getattr(family, "func", family), "__name__", "family").strip("<>")
     # The members are small, so only the replicates are split.
     with jax.set_mesh(None), full_products():
-        points, specs = plan_experiment(
-            [NamedFamily(label, family)], n, specs, simulation.statistics
-        )
-        measuring = Measuring(specs, simulation)
-        measured = [(point, measuring.measure(point, PointRows())) for point in points]
-        with precision(measuring.used_float64):  # to record the device
-            result = summarise(measured, specs, simulation)
+        plan = plan_experiment([NamedFamily(label, family)], n, specs, simulation)
+        measuring = Measuring(plan.specs, simulation)
+        measured = [measuring.measure(point, PointRows()) for point in plan.points]
+        result = summarise(plan, measured, simulation)
     for warning in result.warnings:
         warnings.warn(warning, RuntimeWarning, stacklevel=2)
     # A report on several saved results tells them apart by these.
     settings = {
-        "problem": _plain_keywords(family),
-        "estimator": {spec.group: _estimator_settings(spec) for spec in specs},
+        "problem": _family_settings(family),
+        "estimator": {spec.group: _estimator_settings(spec) for spec in plan.specs},
     }
     config = {**result.config, **plain_dict({key: own for key, own in settings.items() if own})}
     return dataclasses.replace(result, config=config)

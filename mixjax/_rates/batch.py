@@ -13,18 +13,19 @@ from jax.sharding import PartitionSpec as P
 from jax.tree_util import Partial
 
 from mixjax._engine.compiling import HostProgram, host_jit
+from mixjax._engine.pinning import Keyed
 from mixjax._engine.sharding import AXIS
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import Scorer
 from mixjax._problems.sample import Estimate
 from mixjax._problems.scoring import Fault
+from mixjax._rates.estimating import estimate_from
 from mixjax._rates.hazards import could_hang
 from mixjax._rates.layout import EMPTY
-from mixjax.estimators._estimator import Function
 
-Shared = tuple[Scorer, Array, Array]
-"""What all replicates have in common: the scorer, a seed and the learning rate."""
+Shared = tuple[Keyed, Scorer, Array, Array]
+"""What all replicates have in common: the estimator, the scorer, a seed and the learning rate."""
 
 
 class Outcome(NamedTuple):
@@ -54,12 +55,10 @@ def first_fault(faults: Mapping[Fault, Array]) -> Array:
     )
 
 
-def _replicate(function: Function, drawn: PyTree, index: Array, shared: Shared) -> Outcome:
-    scorer, seed, learning_rate = shared
+def _replicate(drawn: PyTree, index: Array, shared: Shared) -> Outcome:
+    function, scorer, seed, learning_rate = shared
     key, sample = jax.random.fold_in(jax.random.key(seed), index), scorer.sample(drawn)
-    output = function(
-        scorer.losses, sample, key=key, learning_rate=learning_rate, prior=scorer.prior
-    )
+    output = estimate_from(function, scorer, sample, key, learning_rate)
     score, info = scorer.score(output, sample), _info(output, learning_rate.dtype)
     info |= {name: value.astype(learning_rate.dtype) for name, value in score.info.items()}
     faults = {
@@ -87,16 +86,16 @@ def drawing_kernel(mesh: Mesh | None) -> HostProgram[PyTree]:
 
 @functools.lru_cache(maxsize=64)
 def batch_kernel(
-    function: Function, mesh: Mesh | None, at_once: int | None, one_thread: bool = False
+    mesh: Mesh | None, at_once: int | None, one_thread: bool = False
 ) -> HostProgram[Outcome]:
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
     Each device takes ``at_once`` replicates at a time, which share their work on the table.
     With None, or where a batch could hang, it takes them in turn and skips the empty places.
     """
-    replicate = jax.jit(functools.partial(_replicate, function))
 
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
+        replicate = jax.jit(functools.partial(_replicate))  # its trace goes with this program
         traced = replicate.trace(*jax.tree.map(lambda x: x[0], (drawn, indices)), shared)
 
         def run(place: tuple[PyTree, Array]) -> PyTree:

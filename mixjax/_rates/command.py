@@ -1,6 +1,7 @@
 """``mixjax rates``."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,14 +14,14 @@ from mixjax._rates.experiment import summarise
 from mixjax._rates.measuring import Measuring
 from mixjax._rates.plan import plan_experiment
 from mixjax._rates.result import Rates
-from mixjax._rates.saved_points import read_point, write_point
+from mixjax._rates.saved_points import read_point, require_same_code, write_point
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
 from mixjax._runs.config import ProblemConfig, parse
 from mixjax._runs.document import named
 from mixjax._runs.runtime import Runtime
 from mixjax._runs.settings import Json
-from mixjax._runs.targets import NamedFamily, Resolver, no_target
+from mixjax._runs.targets import NamedFamily, configured_families, no_target
 from mixjax._runs.work import Progress, Work, fingerprints
 from mixjax._tables.read import read_table
 from mixjax._tables.table import LossTable
@@ -48,7 +49,7 @@ def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
     return node
 
 
-def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
+def _estimators(config: RatesConfig) -> list[EstimatorSpec]:
     """The chosen estimators. Unused ones are checked too."""
     defined = {}
     for name, node in config.estimator.items():
@@ -56,7 +57,7 @@ def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
             raise no_target(f"estimator.{name}")
         node = _without_defaults(name, node)
         # Only its keys matter here: the rate of an unused estimator may be anything.
-        parse_estimator(name, {**node, "learning_rate": None}, resolver)
+        parse_estimator(name, {**node, "learning_rate": None})
         defined[name] = node
     chosen = [config.estimators] if isinstance(config.estimators, str) else config.estimators
     for name in chosen:
@@ -65,7 +66,7 @@ def _estimators(config: RatesConfig, resolver: Resolver) -> list[EstimatorSpec]:
                 f"estimators lists {name!r}, which is none of {', '.join(defined)}. "
                 f"Define it with +estimator.{name}._target_=module.function."
             )
-    return parse_estimators({name: defined[name] for name in chosen}, resolver)
+    return parse_estimators({name: defined[name] for name in chosen})
 
 
 def _table(config: RatesConfig, runtime: Runtime, key: str) -> tuple[LossTable, list[str]]:
@@ -77,9 +78,7 @@ def _table(config: RatesConfig, runtime: Runtime, key: str) -> tuple[LossTable, 
     return table, [f"Taken as predictors: {named(table.names, 20)}.", *table.notes]
 
 
-def _families(
-    config: RatesConfig, runtime: Runtime, resolver: Resolver
-) -> tuple[list[NamedFamily], list[str]]:
+def _families(config: RatesConfig, runtime: Runtime) -> tuple[list[NamedFamily], list[str]]:
     """With the notes on a table, if one was read."""
     target = config.problem.get("_target_")
     if target == "table":
@@ -90,13 +89,13 @@ def _families(
         return [NamedFamily("table", lambda n: [problem])], notes
     if target == "worst_case" and config.problem.get("predictors") == "table":
         table, notes = _table(config, runtime, "problem.predictors")
-        return resolver.families({**config.problem, "predictors": table}, config.along), notes
+        return configured_families({**config.problem, "predictors": table}, config.along), notes
     config.refuse_table_keys(
         "Add problem.predictors=table."
         if target == "worst_case"
         else "Add experiment=table or problem=table."
     )
-    return resolver.families(config.problem, config.along), []
+    return configured_families(config.problem, config.along), []
 
 
 def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
@@ -104,26 +103,26 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
     simulation = Simulation.checked(
         config.replicates, config.seed, runtime.dtype, runtime.mesh, config.statistic
     )
-    resolver = Resolver()
-    specs = _estimators(config, resolver)
-    families, notes = _families(config, runtime, resolver)
-    points, specs = plan_experiment(families, config.n, specs, simulation.statistics)
-    if config.along != "n" and len({point.n for point in points}) > 1:
+    specs = _estimators(config)
+    families, notes = _families(config, runtime)
+    plan = plan_experiment(families, config.n, specs, simulation)
+    if config.along != "n" and len({point.n for point in plan.points}) > 1:
         raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
 
     def compute(folder: Path, progress: Progress) -> Rates | None:
         measured = []
-        measuring = Measuring(specs, simulation)
-        for point in points:
+        measuring = Measuring(plan.specs, simulation)
+        for point in plan.points:
             progress.advance(0, f"{point.family}, n={point.n}")
             earlier = read_point(folder, point, runtime)
             rows = measuring.measure(point, earlier, progress.advance)
             is_new = runtime.is_main and rows is not earlier
-            measured.append((point, write_point(folder, point, rows) if is_new else rows))
+            measured.append(write_point(folder, point, rows) if is_new else rows)
         if not runtime.is_main:
             return None
-        result = summarise(measured, specs, simulation)
+        result = summarise(plan, measured, simulation)
         return dataclasses.replace(result, notes=notes + result.notes)
 
-    steps = sum(len(point.problems) for point in points)
-    return Work(fingerprints(config.table["path"], resolver), compute, steps)
+    steps = sum(len(point.problems) for point in plan.points)
+    check_folder = functools.partial(require_same_code, plan.points)
+    return Work(fingerprints(config.table["path"]), compute, steps, check_folder)

@@ -4,9 +4,10 @@ import itertools
 from collections.abc import Sequence
 from typing import TypeVar
 
+from mixjax._engine.precision import precision
 from mixjax._rates.coefficients import with_coefficients
 from mixjax._rates.curves import fit_curves
-from mixjax._rates.plan import Point
+from mixjax._rates.plan import Plan, Point
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import (
     AtomRow,
@@ -18,8 +19,7 @@ from mixjax._rates.rows import (
     RateRow,
     Statistic,
 )
-from mixjax._rates.simulate import Simulation
-from mixjax._rates.specs import EstimatorSpec
+from mixjax._rates.simulate import MAX_FLOAT32_N, Simulation
 from mixjax._rates.theory import expectation
 from mixjax._rates.worst.multiples import with_multiples
 from mixjax._runs.runtime import describe_devices
@@ -42,12 +42,9 @@ def _differences(point: Point, rows: PointRows, names: Sequence[str]) -> list[Di
     return [{**by_pair[pair], "family": point.family} for pair in pairs]
 
 
-def summarise(
-    measured: Sequence[tuple[Point, PointRows]],
-    specs: Sequence[EstimatorSpec],
-    simulation: Simulation,
-) -> Rates:
+def summarise(plan: Plan, by_point: Sequence[PointRows], simulation: Simulation) -> Rates:
     """Join the points into curves, by family and then by estimator, and fit their slopes."""
+    measured, specs = list(zip(plan.points, by_point, strict=True)), plan.specs
     rates: list[RateRow] = []
     members: list[MemberRow] = []
     info: list[InfoRow] = []
@@ -70,6 +67,14 @@ def summarise(
         atoms += [{**atom, "family": point.family} for atom in own.atoms]
     rates, withheld = with_coefficients(with_multiples(rates, estimators))
     curves = fit_curves(rates, expectations, estimators)
+    precisions = sorted({rows.by_estimator[name].precision for rows in by_point for name in names})
+    notes = [*curves.notes, *withheld, *alarms, *(spec.note for spec in specs if spec.note)]
+    if simulation.dtype == "float32" and "float64" in precisions:
+        notes.append(
+            f"Beyond n={MAX_FLOAT32_N:,}, and for the floor, float64 was used in place of float32."
+        )
+    with precision("float64" in precisions):  # which moves the work from a TPU to the CPU
+        device = describe_devices(simulation.mesh)
     return Rates(
         slopes=curves.slopes,
         rates=rates,
@@ -79,13 +84,12 @@ def summarise(
         expectations=expectations,
         info=info,
         atoms=atoms,
-        notes=list(
-            dict.fromkeys([*curves.notes, *withheld, *alarms, *(s.note for s in specs if s.note)])
-        ),
+        notes=list(dict.fromkeys(notes)),
         warnings=[*alarms, *curves.warnings],
         replicates=simulation.replicates,
         seed=simulation.seed,
         parameters={p.family: plain_dict(p.parameters) for p, _ in measured if p.parameters},
         config={"seed": simulation.seed, "replicates": simulation.replicates},
-        device=describe_devices(simulation.mesh),
+        device={**device, "precision": " and ".join(precisions)},
+        fingerprints=plan.fingerprints,
     )

@@ -1,10 +1,10 @@
 """Several runs as one result.
 
-Those that differ only in n, estimators, seed or replicates share their curves.
+Those that differ only in n, estimators, seed or replicates share their curves, if they are known to be one
+experiment.
 """
 
 import dataclasses
-import math
 from collections.abc import Hashable, Iterable, Sequence
 from typing import TypeAlias, TypeVar
 
@@ -17,21 +17,38 @@ from mixjax._rates.rows import (
     AtomRow,
     DifferenceRow,
     Expectation,
+    FingerprintRow,
     InfoRow,
     MemberRow,
     RateRow,
     Statistic,
 )
+from mixjax._rates.sameness import are_known_to_be_one, difference
 from mixjax._rates.worst.multiples import with_multiples
 from mixjax._runs.labels import differences, label_of
 from mixjax._runs.settings import Json, flattened, plain_dict
 
 Key: TypeAlias = tuple[str, str, Statistic, int, float | None]
 """The family, estimator, statistic, n and, for a curve that runs along that, ln|F|."""
-Row = TypeVar("Row", RateRow, MemberRow, InfoRow, DifferenceRow, AtomRow, Expectation)
+Row = TypeVar(
+    "Row", RateRow, MemberRow, InfoRow, DifferenceRow, AtomRow, Expectation, FingerprintRow
+)
 Part = TypeVar("Part")
 
-_JOINED = ("seed", "replicates", "n", "estimators", "statistic", "device", "problem._target_")
+_JOINED = (
+    "seed",
+    "replicates",
+    "n",
+    "estimators",
+    "statistic",
+    "device",
+    "problem._target_",
+    "problem.vary",
+)
+_UNKNOWN = (
+    "nothing shows that they are of the same experiment as the first run. To join them, measure them again "
+    "with an n in common"
+)
 
 
 def _size(run: Rates, row: RateRow | MemberRow | InfoRow | DifferenceRow) -> float | None:
@@ -60,31 +77,42 @@ def _settings(run: Rates) -> dict[str, object]:
     return settings
 
 
-def _agree(row: RateRow | MemberRow, other: RateRow | MemberRow, same_draws: bool) -> bool:
-    keys = ["log_size", "learning_rate", *(["excess"] if same_draws else [])]
-    pairs = [(row.get(key), other.get(key)) for key in keys]
-    if row.get("condition") is None and row["member"] == other["member"]:
-        pairs += [(row[key], other[key]) for key in ("eta_star", "exact")]
-    return all(
-        math.isclose(a, b, rel_tol=1e-4)
-        for a, b in pairs
-        if isinstance(a, float) and isinstance(b, float)
-    )
+def _groups(run: Rates) -> set[str]:
+    return {estimator["group"] for estimator in run.estimators}
 
 
-def _could_be_one(run: Rates, other: Rates, family: str) -> bool:
-    """Settings do not show everything, as when a family was a closure in Python."""
-    draws = [
-        (r.seed, r.seeds, r.replicates, r.versions.get("mixjax"), r.device["platform"])
-        for r in (run, other)
-    ]
-    theirs = {_key(other, row): row for row in other.rates if row["family"] == family}
-    ours = {_key(run, row): row for row in run.rates if row["family"] == family}
-    return all(
-        _agree(ours[key], theirs[key], draws[0] == draws[1])
-        for key in ours.keys() & theirs.keys()
-        if ours[key]["member"] == theirs[key]["member"] or draws[0] == draws[1]
-    )
+def _could_have(run: Rates, key: str, other: Rates) -> bool:
+    """Whether ``run`` has the family or the estimator to which ``other`` gives this key."""
+    owner, _, rest = key.partition(".")
+    if owner == "problem":
+        return any(row["family"] == other.rates[0]["family"] for row in run.rates)
+    is_of_one_origin = ("estimators" in run.config) == ("estimators" in other.config)
+    return owner == "estimator" and is_of_one_origin and rest.partition(".")[0] in _groups(run)
+
+
+def _distinguishing_settings(runs: Sequence[Rates]) -> list[dict[str, object]]:
+    """Of each run: those that have another value in some other run, or that one leaves out."""
+    settings = list(map(_settings, runs))
+    swept = differences(settings)
+    for run, own, found in zip(runs, settings, swept, strict=True):
+        for key in (key for key, value in own.items() if value is not None):
+            pairs = zip(runs, settings, strict=True)
+            if any(key not in theirs and _could_have(other, key, run) for other, theirs in pairs):
+                found[key] = own[key]
+    return swept
+
+
+def _place_among(experiments: list[list[Rates]], run: Rates, family: str) -> tuple[int, str | None]:
+    """Adds it to the first experiment that it is known to belong to, or else says why it starts one."""
+    reasons = []
+    for number, earlier in enumerate(experiments):
+        reason = next(filter(None, (difference(other, run, family) for other in earlier)), None)
+        if reason is None and any(are_known_to_be_one(other, run, family) for other in earlier):
+            earlier.append(run)
+            return number, None
+        reasons.append(reason or _UNKNOWN)
+    experiments.append([run])
+    return len(experiments) - 1, next(iter(reasons), None)
 
 
 def _renamed(rows: Iterable[Row], names: dict[str, str]) -> list[Row]:
@@ -97,20 +125,21 @@ def _renamed(rows: Iterable[Row], names: dict[str, str]) -> list[Row]:
 def _with_families_named(runs: Sequence[Rates]) -> list[Rates]:
     """Each family is named by the settings that set it apart."""
     named = []
-    versions: dict[str, list[Rates]] = {}
-    for run, swept in zip(runs, differences(list(map(_settings, runs))), strict=True):
+    experiments: dict[str, list[list[Rates]]] = {}
+    for run, swept in zip(runs, _distinguishing_settings(runs), strict=True):
         names: dict[str, str] = {}
+        apart = []
         for family in dict.fromkeys(row["family"] for row in run.rates):
             name = f"{family} {label_of(swept)}".strip()
-            firsts = versions.setdefault(name, [])
-            fitting = (k for k, first in enumerate(firsts) if _could_be_one(run, first, family))
-            if (version := next(fitting, len(firsts))) == len(firsts):
-                firsts.append(run)
+            version, reason = _place_among(experiments.setdefault(name, []), run, family)
             names[family] = f"{name} (run {version + 1})" if version else name
+            if reason:
+                apart.append(f"The curves of {names[family]} are kept apart, since {reason}.")
         keys = {k.removeprefix("problem."): v for k, v in swept.items() if k.startswith("problem.")}
         of_run = plain_dict(
             {key: value for key, value in keys.items() if not isinstance(value, list)}
         )
+        kept_notes = [n for n in run.notes if n in run.warnings or not n.startswith(tuple(names))]
         named.append(
             dataclasses.replace(
                 run,
@@ -123,7 +152,8 @@ def _with_families_named(runs: Sequence[Rates]) -> list[Rates]:
                 parameters={
                     name: of_run | run.parameters.get(old, {}) for old, name in names.items()
                 },
-                notes=[n for n in run.notes if n in run.warnings or not n.startswith(tuple(names))],
+                notes=[*apart, *kept_notes],
+                fingerprints=_renamed(run.fingerprints, names),
             )
         )
     return named
@@ -214,4 +244,5 @@ def join(given: Sequence[Rates]) -> Rates:
         parameters={name: own for run in runs for name, own in run.parameters.items() if own},
         config=_common_config(runs),
         job=None,
+        fingerprints=list({repr(row): row for run in runs for row in run.fingerprints}.values()),
     )

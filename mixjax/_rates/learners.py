@@ -4,9 +4,9 @@ A predictor drawn by that mean has an excess risk equal to the learner's mean re
 divided by n. So the Monte Carlo loop measures regret as it is.
 """
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping
+from typing import cast
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -19,8 +19,9 @@ from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.sample import Sample
+from mixjax._problems.terms import Form
 from mixjax._runs.targets import with_keywords
-from mixjax.estimators._estimator import Estimator, Traits, ordered_rows
+from mixjax.estimators._estimator import DefaultRate, Estimator, Traits, default_rate, ordered_rows
 from mixjax.learners._learner import Learner
 from mixjax.learners._rounds import MAKERS, announced, in_dtype
 
@@ -62,18 +63,16 @@ def _supplied_to(make: Maker) -> list[str]:
     return [name for name in _SUPPLIED if name in inspect.signature(make).parameters]
 
 
-@functools.lru_cache(maxsize=64)  # the same function is not compiled again
 def _estimator(source: Learner | Maker) -> Estimator:
     wanted = [] if isinstance(source, Learner) else _supplied_to(source)
     wanted = [name for name in wanted if name not in getattr(source, "keywords", {})]
 
     def play(
-        losses: LossMatrix, sample: Sample, *, key: Array, learning_rate: Array, prior: Array
+        losses: LossMatrix, sample: Sample, *, key: Array, prior: Array, **rate: Array
     ) -> Array:
-        supplied = {"learning_rate": learning_rate, "loss_range": sample.loss_range}
-        learner = (
-            source if isinstance(source, Learner) else source(**{k: supplied[k] for k in wanted})
-        )
+        supplied = {"loss_range": sample.loss_range, **rate}
+        given = {name: value for name, value in supplied.items() if name in wanted}
+        learner = source if isinstance(source, Learner) else source(**given)
         return _mean_weights(learner, losses, sample, prior)
 
     name, form = None, None
@@ -83,14 +82,12 @@ def _estimator(source: Learner | Maker) -> Estimator:
     elif getattr(source, "func", source) in MAKERS.values():
         name = getattr(source, "func", source).__name__
         form = ClosedForm(is_mean_over_time=True) if source is learners.hedge else None
-    traits = Traits(name, ("matrix", "predictions"), Needs(), form, is_learner=True)
-    default = ("eta_star/2" if name else 1.0) if "learning_rate" in wanted else None
+    forms: tuple[Form, ...] = ("matrix", "predictions")
+    traits = Traits(name, forms, Needs(), form, is_learner=True, is_built_in=name is not None)
+    default: DefaultRate = None
+    if "learning_rate" in wanted:
+        default = "eta_star/2" if name else default_rate(cast(Maker, source))
     return Estimator(play, learning_rate=default, ordered=True, _traits=traits)
-
-
-@functools.cache
-def _made(make: Maker) -> Learner:
-    return make()
 
 
 def as_estimator(where: str, target: object, node: Mapping[str, object]) -> Estimator | None:
@@ -101,7 +98,7 @@ def as_estimator(where: str, target: object, node: Mapping[str, object]) -> Esti
     if not callable(target) or isinstance(target, Estimator):
         return None
     if target in MAKERS.values() and not inspect.signature(target).parameters:
-        return _estimator(_made(with_keywords(where, target, node, [])))
+        return _estimator(with_keywords(where, target, node, [])())
     try:
         parameters = inspect.signature(target).parameters.values()
     except ValueError:

@@ -1,5 +1,6 @@
 """Measuring an experiment's points in turn, each by the method that its members need."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,11 +24,6 @@ class Measuring:
         self.known: Known = {}
         self.searches: Searches = {}
 
-    @property
-    def used_float64(self) -> bool:
-        """At the last point. A search always does."""
-        return bool(self.searches) or any(p.dtype == "float64" for p in self.known.values())
-
     def _is_complete(self, point: Point, rows: PointRows) -> bool:
         names = [spec.name for spec in self.specs]
         return rows.by_estimator.keys() >= set(names) and (
@@ -44,10 +40,12 @@ class Measuring:
         if self._is_complete(point, earlier):
             advance(len(point.problems))
             return earlier
-        if not point.is_searched:
-            return measure_point(point, self.specs, self.simulation, self.known, earlier, advance)
-        from mixjax._rates.worst.point import measure_searched_point  # brings optax
+        if point.is_searched:
+            from mixjax._rates.worst.point import measure_searched_point  # brings optax
 
-        return measure_searched_point(
-            point, self.specs, self.simulation, self.searches, earlier, advance
-        )
+            rows = measure_searched_point(
+                point, self.specs, self.simulation, self.searches, earlier, advance
+            )
+        else:
+            rows = measure_point(point, self.specs, self.simulation, self.known, earlier, advance)
+        return dataclasses.replace(rows, fingerprints=point.fingerprints)

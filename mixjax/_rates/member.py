@@ -14,13 +14,13 @@ from mixjax._rates.running import EstimatorCall
 from mixjax._rates.simulate import Replicates, Simulation, Trial
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.statistics import estimate
-from mixjax.estimators._estimator import Estimator
+from mixjax.estimators._estimator import Estimator, Traits
 from mixjax.estimators._selection import gibbs
 
 Known: TypeAlias = dict[Hashable, Population]
 """A problem that recurs at the next n keeps its eta* and excess risks."""
 
-_STREAMED = Estimator(streamed)
+_STREAMED = Estimator(streamed, _traits=Traits(is_built_in=True))
 _NEGLIGIBLE = 1e-3
 """As a share of the standard error."""
 
@@ -58,12 +58,11 @@ class Member:
         self.population = self.population_of(self.problem)
 
     def population_of(self, problem: AnyProblem) -> Population:
-        key = problem._identity
+        n, simulation = self.point.n, self.simulation
+        key = problem._identity, simulation.dtype_at(n)
         if key not in self.populations:
-            n, earlier = self.point.n, self.known.get(key)
-            self.populations[key] = (earlier and earlier.at(n)) or problem._population(
-                n, self.simulation.seed, self.simulation.dtype
-            )
+            earlier = self.known.get(key)
+            self.populations[key] = (earlier and earlier.at(n)) or simulation.population(problem, n)
         return self.populations[key]
 
     def setting(self, spec: EstimatorSpec, thoroughness: float = 1) -> Setting:

@@ -173,8 +173,9 @@ class _Measurement:
             outcome = self.outcomes[name, survey.worst_member(statistic)]
             rates.append(_rate_row(outcome, statistic, predicted, survey.unsettled))
             info += _info_rows(rates[-1], outcome.found)
+        precision = self.members[0].population.dtype.name
         self.by_estimator[name] = EstimatorRows(
-            rates, survey.rows, info, survey.alarms(), [], survey.doubt
+            rates, survey.rows, info, survey.alarms(), [], survey.doubt, precision
         )
 
 

@@ -14,6 +14,7 @@ from mixjax._rates.rows import (
     DifferenceRow,
     EstimatorRow,
     Expectation,
+    FingerprintRow,
     InfoRow,
     MemberRow,
     RateRow,
@@ -61,6 +62,8 @@ class Rates(Result):
     """Of all the runs that were joined into this result, if any were."""
     parameters: dict[str, dict[str, Json]] = field(default_factory=dict)
     """By family, its values of the keys that vary between families."""
+    fingerprints: list[FingerprintRow] = field(default_factory=list)
+    """They say which other runs are of the same experiment."""
 
     def __repr__(self) -> str:
         from mixjax._rates.page import summary_table
@@ -149,8 +152,10 @@ class Rates(Result):
         return prepare(settings, runtime)
 
     @classmethod
-    def _may_differ(cls, key: str, old: Mapping[str, object], new: Mapping[str, object]) -> bool:
-        return may_differ(key, old, new)
+    def _may_differ(
+        cls, folder: Path, key: str, old: Mapping[str, object], new: Mapping[str, object]
+    ) -> bool:
+        return may_differ(folder, key, old, new)
 
     @classmethod
     def _joined(cls, runs: Sequence["Rates"]) -> "Rates":

@@ -262,6 +262,31 @@ class EstimatorRow(TypedDict):
     """Whether n times its excess is a regret."""
 
 
+class Fingerprints(TypedDict):
+    """What a family and its estimators computed at one n, part by part."""
+
+    problem: dict[str, str]
+    estimators: dict[str, dict[str, str]]
+
+
+class FingerprintRow(Fingerprints):
+    family: str
+    n: int
+
+
+def changed_parts(old: Fingerprints, new: Fingerprints) -> list[str]:
+    """In words: those of the problem, or else those of each estimator that both have."""
+
+    def changed(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
+        return [part for part in {**first, **second} if first.get(part) != second.get(part)]
+
+    return [f"the problem's {part}" for part in changed(old["problem"], new["problem"])] or [
+        f"the {part} of the estimator {name!r}"
+        for name, parts in old["estimators"].items()
+        for part in changed(parts, new["estimators"].get(name, parts))
+    ]
+
+
 @dataclass(frozen=True)
 class EstimatorRows:
     """One estimator on one family at one n. It does not depend on which other estimators ran."""
@@ -274,6 +299,7 @@ class EstimatorRows:
     atoms: list[AtomRow] = field(default_factory=list)
     doubt: str | None = None
     """What its results show to be wrong with the problem itself."""
+    precision: str = "float64"
 
 
 @dataclass(frozen=True)
@@ -284,6 +310,7 @@ class PointRows:
     differences: list[DifferenceRow] = field(default_factory=list)
     values: dict[str, dict[int, str]] = field(default_factory=dict)
     """By estimator and member, each replicate's excess risk, in base 64."""
+    fingerprints: Fingerprints | None = None
 
 
 _COLUMNS = {"seed", "seeds"}.union(

@@ -9,7 +9,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import jax
@@ -18,12 +18,14 @@ from jax.sharding import Mesh
 from jax.sharding import PartitionSpec as P
 
 from mixjax._engine import checks, tuning
+from mixjax._engine.pinning import Moment
 from mixjax._engine.precision import precision, require_supported
 from mixjax._engine.sharding import AXIS, place
 from mixjax._engine.types import Tree
-from mixjax._problems.base import Population
+from mixjax._problems.base import AnyProblem, Outline, Population
 from mixjax._problems.scoring import Fault
 from mixjax._rates.batch import Outcome, drawing_kernel
+from mixjax._rates.estimating import keyed_estimator
 from mixjax._rates.layout import EMPTY, Layout, plan_layout
 from mixjax._rates.rows import Statistic
 from mixjax._rates.running import (
@@ -37,6 +39,8 @@ from mixjax._rates.running import (
 from mixjax._rates.statistics import parse_statistics
 
 MAX_REPLICATES = 10**7
+MAX_FLOAT32_N = 2**16
+"""In float32, totals within a millionth of each other tie. Up to here that is far below one example."""
 
 
 @dataclass(frozen=True)
@@ -46,9 +50,10 @@ class Simulation:
     replicates: int
     seed: int
     dtype: np.dtype | None
-    """Overrides the precision that the problems come in."""
+    """The precision that was asked for. With None, it is that which each problem comes in."""
     mesh: Mesh | None
     statistics: tuple[Statistic, ...] = ("mean",)
+    moment: Moment = field(default_factory=Moment)
 
     @classmethod
     def checked(
@@ -61,6 +66,12 @@ class Simulation:
     ) -> "Simulation":
         replicates = checks.count("replicates", replicates, 2, MAX_REPLICATES)
         return cls(replicates, checks.seed(seed), dtype, mesh, parse_statistics(statistic))
+
+    def dtype_at(self, n: int) -> np.dtype | None:
+        return self.dtype if n <= MAX_FLOAT32_N else np.dtype(np.float64)
+
+    def population(self, problem: AnyProblem, n: int) -> Population:
+        return problem._population(n, self.seed, self.dtype_at(n), self.moment)
 
     def layout(self, population: Population, call: EstimatorCall) -> Layout:
         return plan_layout(population, call.numbers_in_memory, self.replicates, self.mesh)
@@ -127,7 +138,7 @@ class Trial:
         stream: Sequence[int],
     ) -> None:
         self.population, self.calls, self.mesh = population, calls, simulation.mesh
-        self.n = n
+        self.n, self.moment = n, simulation.moment
         if self.mesh:
             require_supported(population.dtype, self.mesh.devices.flat[0].platform)
         (self.layout,) = {simulation.layout(population, call) for call in calls}
@@ -167,9 +178,14 @@ class Trial:
         )
 
     def _ready(self, call: EstimatorCall, batch: Batch) -> Ready:
-        rate = self.population.dtype.type(call.learning_rate)
-        shared = self._put((call.scorer, self.key, rate), P())
+        dtype, drawn = self.population.dtype, batch.arguments[0]
+        one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), drawn)
         with call.blaming():
+            function = keyed_estimator(
+                call.estimator, Outline(call.scorer, one), dtype, self.moment
+            )
+            rate = dtype.type(call.learning_rate)
+            shared = self._put((function, call.scorer, self.key, rate), P())
             program = program_that_fits(
                 call,
                 (*batch.arguments, shared),

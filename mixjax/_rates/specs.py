@@ -1,6 +1,7 @@
 """Reading which estimators a user wants, each with its learning rate, prior and keywords."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -16,8 +17,17 @@ from mixjax._problems.blame import blaming
 from mixjax._problems.objective import Prior, is_prior
 from mixjax._rates.learners import as_estimator
 from mixjax._rates.rows import FLOOR, EstimatorRow
-from mixjax._runs.targets import PRIORS, Resolver, as_number, with_keywords
-from mixjax.estimators._estimator import Estimator, Function, Traits, adapt, declaration, name_of
+from mixjax._runs.targets import PRIORS, as_number, bind, find, with_built_keywords, with_keywords
+from mixjax.estimators._estimator import (
+    Estimator,
+    Function,
+    OwnDefault,
+    Traits,
+    adapt,
+    declaration,
+    default_rate,
+    name_of,
+)
 from mixjax.estimators._schedule import Schedule
 from mixjax.learners._learner import Learner
 from mixjax.learners._rounds import MAKERS
@@ -37,7 +47,9 @@ def _floor(
 
 
 BUILT_IN = {name: getattr(estimators, name) for name in estimators.__all__ if name.islower()}
-BUILT_IN[FLOOR] = Estimator(_floor, learning_rate=None, products=True, _traits=Traits(FLOOR))
+BUILT_IN[FLOOR] = Estimator(
+    _floor, learning_rate=None, products=True, _traits=Traits(FLOOR, is_built_in=True)
+)
 
 _SUPPLIED = ("key", "learning_rate", "prior")
 _FORMS = {
@@ -144,22 +156,30 @@ class EstimatorSpec:
         }
 
 
-def _prior(where: str, given: object, resolver: Resolver) -> PriorChoice:
+def _prior(where: str, given: object) -> PriorChoice:
     if isinstance(given, Mapping):
-        return resolver.bind(where, given, PRIORS, "problem")
+        return bind(where, given, PRIORS, "problem")
     if given is None or (isinstance(given, str) and given == "uniform"):
         return None
     return given if callable(given) else cast(Numbers, given)  # each problem checks the masses
 
 
-def parse_estimator(name: str, given: object, resolver: Resolver) -> list[EstimatorSpec]:
+def _at_its_own_rate(
+    function: Function, losses: PyTree, sample: PyTree, *, learning_rate: PyTree, **options: PyTree
+) -> PyTree:
+    """For a function whose default is no rate that mixjax could report, such as None or "auto"."""
+    return function(losses, sample, **options)
+
+
+def parse_estimator(name: str, given: object) -> list[EstimatorSpec]:
     """One spec for each of an estimator's learning rates."""
     where = f"estimator.{name}"
     node = dict(given) if isinstance(given, Mapping) else {"_target_": given}
-    function = resolver.find(where, node.get("_target_", name), BUILT_IN | MAKERS)
+    node.pop("_recursive_", None)  # it concerns only how the keywords are built
+    function = find(where, node.get("_target_", name), BUILT_IN | MAKERS)
     preset = getattr(function, "keywords", {})  # the loop would override a partial's own
     rates = as_number(node.pop("learning_rate", preset.get("learning_rate")))
-    prior = _prior(f"{where}.prior", node.pop("prior", preset.get("prior")), resolver)
+    prior = _prior(f"{where}.prior", node.pop("prior", preset.get("prior")))
     estimator = as_estimator(where, function, node)
     if estimator is None:
         estimator = adapt(function)
@@ -168,27 +188,41 @@ def parse_estimator(name: str, given: object, resolver: Resolver) -> list[Estima
 
     def schedule(rate: object) -> Schedule:
         if isinstance(rate, Mapping):
-            rate = resolver.bind(f"{where}.learning_rate", rate, {}, "n")
+            rate = bind(f"{where}.learning_rate", rate, {}, "n")
         return Schedule.parse(name, as_number(rate))
 
-    if estimator.learning_rate is None:
+    default, note = default_rate(estimator), None
+    if isinstance(default, OwnDefault):
+        if rates is None and not Schedule.is_rate(default.value):
+            function = functools.partial(_at_its_own_rate, estimator.function)
+            estimator = dataclasses.replace(estimator, function=function)
+            return [EstimatorSpec(name, name, estimator, None, prior)]
+        default = cast(float | str, default.value)
+    elif default is None:
         if rates is not None and rates != math.inf:
             raise InputError(f"Estimator {name!r} uses no learning_rate. Remove it, or use gibbs.")
         return [EstimatorSpec(name, name, estimator, None, prior)]
     if isinstance(rates, list | tuple):
         schedules = [schedule(rate) for rate in rates]
         return [EstimatorSpec(f"{name}[{s.label}]", name, estimator, s, prior) for s in schedules]
-    note = None
-    if rates is None and declaration(function) is None and estimator._traits.name is None:
+    if rates is None and default is ... and declaration(function) is None:
         note = (
             f"{name}: no learning_rate was given or declared, so it got 1. A plain function does "
             "not inherit eta_star/2 from a built-in one that it calls."
         )
-    chosen = schedule(estimator.learning_rate if rates is None else rates)
+    default = 1.0 if default is ... else default
+    chosen = schedule(default if rates is None else rates)
     return [EstimatorSpec(name, name, estimator, chosen, prior, rates is not None, note)]
 
 
-def parse_estimators(choices: Choices, resolver: Resolver) -> list[EstimatorSpec]:
+def _with_keywords_built(name: str, given: object) -> object:
+    """The ``_target_`` of a prior or a learning rate names a function, which is called later."""
+    if not isinstance(given, Mapping):
+        return given
+    return with_built_keywords(f"estimator.{name}", given, except_for=_SUPPLIED)
+
+
+def parse_estimators(choices: Choices) -> list[EstimatorSpec]:
     """Read ``measure_rates``'s argument: a list of names or functions, or a mapping by name."""
     if isinstance(choices, Mapping):
         named = list(choices.items())
@@ -199,7 +233,11 @@ def parse_estimators(choices: Choices, resolver: Resolver) -> list[EstimatorSpec
         named = [
             (choice if isinstance(choice, str) else name_of(choice), choice) for choice in listed
         ]
-    specs = [spec for name, given in named for spec in parse_estimator(str(name), given, resolver)]
+    specs = [
+        spec
+        for name, given in named
+        for spec in parse_estimator(str(name), _with_keywords_built(name, given))
+    ]
     names = [spec.name for spec in specs]
     if not names or len(set(names)) < len(names):
         raise InputError(f"estimators is {names}. Give at least one, each under its own name.")

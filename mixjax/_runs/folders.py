@@ -83,10 +83,11 @@ def claim(
     identity: Mapping[str, object],
     may_differ: MayDiffer,
     beside: Mapping[str, str] = {},
+    check_folder: Callable[[Path], None] | None = None,
 ) -> Iterator[None]:
     """Hold the folder of ``path`` for this process, and record there what it is for.
 
-    ``beside`` has further files that describe the run, by name.
+    ``beside`` has further files that describe the run, by name. ``check_folder`` may refuse what is there.
     """
     identity = plain_dict({"mixjax": mixjax.__version__, **identity})
     files = {path.name: as_json(identity), **beside}
@@ -95,5 +96,7 @@ def claim(
     path.parent.mkdir(parents=True, exist_ok=True)
     with locked(path.parent):
         _require_same(path, identity, may_differ)  # another process may have come and gone since
+        if check_folder:
+            check_folder(path.parent)
         write_own(path.parent, files)
         yield

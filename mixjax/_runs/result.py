@@ -134,7 +134,9 @@ class Result(abc.ABC):
         """The command's part of the report on a sweep."""
 
     @classmethod
-    def _may_differ(cls, key: str, old: Mapping[str, object], new: Mapping[str, object]) -> bool:
+    def _may_differ(
+        cls, folder: Path, key: str, old: Mapping[str, object], new: Mapping[str, object]
+    ) -> bool:
         """Whether a folder that has the ``old`` config takes the ``new`` value of this dotted key."""
         return False
 

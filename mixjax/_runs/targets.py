@@ -4,10 +4,10 @@ import functools
 import inspect
 import itertools
 import math
+import operator
 import pkgutil
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeAlias, cast
 
 from mixjax import families
@@ -47,79 +47,105 @@ def as_number(value: object) -> object:
     return math.inf if isinstance(value, str) and value == "inf" else value
 
 
-class Resolver:
-    """Finds functions by name, and remembers which of the user's files they came from."""
+def find(where: str, target: object, built_in: Mapping[str, Target]) -> Target:
+    """``target`` is a function or a learner, a built-in one's name, or ``module.function``."""
+    if callable(target) or isinstance(target, Learner):
+        return cast(Target, target)
+    name = str(target)
+    if name in built_in:
+        return built_in[name]
+    others = f", or one of {', '.join(built_in)}" if built_in else ""
+    remedy = f"Give module.function, with its folder on PYTHONPATH{others}."
+    try:
+        function = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, ValueError) as error:
+        if any(frame.name == "<module>" for frame in traceback.extract_tb(error.__traceback__)):
+            raise  # the module was found, and has a bug of its own
+        kind = where.partition(".")[0]
+        raise InputError(
+            f"Unknown {kind} {name!r}: {where}._target_ cannot be imported ({error}). {remedy}"
+        ) from error
+    if not (callable(function) or isinstance(function, Learner)):
+        raise InputError(f"{where}._target_={name} is not a function. {remedy}")
+    return cast(Target, function)
 
-    def __init__(self) -> None:
-        self.files: dict[str, Path] = {}
 
-    def find(self, where: str, target: object, built_in: Mapping[str, Target]) -> Target:
-        """``target`` is a function or a learner, a built-in one's name, or ``module.function``."""
-        if callable(target) or isinstance(target, Learner):
-            return cast(Target, target)
-        name = str(target)
-        if name in built_in:
-            return built_in[name]
-        remedy = (
-            f"Give module.function, with its folder on PYTHONPATH, or one of {', '.join(built_in)}."
-        )
-        try:
-            function = pkgutil.resolve_name(name)
-        except (ImportError, AttributeError, ValueError) as error:
-            if any(frame.name == "<module>" for frame in traceback.extract_tb(error.__traceback__)):
-                raise  # the module was found, and has a bug of its own
-            kind = where.partition(".")[0]
+def _built(where: str, value: object) -> object:
+    """As Hydra's ``instantiate`` would give it, with its keys ``_args_`` and ``_partial_``."""
+    if isinstance(value, list):
+        items = [_built(f"{where}.{k}", item) for k, item in enumerate(value)]
+        return value if all(map(operator.is_, items, value)) else items
+    if not isinstance(value, Mapping):
+        return value
+    options = with_built_keywords(where, value)
+    if "_target_" not in options:
+        return value if all(options[key] is value[key] for key in value) else options
+    function = find(where, options.pop("_target_"), {})
+    options.pop("_convert_", None)  # the containers are always Python's own
+    arguments = cast(list[object], options.pop("_args_", []))
+    is_partial = options.pop("_partial_", False)
+    options = {key: as_number(item) for key, item in options.items()}
+    if is_partial:
+        return functools.partial(function, *arguments, **options)
+    try:
+        return function(*arguments, **options)
+    except TypeError as error:
+        raise InputError(
+            f"{where}: {value['_target_']} cannot be built from its keys ({error}). Correct them, or "
+            f"add {where}._partial_=true to pass on the function itself."
+        ) from error
+
+
+def with_built_keywords(
+    where: str, node: Mapping[str, object], except_for: Container[str] = ()
+) -> dict[str, object]:
+    """The node, with each ``_target_`` that is nested in its keywords replaced by what that builds."""
+    options = dict(node)
+    if not options.pop("_recursive_", True):
+        return options
+    return {k: x if k in except_for else _built(f"{where}.{k}", x) for k, x in options.items()}
+
+
+def bind(
+    where: str,
+    node: Mapping[str, object],
+    built_in: Mapping[str, Target],
+    argument: str,
+) -> Target:
+    """The node's function of ``argument``, with the node's other keys as keywords."""
+    if "_target_" not in node:
+        raise no_target(where)
+    function = find(where, node["_target_"], built_in)
+    return with_keywords(where, function, with_built_keywords(where, node), [argument])
+
+
+def configured_families(problem: Mapping[str, object], along: str = "n") -> list[NamedFamily]:
+    """One labelled family per combination of the lists under the keys in ``problem.vary``.
+
+    The values of the key ``along`` share a label, so that they form one curve.
+    """
+    node = dict(problem)
+    varied = node.pop("vary", None) or []
+    if not isinstance(varied, list | str):
+        raise InputError(f"problem.vary is {varied!r}. Give a list of the problem's keys.")
+    keys = [varied] if isinstance(varied, str) else varied
+    lists = {key: values for key in keys if isinstance(values := node.get(key), list)}
+    if along != "n" and along not in lists:
+        raise InputError(f"along={along} needs a list of values under problem.{along}. Give one.")
+    for key, values in lists.items():
+        if not values or len(set(map(str, values))) < len(values):
             raise InputError(
-                f"Unknown {kind} {name!r}: {where}._target_ cannot be imported ({error}). {remedy}"
-            ) from error
-        if not (callable(function) or isinstance(function, Learner)):
-            raise InputError(f"{where}._target_={name} is not a function. {remedy}")
-        owner = pkgutil.resolve_name(name.rpartition(":" if ":" in name else ".")[0])
-        if file := getattr(inspect.getmodule(owner), "__file__", None):
-            self.files[name] = Path(file)
-        return cast(Target, function)
-
-    def bind(
-        self,
-        where: str,
-        node: Mapping[str, object],
-        built_in: Mapping[str, Target],
-        argument: str,
-    ) -> Target:
-        """The node's function of ``argument``, with the node's other keys as keywords."""
-        if "_target_" not in node:
-            raise no_target(where)
-        return with_keywords(where, self.find(where, node["_target_"], built_in), node, [argument])
-
-    def families(self, problem: Mapping[str, object], along: str = "n") -> list[NamedFamily]:
-        """One labelled family per combination of the lists under the keys in ``problem.vary``.
-
-        The values of the key ``along`` share a label, so that they form one curve.
-        """
-        node = dict(problem)
-        varied = node.pop("vary", None) or []
-        if not isinstance(varied, list | str):
-            raise InputError(f"problem.vary is {varied!r}. Give a list of the problem's keys.")
-        keys = [varied] if isinstance(varied, str) else varied
-        lists = {key: values for key in keys if isinstance(values := node.get(key), list)}
-        if along != "n" and along not in lists:
-            raise InputError(
-                f"along={along} needs a list of values under problem.{along}. Give one."
+                f"problem.{key} is {values}. Give at least one value, and each only once."
             )
-        for key, values in lists.items():
-            if not values or len(set(map(str, values))) < len(values):
-                raise InputError(
-                    f"problem.{key} is {values}. Give at least one value, and each only once."
-                )
-        found = []
-        for combination in itertools.product(*lists.values()):
-            chosen = dict(zip(lists, combination, strict=True))
-            function = self.bind("problem", {**node, **chosen}, FAMILIES, "n")
-            name = str(node["_target_"]).rpartition(".")[2]
-            settings = [f"{key}={value}" for key, value in chosen.items() if key != along]
-            varying = {k: v for k, v in chosen.items() if k != along and len(lists[k]) > 1}
-            found.append(NamedFamily(" ".join([name, *settings]), function, varying))
-        return found
+    found = []
+    for combination in itertools.product(*lists.values()):
+        chosen = dict(zip(lists, combination, strict=True))
+        function = bind("problem", {**node, **chosen}, FAMILIES, "n")
+        name = str(node["_target_"]).rpartition(".")[2]
+        settings = [f"{key}={value}" for key, value in chosen.items() if key != along]
+        varying = {k: v for k, v in chosen.items() if k != along and len(lists[k]) > 1}
+        found.append(NamedFamily(" ".join([name, *settings]), function, varying))
+    return found
 
 
 def no_target(where: str) -> InputError:

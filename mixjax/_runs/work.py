@@ -10,7 +10,6 @@ import xxhash
 from tqdm import tqdm
 
 from mixjax._runs.result import Result
-from mixjax._runs.targets import Resolver
 from mixjax._runs.tracker import Tracker
 from mixjax._tables.several import files_of
 
@@ -23,6 +22,8 @@ class Work(NamedTuple):
     compute: Callable[[Path, "Progress"], Result | None]
     """It may return None on a process that only lends its devices."""
     steps: int
+    check_folder: Callable[[Path], None] | None = None
+    """Refuses a folder whose saved work came from other code. It writes nothing."""
 
 
 def _digest(path: str | Path) -> str:
@@ -30,15 +31,10 @@ def _digest(path: str | Path) -> str:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()
 
 
-def fingerprints(
-    tables: str | list[str] | None, resolver: Resolver | None = None
-) -> dict[str, object]:
+def fingerprints(tables: str | list[str] | None) -> dict[str, object]:
     paths = files_of([tables] if isinstance(tables, str) else tables or [])
     files = [part for path in paths for part in sorted(path.rglob("*")) or [path] if part.is_file()]
-    sources = {
-        target: _digest(file) for target, file in (resolver.files if resolver else {}).items()
-    }
-    return {"table file": " ".join(map(_digest, files)) or None, "source of": sources}
+    return {"table file": " ".join(map(_digest, files)) or None}
 
 
 class Progress:

@@ -1,8 +1,11 @@
 """An estimator: its function, what it needs, and what is known of it."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import inspect
+from collections.abc import Callable, Iterator
 from dataclasses import KW_ONLY, dataclass, field
+from types import EllipsisType
 from typing import NamedTuple, TypeAlias, get_args
 
 from jax import Array
@@ -18,6 +21,15 @@ Function: TypeAlias = Callable[..., PyTree]
 """``(losses, sample, *, key, learning_rate, prior)``, and any keywords of its own."""
 
 ASK_FOR_ROWS = "To get sample.rows, give mixjax.estimators.Estimator(function, ordered=True)."
+
+
+class OwnDefault(NamedTuple):
+    """What a function's signature gives ``learning_rate``."""
+
+    value: object
+
+
+DefaultRate: TypeAlias = float | str | Callable[[int], float] | OwnDefault | EllipsisType | None
 
 
 class Traits(NamedTuple):
@@ -37,6 +49,8 @@ class Traits(NamedTuple):
     """Whether, on a small problem, it does about as much work as drawing the sample does."""
     is_learner: bool = False
     """Whether its excess risk is a learner's regret, divided by n."""
+    is_built_in: bool = False
+    """Whether all of its code is mixjax's own, and so need not be traced to see if it has changed."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -48,7 +62,8 @@ class Estimator(Readable):
 
     Args:
         function: JAX-traceable, for one replicate.
-        learning_rate: its default, in any form that ``measure_rates`` takes; None if it uses none.
+        learning_rate: its default, in any form that ``measure_rates`` takes; None if it uses none. If
+            it is not given, it is the function's own default, or else 1.
         ordered: whether it needs ``sample.rows``.
         products: whether it can work cell by cell. If so, it gets the hypercube as a ``Product``
             and not as a listed matrix.
@@ -56,7 +71,7 @@ class Estimator(Readable):
 
     function: Function
     _: KW_ONLY
-    learning_rate: float | str | Callable[[int], float] | None = 1.0
+    learning_rate: DefaultRate = ...
     ordered: bool = False
     products: bool = False
     _traits: Traits = field(default_factory=Traits, repr=False)
@@ -96,17 +111,37 @@ def built_in(
             closed_form=closed_form,
             averages=averages,
             is_light=True,
+            is_built_in=True,
         ),
     )
 
 
+def _layers(function: Function) -> Iterator[Function]:
+    """The function, and then each that it visibly wraps."""
+    yield function
+    if isinstance(function, Estimator):
+        yield from _layers(function.function)
+    elif isinstance(function, functools.partial):
+        yield from _layers(function.func)
+    elif hasattr(function, "__wrapped__"):
+        yield from _layers(function.__wrapped__)
+
+
 def declaration(function: Function) -> Estimator | None:
     """The ``Estimator`` that ``function`` is, or visibly wraps."""
-    if isinstance(function, Estimator):
-        return function
-    if isinstance(function, functools.partial):
-        return declaration(function.func)
-    return declaration(function.__wrapped__) if hasattr(function, "__wrapped__") else None
+    return next((layer for layer in _layers(function) if isinstance(layer, Estimator)), None)
+
+
+def default_rate(function: Function) -> DefaultRate:
+    """The outermost that is declared, or that a signature has. ``...`` if there is none."""
+    for layer in _layers(function):
+        if isinstance(layer, Estimator) and layer.learning_rate is not ...:
+            return layer.learning_rate
+        with contextlib.suppress(KeyError, TypeError, ValueError):  # it has no such parameter
+            parameter = inspect.signature(layer, follow_wrapped=False).parameters["learning_rate"]
+            if parameter.default is not parameter.empty:
+                return OwnDefault(parameter.default)
+    return ...
 
 
 def adapt(function: Function) -> Estimator:
@@ -121,7 +156,7 @@ def adapt(function: Function) -> Estimator:
             )
     return Estimator(
         function,
-        learning_rate=declared.learning_rate,
+        learning_rate=default_rate(function),
         ordered=declared.ordered,
         products=declared.products,
     )

@@ -1,11 +1,10 @@
 """A learning rate as a function of the sample size."""
 
 import math
+import numbers
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-
-import numpy as np
 
 from mixjax._errors import InputError
 
@@ -28,8 +27,8 @@ class Schedule:
         """Read the ``learning_rate`` of the estimator ``name``."""
         if callable(given):
             return cls(getattr(getattr(given, "func", given), "__name__", "schedule"), given)
-        if isinstance(given, int | float | np.number) and not isinstance(given, bool) and given > 0:
-            return cls(f"{given:g}", lambda n: float(given))
+        if isinstance(given, numbers.Real) and cls.is_rate(given):
+            return cls(f"{float(given):g}", lambda n: float(given))
         match = _RATE.fullmatch(given.replace(" ", "")) if isinstance(given, str) else None
         if not match or not float(match["times"] or 1) * float(match["over"] or 1):
             raise InputError(
@@ -38,6 +37,13 @@ class Schedule:
             )
         scale, power = float(match["times"] or 1) / float(match["over"] or 1), match["power"]
         return cls(match[0], lambda n: scale * n ** float(power or 0), oracle=power is None)
+
+    @staticmethod
+    def is_rate(given: object) -> bool:
+        """Whether it is a positive number, or a formula that ``parse`` reads."""
+        if isinstance(given, str):
+            return bool(_RATE.fullmatch(given.replace(" ", "")))
+        return isinstance(given, numbers.Real) and not isinstance(given, bool) and float(given) > 0
 
     def at(self, name: str, n: int, eta_star: float | None) -> float:
         """The rate of the estimator ``name`` on one member."""

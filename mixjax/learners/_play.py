@@ -19,7 +19,7 @@ from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax.learners._learner import Learner, expected
-from mixjax.learners._rounds import announced, as_learner, charged, in_dtype
+from mixjax.learners._rounds import announced, as_learner, charged, in_dtype, pinned_learner
 
 _RUN = 16
 
@@ -147,10 +147,10 @@ def _explain(learner: Learner, losses: np.ndarray, awake: np.ndarray, at: int) -
 
 def _prior(given: Numbers | None, experts: int, dtype: np.dtype) -> AnyArray:
     if not is_traced(given):
-        return checks.prior("prior", given, (experts,)).astype(dtype)
-    masses = jnp.asarray(given, dtype)
+        return checks.representable("prior", checks.prior("prior", given, (experts,)), dtype)
+    masses, is_sound = checks.traced_masses(given, dtype)
     checks.require_length("prior", masses, experts, "predictor")
-    return jnp.where((masses >= 0).all(), masses / masses.sum(), jnp.nan)
+    return jnp.where(is_sound, masses / masses.sum(), jnp.nan)
 
 
 def play(
@@ -198,7 +198,7 @@ def play(
         masses = _prior(prior, table.shape[1], dtype)
         result, is_sound = jit_or_inline(
             _scan,
-            learner,
+            pinned_learner(learner, table.shape[1], dtype, state, under_a_trace=traced),
             table.astype(dtype, copy=False),
             masses,
             present,

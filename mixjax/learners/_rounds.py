@@ -7,10 +7,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.tree_util import Partial
 
 from mixjax import learners
+from mixjax._engine.pinning import Moment, Observed, Pinned
+from mixjax._engine.tracing import Function, abstract
 from mixjax._engine.types import PyTree
-from mixjax._errors import InputError
+from mixjax._errors import InputError, naming
 from mixjax.learners._learner import Learner, expected
 
 MAKERS: dict[str, Callable[..., Learner]] = {
@@ -35,6 +38,47 @@ def in_dtype(values: PyTree, dtype: np.dtype) -> PyTree:
         lambda x: jnp.asarray(x, dtype) if jnp.issubdtype(jnp.result_type(x), jnp.floating) else x,
         values,
     )
+
+
+def _one_round(learner: Learner, prior: Array, state: PyTree) -> PyTree:
+    learner = in_dtype(learner, prior.dtype)
+    state = in_dtype(learner.init(prior) if state is None else state, prior.dtype)
+    return learner.weights(state), learner.update(state, prior)
+
+
+def observed_learner(
+    learner: Learner,
+    experts: int,
+    dtype: np.dtype,
+    state: PyTree = None,
+    under_a_trace: bool = False,
+) -> Observed:
+    given = abstract((learner, np.zeros(experts, dtype), state))
+    with naming("The learner"):
+        return Moment().observe(_one_round, *given, derivative=under_a_trace)
+
+
+def pinned_learner(
+    learner: Learner,
+    experts: int,
+    dtype: np.dtype,
+    state: PyTree = None,
+    under_a_trace: bool = False,
+) -> Learner:
+    """A user's learner as it is now. Its three functions are known by one round that they play together."""
+    if learner._traits.name:
+        return learner
+    observed = observed_learner(learner, experts, dtype, state, under_a_trace)
+
+    def pinned(function: Function) -> Partial:
+        part = function if isinstance(function, Partial) else Partial(function)
+        return Partial(_call, Pinned(part.func, observed, Moment()), *part.args, **part.keywords)
+
+    return Learner(pinned(learner.init), pinned(learner.weights), pinned(learner.update))
+
+
+def _call(function: Pinned, /, *args: PyTree, **keywords: PyTree) -> PyTree:
+    return function(*args, **keywords)
 
 
 def announced(learner: Learner, state: PyTree, prior: Array, awake: Array | None) -> Array:

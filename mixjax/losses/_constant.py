@@ -1,5 +1,6 @@
 """The mixability constant of a smooth proper loss, from the curvature of its Bayes risk."""
 
+import functools
 import itertools
 from collections.abc import Callable
 
@@ -8,9 +9,12 @@ import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
+from mixjax._engine.compiling import host_jit
+from mixjax._engine.pinning import Moment, Pinned
 from mixjax._engine.precision import precision
+from mixjax._engine.tracing import Function
 from mixjax._engine.types import Numbers
-from mixjax._errors import InputError
+from mixjax._errors import InputError, naming
 
 MAX_CLASSES = 8
 
@@ -18,22 +22,30 @@ _DEPTHS = 10.0 ** -np.array([3, 4.5, 6, 7.5, 9])
 _SCOUTS, _KEPT, _ROUNDS = 4096, 16, 36
 
 
+def _class_losses(loss: Function, p: jax.Array) -> jax.Array:
+    values = [jnp.asarray(loss(y, p), p.dtype) for y in np.arange(len(p))]
+    if any(value.ndim for value in values):
+        raise InputError("loss(y, probabilities) must return one number for a class index y.")
+    return jnp.stack(values)
+
+
+@host_jit
+def _losses_and_slopes(losses: Pinned, points: jax.Array) -> tuple[jax.Array, jax.Array]:
+    return jax.vmap(lambda p: (losses(p), jax.jacfwd(losses)(p)))(points)
+
+
 def _curvature(
     loss: Callable[[np.integer, jax.Array], Numbers], n_classes: int
 ) -> Callable[[np.ndarray], np.ndarray]:
     """The Bayes risk's largest curvature relative to the entropy's, at each row of ``points``."""
-
-    def losses(p: jax.Array) -> jax.Array:
-        values = [jnp.asarray(loss(y, p), p.dtype) for y in np.arange(n_classes)]
-        if any(value.ndim for value in values):
-            raise InputError("loss(y, probabilities) must return one number for a class index y.")
-        return jnp.stack(values)
-
-    jacobian = jax.jit(jax.vmap(lambda p: (losses(p), jax.jacfwd(losses)(p))))
+    with precision(float64=True), naming("The loss"):
+        losses = Moment().pin(
+            functools.partial(_class_losses, loss), np.zeros(n_classes), derivative=True
+        )
 
     def curvature(points: np.ndarray) -> np.ndarray:
         with precision(float64=True):
-            values, slopes = jax.device_get(jacobian(points))
+            values, slopes = jax.device_get(_losses_and_slopes(losses, points))
         # For a proper loss the Hessian of the Bayes risk is the loss's Jacobian, within the simplex.
         # The columns of `basis` span the simplex and whiten the entropy's Hessian, diag(1 / p).
         root = np.sqrt(points)

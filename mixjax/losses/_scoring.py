@@ -1,18 +1,20 @@
 """The loss that a table's forecasts are scored by: a built-in one by name, or the user's own."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import numpy as np
 
+from mixjax._engine.pinning import HoldsUsersCode, Moment
 from mixjax._engine.types import AnyArray
+from mixjax._errors import naming
 from mixjax.losses import _functions
 from mixjax.losses._own import OwnLoss, entry_by_entry
 
 
 @jax.tree_util.register_static
 @dataclass(frozen=True)
-class Scoring:
+class Scoring(HoldsUsersCode):
     name: str
     own: OwnLoss | None
 
@@ -21,6 +23,14 @@ class Scoring:
         """``classes`` if it takes their probabilities, or else ``signs`` or ``numbers``."""
         loss = getattr(_functions, self.name, None)
         return loss._outcomes if isinstance(loss, _functions.Loss) else "numbers"
+
+    def pinned(self) -> "Scoring":
+        """For a compiled program, in float64."""
+        if self.own is None:
+            return self
+        number = np.float64(0)
+        with naming("The loss"):
+            return replace(self, own=Moment().pin(self.own, number, number, derivative=True))
 
     def __call__(self, y: AnyArray, forecast: AnyArray, level: AnyArray) -> AnyArray:
         """``forecast`` has a last axis of classes, which for plain numbers has length 1."""

@@ -5,6 +5,7 @@ from numpy.polynomial.hermite_e import hermegauss
 
 import mixjax
 from mixjax import Status
+from mixjax._engine.pinning import Keyed
 from mixjax._problems import continuous
 
 
@@ -49,8 +50,9 @@ def test_float32_runs_and_lowers_for_accelerators():
     result = mixjax.continuous_eta(square, (low[0], high[0]), y)
     assert result.upper_bound.dtype == np.float32
     assert result.upper_bound == pytest.approx(2, rel=0.01)
-    box = continuous._Box(low[0], high[0], y, y, square)
-    program = jax.jit(lambda x: continuous._search(box, continuous._fit(box, x, 9), x, 9))
+    box = continuous._Box(low[0], high[0], y, y, Keyed(square, None))
+    fit, search = continuous._fit.function, continuous._search.function
+    program = jax.jit(lambda x: search(box, fit(box, x, 9), x, 9))
     with jax.enable_x64(False):
         for platform in ("cuda", "tpu"):
             assert "f64" not in program.trace(low).lower(lowering_platforms=(platform,)).as_text()

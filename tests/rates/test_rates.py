@@ -10,6 +10,7 @@ from scipy import stats
 import mixjax
 from mixjax import families
 from mixjax._engine import tuning
+from mixjax._engine.pinning import Keyed
 from mixjax._rates.batch import batch_kernel
 from mixjax._rates.slopes import fit_slope
 from mixjax._rates.specs import BUILT_IN
@@ -174,8 +175,8 @@ def test_the_monte_carlo_kernels_lower_in_float32(platform, monkeypatch):
         every = (e for name, e in BUILT_IN.items() if name != "minimax_floor")
         for estimator in (e for e in every if problem._form in e._traits.forms):
             scorer = population.scorer(estimator._needs, population.prior("", None), (0.0, 1.0))
-            shared = (scorer, np.uint32(0), np.float32(1))
-            traced = jax.jit(batch_kernel(estimator.function, None, 4).function).trace(
+            shared = (Keyed(estimator.function, estimator), scorer, np.uint32(0), np.float32(1))
+            traced = jax.jit(batch_kernel(None, 4).function).trace(
                 drawn, np.arange(4, dtype="i4"), shared
             )
             assert "f64" not in traced.lower(lowering_platforms=(platform,)).as_text()

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
-from mixjax._runs.folders import MayDiffer, changed_config, first_change
+from mixjax._runs.files import RESULT
+from mixjax._runs.folders import MayDiffer, changed_config, first_change, holds_results
 from mixjax._runs.sweeps import Manifest
 
 
@@ -12,11 +13,11 @@ def job_folders(
     earlier: Manifest,
     jobs: Sequence[list[str]],
     config_of: Callable[[list[str]], Mapping[str, object]],
-    may_differ: MayDiffer,
+    may_differ_in: Callable[[Path], MayDiffer],
 ) -> list[int]:
     """Each job's folder: that of the earlier job which it repeats or extends, or else a new one.
 
-    Refuses if an earlier job would be left out.
+    Refuses if an earlier job that has results would be left out.
     """
     taken: dict[int, int] = {}
     by_words: dict[tuple[str, ...], list[int]] = {}
@@ -32,10 +33,12 @@ def job_folders(
     # Other words may mean the same, as when a default is spelled out, so the configs decide.
     open_jobs = {k: config_of(job) for k, job in enumerate(jobs) if changed and k not in taken}
     for folder, job in changed:
-        old = config_of(job)
+        old, may_differ = config_of(job), may_differ_in(sweep / str(folder))
         heir = next(
             (k for k, new in open_jobs.items() if not first_change(old, new, may_differ)), None
         )
+        if heir is None and not holds_results(sweep / str(folder)):
+            continue
         if heir is None:
             raise changed_config(
                 sweep, _nearest_change(job, old, list(open_jobs.values()), may_differ)
@@ -44,6 +47,23 @@ def job_folders(
         del open_jobs[heir]
     fresh = iter(range(max(folders) + 1, max(folders) + 1 + len(jobs)))
     return [taken[number] if number in taken else next(fresh) for number in range(len(jobs))]
+
+
+def nearest_finished_jobs(
+    sweep: Path, earlier: Manifest, jobs: Sequence[list[str]], folders: Sequence[int]
+) -> dict[int, Path]:
+    """For each job without a result, the finished one that has most overrides in common with it."""
+    old_folders = earlier.folders or range(len(earlier.jobs))
+    finished = {
+        sweep / str(folder): set(job)
+        for folder, job in zip(old_folders, earlier.jobs, strict=True)
+        if (sweep / str(folder) / RESULT).exists()
+    }
+    return {
+        number: max(finished, key=lambda path: len(finished[path].intersection(job)))
+        for number, job in enumerate(jobs)
+        if finished and not (sweep / str(folders[number]) / RESULT).exists()
+    }
 
 
 def _nearest_change(

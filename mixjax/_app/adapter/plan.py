@@ -1,6 +1,7 @@
 """What the launching process tells every job, beyond its config."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 
 @dataclass
@@ -15,3 +16,5 @@ class JobPlan:
     """How many jobs may run at one time on one machine."""
     output_subdir: str | None = None
     """Where in its folder a job saves Hydra's configs, if the user asked for that."""
+    earlier_jobs: dict[int, Path] = field(default_factory=dict)
+    """By the number of each job that has no result yet, a finished job to check the user's code against."""

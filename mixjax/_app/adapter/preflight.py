@@ -1,6 +1,7 @@
 """Checks in the launching process, before any job starts or is queued."""
 
 import contextlib
+import functools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from mixjax._app.adapter import local, slurm
 from mixjax._app.adapter.errors import HELP, carried, config_errors
 from mixjax._app.adapter.expansion import expand
-from mixjax._app.adapter.growth import job_folders
+from mixjax._app.adapter.growth import job_folders, nearest_finished_jobs
 from mixjax._app.adapter.hydra_files import sweep_config_file, take_over_output_subdir
 from mixjax._app.adapter.plan import JobPlan
 from mixjax._app.commands import COMMANDS
@@ -142,9 +143,12 @@ def _job_folders(
         earlier is None or earlier.command != state.command
     ):  # the claim will say what is wrong, if anything
         return list(range(len(jobs)))
-    return job_folders(
-        sweep, earlier, jobs, config_of, COMMANDS[state.command].result_type()._may_differ
+    may_differ = COMMANDS[state.command].result_type()._may_differ
+    folders = job_folders(
+        sweep, earlier, jobs, config_of, lambda folder: functools.partial(may_differ, folder)
     )
+    state.plan.earlier_jobs = nearest_finished_jobs(sweep, earlier, jobs, folders)
+    return folders
 
 
 def _earlier_sweep(sweep: Path) -> Manifest | None:

@@ -65,8 +65,11 @@ def work(command: str, composed: DictConfig, plan: JobPlan) -> None:
                 str(Path(f).relative_to(cwd)) if Path(f).is_relative_to(cwd) else f for f in files
             ]
             configs = job_config_files(composed, plan.output_subdir)
+            earlier = plan.earlier_jobs.get(job.number) if job else None
             with _asking_as(["mixjax", command, *shown, *words]), shared_between(plan.side_by_side):
-                with_prompt_signals(lambda: run_job(command, settings, folder, sweep, job, configs))
+                with_prompt_signals(
+                    lambda: run_job(command, settings, folder, sweep, job, configs, earlier)
+                )
     except Exception as error:
         if not sweep:
             raise Carried(error) from None

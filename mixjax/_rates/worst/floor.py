@@ -159,7 +159,7 @@ class FloorSearch:
         (atoms, masses), _ = self._run(self._climbed(n), n, 2, _LAST_STEPS, 0.5)
         order = np.argsort(-masses, kind="stable")
         allowed = [
-            self.case._allowed_near(ascent.without_unseen(atom, n), self.simulation.dtype)
+            self.case._allowed_near(ascent.without_unseen(atom, n), self.simulation.dtype_at(n))
             for atom in np.asarray(atoms)[order]
         ]
         kept = np.asarray(masses)[order][[atom is not None for atom in allowed]]

@@ -31,6 +31,7 @@ Searches: TypeAlias = dict[Hashable, Search | FloorSearch]
 
 _FLOOR_STREAM = 2**32
 _FEWEST_ERRORS = 10
+_FLOAT64 = np.dtype(np.float64)
 
 
 class _SearchedPoint:
@@ -38,9 +39,7 @@ class _SearchedPoint:
         self.point, self.simulation, self.earlier = point, simulation, earlier
         self.searches: Searches = {}
         self.cases = {k: p for k, p in enumerate(point.problems) if isinstance(p, WorstCase)}
-        self.family_range = widest_range(
-            p._population(point.n, simulation.seed, simulation.dtype) for p in point.problems
-        )
+        self.family_range = widest_range(simulation.population(p, point.n) for p in point.problems)
 
     def _search(self, case: WorstCase, spec: EstimatorSpec) -> Search | FloorSearch:
         loss_range = case.loss_range or self.family_range
@@ -98,7 +97,7 @@ class _SearchedPoint:
         # Where the rule hardly ever errs, the posterior's tiny values would look precise, and be noise.
         has_erred = np.count_nonzero(risk.actual) >= _FEWEST_ERRORS
         excess, stderr = estimate(risk.expected if has_erred else risk.actual, "mean")
-        heaviest = case._at(np.asarray(prior.atoms[0]))._population(n, simulation.seed, None)
+        heaviest = case._at(np.asarray(prior.atoms[0]))._population(n, simulation.seed, _FLOAT64)
         row: Measured = {
             "family": self.point.family,
             "estimator": spec.name,

@@ -14,15 +14,16 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._engine.compiling import HostProgram, host_jit
+from mixjax._engine.pinning import Keyed
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._problems.condition import Cells, Condition
 from mixjax._problems.finite import Drawn, FiniteScorer
 from mixjax._problems.sample import Estimate
 from mixjax._rates.batch import first_fault
+from mixjax._rates.estimating import estimate_from
 from mixjax._rates.hazards import could_hang
 from mixjax._rates.worst import ascent
 from mixjax._rates.worst.sampling import draw_counts, draw_rows
-from mixjax.estimators._estimator import Function
 
 _NUMBERS_AT_ONCE = 2**24
 
@@ -30,6 +31,7 @@ _NUMBERS_AT_ONCE = 2**24
 class Task(NamedTuple):
     """One estimator on one class, at one n."""
 
+    function: Keyed
     scorer: FiniteScorer
     cells: Cells
     condition: Condition
@@ -75,14 +77,11 @@ def _scorer_at(task: Task, weights: Array) -> FiniteScorer:
     )
 
 
-def _risk_and_gradient(
-    function: Function, task: Task, weights: Array, drawn: Drawn, key: Array
-) -> _Measured:
+def _risk_and_gradient(task: Task, weights: Array, drawn: Drawn, key: Array) -> _Measured:
     scorer = task.scorer
 
     def estimate(drawn: Drawn, key: Array) -> PyTree:
-        options = {"key": key, "learning_rate": task.learning_rate, "prior": scorer.prior}
-        output = function(scorer.losses, scorer.sample(drawn), **options)
+        output = estimate_from(task.function, scorer, scorer.sample(drawn), key, task.learning_rate)
         return dataclasses.replace(output, info=None) if isinstance(output, Estimate) else output
 
     replicates = drawn, jax.random.split(key, len(drawn.counts))
@@ -104,7 +103,7 @@ def _risk_and_gradient(
 
 
 @functools.lru_cache(maxsize=64)
-def climbing(function: Function, replicates: int, rounds: int | None) -> HostProgram[Climbed]:
+def climbing(replicates: int, rounds: int | None) -> HostProgram[Climbed]:
     """``rounds`` is n for an estimator that needs the order. Any other has one program for all n."""
 
     def measure(task: Task, weights: Array, key: Array) -> _Measured:
@@ -117,7 +116,7 @@ def climbing(function: Function, replicates: int, rounds: int | None) -> HostPro
                 rows = draw_rows(draw_key, rounds, weights, replicates)
                 counts = jax.vmap(functools.partial(jnp.bincount, length=outcomes))(rows)
             drawn = Drawn(cast(Array, counts).astype(integer), rows)
-            return _risk_and_gradient(function, task, weights, drawn, own_key)
+            return _risk_and_gradient(task, weights, drawn, own_key)
 
         counts = None if rounds else draw_counts(draw_key, task.n, weights, (1, replicates))
         numbers = replicates * max(task.cells.losses.size, (rounds or 0) * outcomes)

@@ -7,11 +7,12 @@ import jax
 import numpy as np
 
 from mixjax._engine.precision import precision
-from mixjax._problems.base import Needs
+from mixjax._problems.base import Needs, Outline
 from mixjax._problems.blame import blaming
-from mixjax._problems.finite import FiniteScorer
+from mixjax._problems.finite import Drawn, FiniteScorer
 from mixjax._problems.scoring import Fault
 from mixjax._problems.worst_case import WorstCase
+from mixjax._rates.estimating import keyed_estimator
 from mixjax._rates.simulate import Simulation
 from mixjax._rates.specs import EstimatorSpec
 from mixjax._rates.worst import ascent, starts
@@ -56,7 +57,7 @@ class Search:
         loss_range: tuple[float, float],
     ) -> None:
         self.case, self.spec, self.simulation = case, spec, simulation
-        population = case._population(1, simulation.seed, simulation.dtype)
+        population = simulation.population(case, 1)
         prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(case))
         # A scorer may pad a class for an estimator that only compares, and the search would not know.
         needs = spec.estimator._needs._replace(compares_only=False)
@@ -68,13 +69,17 @@ class Search:
     def _run(self, weights: np.ndarray, n: int, stage: int, steps: int, pace: float) -> Climbed:
         spec, condition = self.spec, self.case._condition
         rate = spec.schedule.at(spec.name, n, self.case.eta) if spec.schedule else math.inf
-        task = Task(
-            self.scorer, self.cells, condition, np.asarray(rate, self.dtype), np.asarray(n, float)
-        )
         seed = ascent.seed_of(self.simulation.seed, n, stage)
         rounds = n if spec.estimator.ordered else None
-        climb = climbing(spec.estimator.function, self.effort.replicates, rounds)
+        climb = climbing(self.effort.replicates, rounds)
+        counts = np.zeros(self.case._shape[0], f"int{8 * self.dtype.itemsize}")
+        outline = Outline(
+            self.scorer, Drawn(counts, np.zeros(rounds, np.int32) if rounds else None)
+        )
         with blaming(f"Estimator {spec.name!r}", ASK_FOR_ROWS), precision(True):
+            function = keyed_estimator(spec.estimator, outline, self.dtype, self.simulation.moment)
+            numbers = np.asarray(rate, self.dtype), np.asarray(n, float)
+            task = Task(function, self.scorer, self.cells, condition, *numbers)
             return jax.device_get(climb(task, weights, seed, np.int64(steps), np.float64(pace)))
 
     def _survivors(self, found: Climbed) -> np.ndarray:
@@ -112,7 +117,7 @@ class Search:
             raise Fault(int(ranked.fault[ranked.fault > 0].min())).error(self.spec.name, n)
         for weights in np.asarray(ranked.weights)[np.argsort(-ranked.risks)]:
             allowed = self.case._allowed_near(
-                ascent.without_unseen(weights, n), self.simulation.dtype
+                ascent.without_unseen(weights, n), self.simulation.dtype_at(n)
             )
             if allowed is not None:
                 return Worst(allowed, bool(ranked.averages[0]))
