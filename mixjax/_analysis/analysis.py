@@ -11,14 +11,13 @@ from mixjax._analysis.result import (
     Gap,
     GapPoint,
     MarginConstant,
-    Monitoring,
     Predictor,
     PsiCurves,
     Rate,
 )
 from mixjax._analysis.shortlist import critical_of, margin_of, rate_of, solver_of
 from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
+from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, Findings, compare_checked
 from mixjax._comparison.lower_bound import eta_lower_bound
 from mixjax._engine import tuning
 from mixjax._engine.call import prepare_call
@@ -95,16 +94,11 @@ def _predictors(names: tuple[str, ...], **columns: AnyArray | None) -> list[Pred
     return [Predictor(name, **{k: v[f] for k, v in listed.items()}) for f, name in enumerate(names)]
 
 
-def _comparison(
-    subject: Subject, best: int, settings: AnalysisSettings
-) -> tuple[Comparison | None, Monitoring | None]:
+def _findings(subject: Subject, best: int, settings: AnalysisSettings) -> Findings | None:
     if not subject.is_sample or len(subject.names) > MAX_PREDICTORS:
-        return None, None
+        return None
     table, counts = np.asarray(subject.losses), subject.row_masses
-    compared, monitor = compare_checked(
-        table, counts, best, subject.dependence, settings.alpha, settings.seed
-    )
-    return compared, monitoring_of(monitor, subject) if monitor else None
+    return compare_checked(table, counts, best, subject.dependence, settings.alpha, settings.seed)
 
 
 def _worth_in_independent_rows(moments: Margin, compared: Comparison, rows: float) -> float:
@@ -143,7 +137,8 @@ def run_analysis(
         moments = margin_of(subject, call, settings.kappa)
 
     begin("comparison")
-    compared, monitoring = _comparison(subject, int(moments.best), settings)
+    compared, monitor, skewed = _findings(subject, int(moments.best), settings) or (None, None, ())
+    monitoring = monitoring_of(monitor, subject) if monitor else None
 
     begin("confidence bound")
     bound = None
@@ -202,6 +197,7 @@ def run_analysis(
         rate=rate,
         ensemble=ensemble,
         anytime=monitoring,
+        kept_for_skewness=[names[k] for k in skewed],
         doubt=subject.dependence.doubt,
         test_share=subject.dependence.test_share,
         ignores_autocorrelation=subject.dependence.is_autocorrelated

@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from mixjax._analysis.result import DENSITY_KINDS, Ensemble
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.dependence import Dependence
-from mixjax._comparison.serial import cosine_count, cosine_projections
+from mixjax._comparison.differences import Differences
 from mixjax._comparison.stacking import DensityStacker, PredictionStacker, Stacker, can_be_averaged
 
 _FOLDS, _FEWEST_UNITS = 10, 20
@@ -37,21 +37,21 @@ def _folds(
     yield from ((counts - test, test) for test in tests if test.any())
 
 
-def _half_width(
-    gains: np.ndarray, counts: np.ndarray, codes: np.ndarray | None, serial: bool, alpha: float
-) -> float:
-    """Of a two-sided interval for the mean of ``gains``."""
-    centred = counts * (gains - counts @ gains / counts.sum())
-    if codes is None:
-        degrees = counts.sum() - 1
-        variance = np.sum(centred**2 / counts) * (degrees + 1) / degrees
-    else:
-        sums = np.bincount(np.unique(codes, return_inverse=True)[1], centred)
-        degrees = cosine_count(len(sums)) if serial else len(sums) - 1
-        variance = sums @ sums * len(sums) / degrees
-        if serial:
-            variance = np.mean(cosine_projections(sums) ** 2)
-    return float(-stdtrit(degrees, alpha / 2) * np.sqrt(variance) / counts.sum())
+def _gain(
+    alone: np.ndarray,
+    averaged: np.ndarray,
+    counts: np.ndarray,
+    dependence: Dependence,
+    alpha: float,
+) -> tuple[float, float, float]:
+    """The mean of ``alone - averaged``, and a two-sided interval for it."""
+    gain = float(counts @ (alone - averaged) / counts.sum())
+    pairs = Differences(np.column_stack([alone, averaged]), counts, dependence, int(gain > 0))
+    critical = -stdtrit(pairs.degrees, alpha / 2)
+    above, below = (
+        float(pairs.margin(pairs.position(1), critical, reverse)[0]) for reverse in (False, True)
+    )
+    return gain, gain - below, gain + above
 
 
 def _best(table: np.ndarray, masses: np.ndarray) -> int:
@@ -71,7 +71,7 @@ def _cross_validate(
     hold the lower limit of the gain over ``leader``, the model that the whole table chooses.
     """
     table, counts = np.asarray(subject.losses), subject.row_masses
-    codes, serial = subject.dependence.codes, subject.dependence.serial
+    codes = subject.dependence.codes
     units = counts.sum() if codes is None else len(np.unique(codes[counts > 0]))
     if units < _FEWEST_UNITS or subject.dependence.doubt or subject.dependence.test_share:
         return None, -np.inf, np.inf
@@ -83,10 +83,13 @@ def _cross_validate(
     rows, tested, averaged, *alone = map(np.concatenate, zip(*parts, strict=True))
     if not np.isfinite([averaged, *alone]).all():  # some held-out row was given probability 0
         return None, -np.inf, np.inf
-    gains, tested_codes = np.array(alone) - averaged, None if codes is None else codes[rows]
-    means = gains @ tested / tested.sum()
-    widths = np.array([_half_width(row, tested, tested_codes, serial, alpha) for row in gains])
-    return float(means[0]), float(np.min(means - widths)), float(means[0] + widths[0])
+    dependence = subject.dependence.of_rows(rows)
+    if dependence.clusters is not None and not np.ptp(dependence.clusters):
+        return None, -np.inf, np.inf
+    (gain, low, high), (_, low_over_leader, _) = (
+        _gain(losses, averaged, tested, dependence, alpha) for losses in alone
+    )
+    return gain, min(low, low_over_leader), high
 
 
 def _stacker(subject: Subject) -> Stacker | None:

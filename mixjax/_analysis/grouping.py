@@ -50,7 +50,9 @@ def require_declared_dependence(subject: Subject, settings: AnalysisSettings) ->
     best = observed_best(table, counts)
 
     def compared_with(dependence: Dependence) -> Comparison:
-        return compare_checked(table, counts, best, dependence, settings.alpha, settings.seed)[0]
+        return compare_checked(
+            table, counts, best, dependence, settings.alpha, settings.seed
+        ).comparison
 
     compared = compared_with(subject.dependence)
     if not len(ruled_out := np.flatnonzero(~compared.plausible & np.isfinite(compared.difference))):

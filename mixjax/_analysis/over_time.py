@@ -6,7 +6,6 @@ from mixjax._analysis.result import Drift, Monitoring
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.anytime import FEWEST_BLOCKS, Monitor
 from mixjax._comparison.compare import compare_checked
-from mixjax._comparison.dependence import Dependence
 
 _PLOTTED, _LOOKS = 8, 200
 _RECENT_SHARES, _FEWEST_DATES, _LEVEL = (1 / 4, 1 / 10), 20, 0.03
@@ -44,13 +43,13 @@ def drift_of(subject: Subject, best: int, seed: int) -> Drift | None:
         if (dates := int(share * (codes.max() + 1))) < _FEWEST_DATES:
             break
         is_recent = codes > codes.max() - dates
-        recent, dependence = table[is_recent], Dependence(codes[is_recent], serial=True)
-        leader = int(recent.mean(axis=0, dtype=float).argmin())
+        recent, counts = table[is_recent], subject.row_masses[is_recent]
+        if not counts.any():
+            break
+        leader = int(np.argmin(counts[counts > 0] @ recent[counts > 0]))
         if leader != best:
-            level = _LEVEL / len(_RECENT_SHARES)
-            compared, _ = compare_checked(
-                recent, np.ones(len(recent)), leader, dependence, level, seed
-            )
+            level, dependence = _LEVEL / len(_RECENT_SHARES), subject.dependence.of_rows(is_recent)
+            compared = compare_checked(recent, counts, leader, dependence, level, seed).comparison
             if not compared.plausible[best]:
                 return Drift(subject.names[leader], dates)
     return None

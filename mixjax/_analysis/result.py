@@ -1,7 +1,7 @@
 """The result of analysing one table."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
 from mixjax._runs.result import Result, Tables
@@ -182,6 +182,8 @@ class Analysis(Result):
     """Set if the intervals allow for folds that share training data."""
     ignores_autocorrelation: bool = False
     """Whether the rows are clearly autocorrelated, and were declared to be independent."""
+    kept_for_skewness: list[str] = field(default_factory=list)
+    """The predictors that a t test would rule out, but for a rival whose variance a few rows carry."""
 
     def __repr__(self) -> str:
         eta = f"{self.eta_star:.1g} (noise)" if self.eta_is_noise else f"{self.eta_star:.6g}"

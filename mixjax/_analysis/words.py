@@ -76,6 +76,11 @@ def _cautions(result: Analysis) -> list[str]:
             f"{named(found.restored)} in the running too. Unless only these groups matter to you, set "
             f"table.cluster={found.column}."
         )
+    if result.kept_for_skewness:
+        lines.append(
+            f"A t test would rule out {named(result.kept_for_skewness)}. But the variance comes mostly from "
+            "a few large losses of a predictor that is ahead, and a few more could close the gap."
+        )
     if result.drift:
         lines.append(
             f"But {result.best} has clearly been worse of late: over the last {result.drift.dates:,} dates, "

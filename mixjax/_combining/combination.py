@@ -161,9 +161,9 @@ def _versus_average(
     leader, steps = int(average < ours), steps // (steps.max() // _MOST_PERIODS + 1)
     both = both / np.abs(both).max(where=np.isfinite(both), initial=0)  # its squares must fit
     # Either could be ruled out, so each gets half of alpha.
-    compared, _ = compare_checked(
+    compared = compare_checked(
         both, np.ones(len(both)), leader, Dependence(steps, True), alpha / 2, 0
-    )
+    ).comparison
     return "worse" if leader else "better", not compared.plausible.all()
 
 

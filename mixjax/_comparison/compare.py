@@ -7,7 +7,7 @@ the intervals that hold whichever of those is b hold for the true best.
 
 import warnings
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ from mixjax._comparison.dependence import Dependence, Timing, dependence_of
 from mixjax._comparison.differences import Differences
 from mixjax._comparison.maxima import largest_scores
 from mixjax._comparison.sample import observed_best, read_sample
+from mixjax._comparison.skewness import widened
 from mixjax._engine import checks
 from mixjax._engine.inputs import Losses
 from mixjax._engine.types import Numbers
@@ -33,6 +34,7 @@ MAX_PREDICTORS = 10_000
 _LOWER_SHARE = 0.1
 _POWER = 0.8
 _DRAW_BUDGET = 10**10
+_GROWTHS = 2 ** (np.arange(81) / 8)
 
 
 @jax.tree_util.register_dataclass
@@ -75,6 +77,16 @@ class Comparison:
         return f"Comparison(best={best})\n{self.to_frame().to_string(max_rows=20)}"
 
 
+class Findings(NamedTuple):
+    """A comparison, with what a report says of how it came about."""
+
+    comparison: Comparison
+    monitor: Monitor | None = None
+    """The evidence, if the rows arrive."""
+    kept_for_skewness: tuple[int, ...] = ()
+    """The columns that a t test would rule out, but for a rival whose variance a few units carry."""
+
+
 def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Normal draws ``[predictor, draw]``, in units of the largest standard error."""
     covariance = covariance / covariance.max()
@@ -92,18 +104,24 @@ def _intervals(
     size, df = len(mean), pairs.degrees
     level = alpha * (1 - _LOWER_SHARE)
     bonferroni, lower = (-stdtrit(df, a / max(size - 1, 1)) for a in (level, alpha - level))
-    candidates = [b for b in range(size) if np.all(mean[b] - mean <= bonferroni * pairs.stderr(b))]
+
+    def least_distance(b: int, critical: float) -> float:
+        """The test that rules b out is itself a lower bound on b's distance from the best."""
+        return np.max(mean[b] - mean - pairs.margin(b, critical))
+
+    at_least = np.array([least_distance(b, bonferroni) for b in range(size)])
+    candidates = np.flatnonzero(at_least <= 0).tolist()
     # Simulation uses the correlations to improve on Bonferroni, where it is affordable and accurate.
     count = int(
         min(max(8000, 200 / level), 10**5, _DRAW_BUDGET // (len(candidates) * size), 2**25 // size)
     )
     scale = np.sqrt(pairs.covariance.max())
     simulate = size > 2 and count * level >= 80 and scale > 0
-    plausible, critical = np.zeros(size, bool), np.full(size, bonferroni)
+    critical = np.full(size, bonferroni)
     if simulate:
         inverses = np.full((len(candidates), size), np.nan, np.float32)
         for row, b in zip(inverses, candidates, strict=True):
-            stderr = pairs.stderr(b)
+            stderr = pairs.stderr(b, less_overlap=False)  # as the draws are
             np.divide(scale, stderr, out=row, where=stderr > 0, casting="same_kind")
         largest = largest_scores(
             _draws(pairs.covariance, count, rng), np.array(candidates), inverses
@@ -114,16 +132,23 @@ def _intervals(
         )
     low, high = np.full(size, np.inf), np.zeros(size)
     for b in candidates:
-        stderr = pairs.stderr(b)
-        if np.all(mean[b] - mean <= critical[b] * stderr):
-            plausible[b] = True
-            low = np.minimum(low, mean - mean[b] - lower * stderr)
-            high = np.maximum(high, mean - mean[b] + critical[b] * stderr)
-    # The test that rules b out is itself a lower bound on b's distance from the best.
-    at_least = np.array(
-        [np.max(mean[b] - mean - critical[b] * pairs.stderr(b)) for b in range(size)]
-    )
-    return plausible, np.maximum(low, 0), high, np.maximum(at_least, 0), critical
+        margin = pairs.margin(b, critical[b])
+        at_least[b] = np.max(mean[b] - mean - margin)
+        if at_least[b] <= 0:
+            low = np.minimum(low, mean - mean[b] - pairs.margin(b, lower, reverse=True))
+            high = np.maximum(high, mean - mean[b] + margin)
+    return at_least <= 0, np.maximum(low, 0), high, np.maximum(at_least, 0), critical
+
+
+def _kept_for_skewness(
+    pairs: Differences, plausible: np.ndarray, critical: np.ndarray
+) -> tuple[int, ...]:
+    mean, kept = pairs.mean[pairs.columns], []
+    for b in np.flatnonzero(plausible).tolist():
+        is_of_few = pairs.allowances.of(b) > 1
+        if is_of_few.any() and np.any(is_of_few & (mean[b] - mean > critical[b] * pairs.stderr(b))):
+            kept.append(pairs.columns[b])
+    return tuple(np.flatnonzero(np.isin(pairs.copy_of, kept)).tolist())
 
 
 def compare(
@@ -142,8 +167,9 @@ def compare(
 
     ``plausible`` holds a truly best predictor, and ``[low, high]`` holds every predictor's distance
     from the true best, together with probability about ``1 - alpha``. Both rest on a normal
-    approximation of mean differences. Columns that agree on every row count as one predictor. With
-    a single row or cluster, every predictor of finite loss is plausible and ``high`` is infinite.
+    approximation of mean differences, widened where they are skewed. Columns that agree on every row
+    count as one predictor. With a single row or cluster, every predictor of finite loss is plausible
+    and ``high`` is infinite.
 
     Args:
         losses: a matrix ``[example, predictor]`` or a read table, with at most 10,000 predictors.
@@ -153,13 +179,13 @@ def compare(
         seed: for the simulated critical values.
         serial: whether the rows are consecutive in time. For several series, give their shared
             dates as ``clusters``, in order. ``"auto"`` allows for time if a read table has times or,
-            with a warning, if the differences are clearly autocorrelated. It never overrides clusters
-            or counts.
+            with a warning, if the rows or clusters are clearly autocorrelated. A read table's times
+            and the clusters are both allowed for.
         anytime: whether the rows are in order of arrival, and the result must stay valid however
             often it is computed. Each cluster or date is averaged first, so they all count equally.
             "Best" then means least expected loss given the past, on average so far.
-        loss_range: with ``anytime``, ``(low, high)`` as known beforehand. With it and ``horizon=1``
-            the error rate is exact. Without it there is no error rate, since a large loss may be yet to come.
+        loss_range: ``(low, high)`` as known beforehand. ``anytime`` needs it, unless a read table was
+            scored by a bounded loss. With ``horizon=1`` the error rate is then exact.
         horizon: with ``anytime``, how many dates ahead the forecasts were made.
 
     Example:
@@ -177,7 +203,7 @@ def compare(
     dependence = dependence_of(losses, contents, timing, clusters, limits)
     masses = seen if dependence.row_weights is None else dependence.row_weights
     best = observed_best(table, masses)
-    result, monitor = compare_checked(table, masses, best, dependence, alpha, seed)
+    result, monitor, _ = compare_checked(table, masses, best, dependence, alpha, seed)
     if dependence.doubt:
         warnings.warn(f"None is ruled out. {dependence.doubt}", RuntimeWarning, stacklevel=2)
     if dependence.remark:
@@ -199,27 +225,29 @@ def compare_checked(
     dependence: Dependence,
     alpha: float,
     seed: int,
-) -> tuple[Comparison, Monitor | None]:
-    """``compare`` on input that has been checked, and the evidence behind it if the rows arrive.
-
-    ``best`` has the smallest mean loss.
-    """
+) -> Findings:
+    """``compare`` on input that has been checked. ``best`` has the smallest mean loss."""
     pairs = Differences(table, counts, dependence, best)
     unknown = stderr = np.full(len(pairs.columns), np.inf)
     if pairs.units > 1 and not dependence.doubt:
-        stderr = pairs.stderr(int(np.searchsorted(pairs.columns, pairs.copy_of[best])))
+        stderr = pairs.stderr(pairs.position(best))
     if dependence.arrival and dependence.codes is not None:
         monitor = Monitor(table, pairs.columns, dependence.codes, dependence.arrival, alpha)
-        return _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown), monitor
+        return Findings(
+            _for_all_columns(pairs, best, monitor.intervals(), stderr, unknown), monitor
+        )
     if pairs.units < 2 or dependence.doubt:
         zeros = np.zeros(len(pairs.columns))
-        return _for_all_columns(
-            pairs, best, (zeros == 0, zeros, unknown, zeros), stderr, unknown
-        ), None
+        return Findings(
+            _for_all_columns(pairs, best, (zeros == 0, zeros, unknown, zeros), stderr, unknown)
+        )
     *intervals, critical = _intervals(pairs, alpha, checks.generator(seed))
     needed = _examples_needed(pairs, stderr, critical, intervals[0], alpha)
     needed = unknown if dependence.test_share else needed  # more folds are no more data
-    return _for_all_columns(pairs, best, tuple(intervals), stderr, needed), None
+    return Findings(
+        _for_all_columns(pairs, best, tuple(intervals), stderr, needed),
+        kept_for_skewness=_kept_for_skewness(pairs, intervals[0], critical),
+    )
 
 
 def _examples_needed(
@@ -234,8 +262,13 @@ def _examples_needed(
     # The critical value of a large sample, as the present degrees of freedom will not last.
     settled = np.minimum(critical, -ndtri(alpha * (1 - _LOWER_SHARE) / max(size - 1, 1)))
     needed = np.ceil(pairs.total * ((settled + ndtri(_POWER)) * ratio) ** 2)
-    # For a predictor that is still plausible, the present examples were too few.
-    return np.where(plausible, np.maximum(needed, pairs.total + 1), needed)
+    # For a predictor that is still plausible, the present examples were too few. The allowance for
+    # skewness shrinks as they grow, so larger and larger samples are tried.
+    growths = np.outer(_GROWTHS, np.maximum(needed, pairs.total + 1) / pairs.total)
+    reached = np.sqrt(growths) / np.where(ratio < np.inf, ratio, 1) - ndtri(_POWER)
+    is_enough = reached >= widened(settled, np.inf, pairs.allowances.against_best(growths))
+    enough = np.round(pairs.total * growths[is_enough.argmax(axis=0), np.arange(size)])
+    return np.where(plausible, enough, needed)
 
 
 def _for_all_columns(

@@ -61,6 +61,13 @@ class Dependence(NamedTuple):
     """Set if the rows are folds, which share their training data."""
     doubt: str | None = None
     """Why no interval can be trusted, so that nothing may be ruled out."""
+    clusters: np.ndarray | None = None
+    """Where the codes count steps in time: numbers for rows that depend on each other at any distance."""
+
+    def of_rows(self, rows: np.ndarray) -> "Dependence":
+        """For a part of the table."""
+        codes, clusters = (None if x is None else x[rows] for x in (self.codes, self.clusters))
+        return self._replace(codes=codes, clusters=clusters)
 
     @property
     def is_independent(self) -> bool:

@@ -4,10 +4,14 @@ import numpy as np
 
 from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.serial import cosine_count, cosine_projections
+from mixjax._comparison.skewness import Allowances, Moments, widened
 from mixjax._errors import InputError
+from mixjax._tables.frame import ranks_of
 
 _LARGEST, _SMALLEST = 1e140, 1e-120
 _CACHED_ENTRIES, _PRODUCT_ENTRIES = 2**16, 2**23
+_LEADERS = 16
+"""The columns against which skewness is measured, and among which persistence is."""
 
 
 def require_usable_scale(table: np.ndarray) -> None:
@@ -49,8 +53,17 @@ def _above(
     return np.subtract(part, part[:, best, None], dtype=float, out=out)
 
 
+def _variances_from(covariance: np.ndarray, diagonal: np.ndarray, index: int) -> np.ndarray:
+    """Of each column's difference from the one at ``index``."""
+    return diagonal + diagonal[index] - 2 * covariance[index]
+
+
 class Differences:
-    """Mean differences from the observed best, with their covariance over independent units."""
+    """Mean differences from the observed best, with their covariance and skewness over independent units.
+
+    For rows in both time and clusters, ``covariance`` is the sum of those for each alone. ``stderr`` takes
+    off what that counts twice, as in the two-way estimate of Thompson (2011).
+    """
 
     def __init__(
         self, table: np.ndarray, counts: np.ndarray, dependence: Dependence, best: int
@@ -76,63 +89,113 @@ class Differences:
         if level < _SMALLEST:  # then the rivals may be as small, though some other column is not
             for column in self.columns[self.mean[self.columns] < _SMALLEST]:
                 require_usable_scale(table[:, [best, column]])
-        codes = dependence.codes
-        if codes is not None:
-            codes = np.unique(codes[rows], return_inverse=True)[1]
-        self.units = self.total if codes is None else codes.max() + 1
-        self.degrees = cosine_count(self.units) if dependence.serial else self.units - 1
-        if codes is None:
-            squares = self._squares_of_rows(table, rows, counts, best)
+        self._table, self._rows, self._counts, self._best = table, rows, counts, best
+        self.leaders = np.argsort(self.mean[self.columns], kind="stable")[:_LEADERS]
+        self._scale = max(level or self.mean[self.mean > 0].min(initial=1), 1 / _LARGEST)
+        self._moments: list[Moments] = []
+        self._overlap: np.ndarray | None = None
+        self.units: float
+        self.degrees: float
+        if dependence.codes is None:
+            self.units, self.degrees = self.total, self.total - 1
+            self.covariance = self._covariance_of_rows()
+        elif dependence.serial:
+            self.covariance = self._covariance_in_time(dependence.codes, dependence.clusters)
         else:
-            sums = self._sums_of_units(table, rows, counts, best, codes, dependence.serial)
-            squares = sums.T @ sums
-        per_degree = (1 if dependence.serial else self.units) / max(self.degrees, 1)
+            self.covariance, self.units, self.degrees = self._covariance_of_clusters(
+                dependence.codes
+            )
         self._factor = dependence.variance_factor(self.total)
-        self.covariance = squares
-        self.covariance *= per_degree * self._factor / self.total**2
+        self.covariance *= self._factor / self.total**2
         self._variances = self.covariance.diagonal().copy()
+        self.allowances = Allowances(self._moments)
 
-    def _squares_of_rows(
-        self, table: np.ndarray, rows: np.ndarray, counts: np.ndarray, best: int
-    ) -> np.ndarray:
+    def _new_moments(self) -> Moments:
+        self._moments.append(Moments(len(self.columns), self.leaders, self._scale))
+        return self._moments[-1]
+
+    def _covariance_of_rows(self) -> np.ndarray:
+        """That of the total, as the next two are."""
+        table, counts, moments = self._table, self._counts, self._new_moments()
         squares = np.zeros((len(self.columns),) * 2)
-        parts = _chunks(rows, table.shape[1], _PRODUCT_ENTRIES)
+        parts = _chunks(self._rows, table.shape[1], _PRODUCT_ENTRIES)
         # Fresh memory for each part would cost more than the subtraction.
         room, product = np.empty((len(parts[0]), table.shape[1])), np.empty_like(squares)
         for part in parts:
-            z = _above(table, part, best, room[: len(part)])
+            z = _above(table, part, self._best, room[: len(part)])
             if len(self.columns) < table.shape[1]:
                 z = z[:, self.columns]
             z -= self.mean[self.columns]
+            moments.add(z, counts[part])
             if np.any(counts[part] != 1):
                 z *= np.sqrt(counts[part, None])
             squares += np.matmul(z.T, z, out=product)
+        squares *= self.total / max(self.total - 1, 1)
         return squares
 
-    def _sums_of_units(
-        self,
-        table: np.ndarray,
-        rows: np.ndarray,
-        counts: np.ndarray,
-        best: int,
-        codes: np.ndarray,
-        serial: bool,
-    ) -> np.ndarray:
-        """``[unit, column]`` of centred differences; in time, ``[frequency, column]``."""
+    def _covariance_of_clusters(self, codes: np.ndarray) -> tuple[np.ndarray, int, float]:
+        """With the number of clusters, and the degrees of freedom.
+
+        A large cluster pulls the mean towards itself, and so hides its own deviation. Bell and
+        McCaffrey (2002) correct both the variance and the degrees of freedom for that.
+        """
+        clusters = ranks_of(codes[self._rows])
+        sums = self._sums_by(clusters)
+        self._new_moments().add(sums)
+        if len(sums) == 1:
+            return sums.T @ sums, 1, 0
+        shares = np.bincount(clusters, self._counts[self._rows]) / self.total
+        others = np.maximum(1 - shares, np.finfo(float).eps)
+        sums /= np.sqrt(others)[:, None]
+        pulls = shares**2 / others
+        degrees = 1 / (shares @ shares + 2 * pulls[1:] @ np.cumsum(pulls[:-1]))
+        return sums.T @ sums, len(sums), degrees
+
+    def _covariance_in_time(self, codes: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
+        steps = ranks_of(codes[self._rows])
+        sums = self._sums_by(steps)
+        self.units, count = len(sums), cosine_count(sums[:, self.leaders])
+        self.degrees, projections = count, cosine_projections(sums, count)
+        squares = projections.T @ projections
+        squares /= max(count, 1)
+        # A large loss may last for one date, or for a whole stretch of them.
+        stretches = np.arange(len(sums)) * (count + 1) // len(sums)
+        self._new_moments().add(sums)
+        self._new_moments().add(np.add.reduceat(sums, np.searchsorted(stretches, range(count + 1))))
+        if clusters is not None:
+            across, size, degrees = self._covariance_of_clusters(clusters)
+            squares += across
+            self.units, self.degrees = min(self.units, size), min(count, degrees)
+            cells = self._sums_by(ranks_of(clusters[self._rows] * (count + 1) + stretches[steps]))
+            self._overlap = cells.T @ cells / self.total**2
+        return squares
+
+    def _sums_by(self, units: np.ndarray) -> np.ndarray:
+        """``[unit, column]`` of centred differences, from the unit of each observed row."""
         from scipy.sparse import csr_array
 
-        adding = csr_array((counts[rows], (codes, np.arange(len(rows)))))
-        sums = []
-        for columns in _chunks(self.columns, len(rows), _PRODUCT_ENTRIES):
-            z = np.subtract(table[np.ix_(rows, columns)], table[rows, best, None], dtype=float)
-            by_unit = adding @ (z - self.mean[columns])
-            sums.append(cosine_projections(by_unit) if serial else by_unit)
-        return np.hstack(sums)
+        table, rows = self._table, self._rows
+        adding = csr_array((self._counts[rows], (units, np.arange(len(rows)))))
+        sums = np.empty((units.max() + 1, len(self.columns)))
+        for part in _chunks(np.arange(len(self.columns)), len(rows), _PRODUCT_ENTRIES):
+            columns = self.columns[part]
+            z = np.subtract(
+                table[np.ix_(rows, columns)], table[rows, self._best, None], dtype=float
+            )
+            sums[:, part[0] : part[-1] + 1] = adding @ (z - self.mean[columns])
+        return sums
 
-    def stderr(self, index: int) -> np.ndarray:
+    def position(self, column: int) -> int:
+        """Of a column of finite loss, among the distinct ones."""
+        return int(np.searchsorted(self.columns, self.copy_of[column]))
+
+    def stderr(self, index: int, less_overlap: bool = True) -> np.ndarray:
         """The standard error of each distinct column's difference from the one at ``index``."""
         diagonal, mean = self._variances, self.mean[self.columns]
-        variance = diagonal + diagonal[index] - 2 * self.covariance[index]
+        variance = _variances_from(self.covariance, diagonal, index)
+        if less_overlap and self._overlap is not None:  # each half of the sum holds all of it
+            overlap = _variances_from(self._overlap, self._overlap.diagonal(), index)
+            variance -= np.minimum(overlap, variance / 2)
         noise = 1e-13 * (diagonal + diagonal[index]) + 1e-26 * (mean**2 + mean[index] ** 2)
         # A difference that never varied is no proof that it cannot. It gets the error that it would
         # have if its sign were a coin toss.
@@ -141,3 +204,9 @@ class Differences:
         stderr = np.maximum(np.sqrt(np.where(variance > noise, variance, unvaried)), self.rounding)
         stderr[index] = 0
         return stderr
+
+    def margin(self, index: int, critical: float, reverse: bool = False) -> np.ndarray:
+        """By how much each distinct column must lead the one at ``index``, or with ``reverse`` trail it."""
+        return widened(critical, self.degrees, self.allowances.of(index, reverse)) * self.stderr(
+            index
+        )

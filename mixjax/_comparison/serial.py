@@ -5,21 +5,33 @@ import numpy as np
 _RIVALS, _LAGS, _LONGEST = 8, 12, 20_000
 _SHUFFLES, _LEVEL = 499, 0.004
 _FEWEST_ROWS = 20
+_TRANSFORMED_ENTRIES = 2**23
 
 
-def cosine_count(times: int) -> int:
-    """The rule of Lazarus, Lewis, Stock and Watson (2018). It is also the degrees of freedom."""
-    return min(times - 1, max(1, int(0.4 * times ** (2 / 3))))
+def cosine_count(series: np.ndarray) -> int:
+    """How many cosines measure the variance of centred ``series[time, k]``: the degrees of freedom.
+
+    It is the rule of Lazarus, Lewis, Stock and Watson (2018), or fewer for a persistent series. Those
+    must lie where the spectrum is flat, which for the autocorrelation r ends near (1 - r) / sqrt(r).
+    """
+    times = len(series)
+    usual = min(times - 1, max(1, int(0.4 * times ** (2 / 3))))
+    squares = np.einsum("tk,tk->k", series, series)
+    lagged = np.einsum("tk,tk->k", series[1:], series[:-1])
+    r = np.max(lagged[squares > 0] / squares[squares > 0], initial=0)
+    return min(usual, max(2, int(times * (1 - r) / np.sqrt(r) / 4))) if r > 0 else usual
 
 
-def cosine_projections(by_time: np.ndarray) -> np.ndarray:
+def cosine_projections(by_time: np.ndarray, count: int) -> np.ndarray:
     """``[frequency, ...]``: a series' projections on ``sqrt(2) cos(pi j (t + 1/2) / T)``, for j from 1.
 
     They are nearly independent, and each has the variance of the series' sum.
     """
     from scipy.fft import dct
 
-    return dct(by_time, axis=0)[1 : cosine_count(len(by_time)) + 1] / np.sqrt(2)
+    width = max(1, _TRANSFORMED_ENTRIES // len(by_time))
+    parts = np.split(by_time, range(width, by_time.shape[1], width), axis=1)
+    return np.hstack([dct(part, axis=0)[1 : count + 1] / np.sqrt(2) for part in parts])
 
 
 def _persistence(scores: np.ndarray) -> float:

@@ -159,7 +159,8 @@ def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
 
 
 def test_a_model_that_is_ruled_out_is_seen_to_be_behind():
-    noise = np.random.default_rng(9).normal(size=500)
+    rng = np.random.default_rng(9)
+    noise = rng.permutation(np.outer([1, -1], rng.normal(size=250)).ravel())  # with no skewness
     z = (noise - noise.mean()) / noise.std(ddof=1) + 2 / 500**0.5  # t = 2
     result = mixjax.analyze({"a": np.zeros(500), "b": z}, kind="loss", columns="all")
     loser = result.predictors[1]

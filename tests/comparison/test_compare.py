@@ -49,10 +49,13 @@ def test_intervals_cover_when_the_best_is_barely_ahead():
     assert np.mean([np.all((r.low <= truth) & (truth <= r.high)) for r in results]) >= 0.92
 
 
-def test_two_predictors_give_the_paired_t_test():
+def test_two_predictors_give_the_paired_t_test_with_the_cornish_fisher_term():
     losses = np.random.default_rng(2).normal(size=(30, 2)) + np.array([0, 1.5])
     z, result = losses[:, 1] - losses[:, 0], mixjax.compare(losses + 1e6)
-    expected = z.mean() + stats.sem(z) * stats.t.ppf([0.005, 0.955], 29)
+    quantiles = np.array([0.005, 0.955])
+    term = stats.skew(z) / 30**0.5 * (2 * stats.norm.ppf(quantiles) ** 2 + 1) / 6
+    assert term[0] < 0  # so it lowers the lower bound, and the upper one is not narrowed
+    expected = z.mean() + stats.sem(z) * (stats.t.ppf(quantiles, 29) + [term[0], 0])
     np.testing.assert_allclose([result.low[1], result.high[1]], expected, rtol=1e-8)
     needed = (z.std(ddof=1) / z.mean() * stats.norm.ppf([0.955, 0.8]).sum()) ** 2
     assert result.examples_needed[1] == math.ceil(needed)

@@ -22,7 +22,9 @@ def test_serial_errors_are_the_cosine_estimate():
     z = losses[:, 1] - losses[:, 0]
     error = math.sqrt(np.mean(fft.dct(z, norm="ortho")[1:26] ** 2) / 500)
     result = mixjax.compare(losses, serial=True)
-    assert result.high[1] == pytest.approx(z.mean() + error * stats.t.ppf(0.955, 25), rel=1e-9)
+    assert stats.skew(z) > 0  # so the test that rules the second out needs no allowance
+    assert result.stderr[1] == pytest.approx(error, rel=1e-9)
+    assert result.at_least[1] == pytest.approx(z.mean() - error * stats.t.ppf(0.955, 25), rel=1e-9)
     with pytest.warns(RuntimeWarning, match="allow for dependence in time"):
         assert mixjax.compare(losses).high[1] == result.high[1]
     with pytest.warns(RuntimeWarning, match="too narrow"):
