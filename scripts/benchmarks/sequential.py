@@ -52,7 +52,12 @@ def _cliffs() -> list[Row]:
     keys = {"target": "y", "loss": "square", "columns": "all", "horizon": 1}
     plain, gap = (clock(lambda t=t: mixjax.combine(t, **keys).mean_loss, 3) for t in (whole, gappy))
     short, long = (
-        clock(lambda t=table: mixjax.analyze(t, kind="loss", anytime=True).eta_star, 1)
+        clock(
+            lambda t=table: (
+                mixjax.analyze(t, kind="loss", anytime=True, loss_range=(0, 1)).eta_star
+            ),
+            1,
+        )
         for table in (rng.random((10**5, 4)), rng.random((10**6, 4)))
     )
     pairs = {
