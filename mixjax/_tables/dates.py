@@ -76,18 +76,35 @@ def formats_like(cell: str) -> list[str]:
     return formats
 
 
+def _starts_of_weeks(read_as_minutes: pd.DatetimeIndex, first_day: str) -> np.ndarray:
+    """Week 1 starts on the year's first ``first_day``, and week 0, if there is one, on 1 January."""
+    years = read_as_minutes.to_numpy("datetime64[Y]")
+    new_year, weeks = (
+        years.astype("datetime64[D]"),
+        read_as_minutes.minute.to_numpy(int, na_value=0),
+    )
+    starts = np.busday_offset(new_year, 0, "forward", first_day) + 7 * (weeks - 1)
+    exists = (starts + 6 >= new_year) & (starts < years + 1)
+    return np.where(exists, np.maximum(starts, new_year), np.datetime64("NaT")).astype(
+        "datetime64[us]"
+    )
+
+
 def _parsed(cells: pd.Series, time_format: str) -> np.ndarray:
-    """Each distinct cell is parsed once."""
+    """Each distinct cell is parsed once. The unit is the microsecond, unless some cell is finer."""
     codes, distinct = pd.factorize(cells)
-    if re.fullmatch("(%[YymdGVHMS]){2,}", time_format):
+    if re.fullmatch("(%[YymdGVWUHMS]){2,}", time_format):
         distinct = distinct.str.zfill(len(datetime.date(2000, 1, 1).strftime(time_format)))
-    if re.search("%[VWU]", time_format) and not re.search("%[aAuw]", time_format):
-        distinct, time_format = (
-            distinct + " 1",
-            time_format + " %u",
-        )  # a week counts from its Monday
+    week = None if re.search("%[aAuw]", time_format) else re.search("%[VWU]", time_format)
+    if week and week[0] == "%V":  # a week counts from its first day
+        distinct, time_format = distinct + " 1", time_format + " %u"
+    elif week:
+        time_format = time_format.replace(week[0], "%M")
     found = pd.to_datetime(distinct, "coerce", utc=True, format=time_format.replace("%q", "%m"))
-    found = found.tz_localize(None).as_unit("us").where(~distinct.isin(["now", "today"]))
+    found = found.tz_localize(None).where(~distinct.isin(["now", "today"]))
+    found = found if found.unit == "ns" else found.as_unit("us")
+    if week and week[0] != "%V":
+        return _starts_of_weeks(found, "Mon" if week[0] == "%W" else "Sun")[codes]
     if "%q" in time_format:  # it was read as a month
         months = found.to_numpy("datetime64[M]") + 2 * (found.month.to_numpy(int, na_value=1) - 1)
         return np.where(found.month <= 4, months, np.datetime64("NaT")).astype(found.dtype)[codes]

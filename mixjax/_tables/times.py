@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ NUMBER = "number"
 _EARLIEST, _LATEST = np.datetime64("1500"), np.datetime64("2500")
 """A format that nobody gave fits only if it puts the dates between these."""
 _NEARLY_ALL = 0.9
+_FLOAT_DIGITS = 15
 
 
 class OpenFormat(InputError):
@@ -49,6 +51,20 @@ class _Cells(NamedTuple):
         return InputError(
             f"{self.address(int(position))}: {self.text.iloc[position][:60]!r} {reason}"
         )
+
+
+def _is_likely(dates: np.ndarray) -> np.ndarray:
+    days = dates.astype("datetime64[D]")  # the limits do not fit in nanoseconds
+    return (days > _EARLIEST) & (days < _LATEST)
+
+
+def _ranks(cells: _Cells, times: np.ndarray) -> np.ndarray:
+    """Numbers with more digits than a float holds, such as nanoseconds since 1970, are ranked exactly."""
+    if times.dtype == float and cells.text.str.len().max() > _FLOAT_DIGITS:
+        codes, distinct = pd.factorize(cells.text)
+        if len(distinct) > len(np.unique(times)) and distinct.str.fullmatch(r"-?\d+(\.\d+)?").all():
+            return ranks_of(np.array([Decimal(text) for text in distinct]))[codes]
+    return ranks_of(times)
 
 
 def _meaning(time_format: str, time: np.datetime64) -> str:
@@ -100,9 +116,7 @@ def _by_any_format(cells: _Cells, needs_year: bool) -> dict[str, np.ndarray]:
     readings = {} if cells.numbers is None else {NUMBER: cells.numbers}
     for time_format in formats_like(first) if cells.numbers is None or len(first) > 3 else []:
         found = _read(cells, time_format)
-        readings[time_format] = np.where(
-            (found > _EARLIEST) & (found < _LATEST), found, np.datetime64("NaT")
-        )
+        readings[time_format] = np.where(_is_likely(found), found, np.datetime64("NaT"))
     fits = {time_format: ~np.isnan(found) for time_format, found in readings.items()}
     whole = [time_format for time_format in readings if fits[time_format].all()]
     if not whole:
@@ -180,6 +194,7 @@ def with_times(table: ParsedTable) -> ParsedTable:
     if keys.time_format:
         joined = [_joined(frame, names) if len(names) > 1 else frame[names[0]] for names in columns]
         cells = _cells(frame.with_columns(joined), [column.name for column in joined])
+        finer: list[_Cells] = []
         parts = [_by_the_given_format(cells, keys.time_format)]
     elif len(columns[-1]) != len(keys.time):
         raise InputError(
@@ -196,7 +211,7 @@ def with_times(table: ParsedTable) -> ParsedTable:
         raise InputError(
             f"table.time has {quoted(keys.time)}. Put the largest unit first, as in [year,month]."
         )
-    ranks = [ranks_of(values) for values in chosen]
+    ranks = [_ranks(*each) for each in zip([cells, *finer], chosen, strict=True)]
     order = ranks[0] if len(ranks) == 1 else ranks_of(np.column_stack(ranks))
     times, issued = order[:count], order[count:] if keys.issued else None
     if issued is not None and (is_late := issued >= times).any():

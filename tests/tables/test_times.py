@@ -155,6 +155,41 @@ def test_months_are_ordered_within_their_years(month, time_format):
             read_table(table, **KEYS | {"time": ["month", "year"]})
 
 
+@pytest.mark.parametrize("spelling", ["%Y-%W", "%Y-%U", "%Y%W", "%U/%y", "%Y-%W-%w"])
+def test_weeks_of_the_year_are_in_order_across_new_year(spelling):
+    weeks = pd.unique(pd.date_range("2022-12-20", "2026-01-20").strftime(spelling))
+    steps = np.random.default_rng(0).permutation(len(weeks))
+    np.testing.assert_array_equal(read(weeks[steps], time_format=spelling).times, steps)
+
+
+def test_a_week_counts_from_its_first_day_and_must_exist():
+    cells = ["2025-00", "2025-10"]
+    assert "(2025-01-01) to '2025-10' (2025-03-10)" in read(cells, time_format="%Y-%W").notes[0]
+    assert "(2025-03-09)" in read(cells, time_format="%Y-%U").notes[0]
+    for week in ("2024-00", "2025-53", "2025-xx"):
+        with pytest.raises(InputError, match=f"'{week}' is no date"):
+            read([*cells, week], time_format="%Y-%W")
+
+
+TICKS = pd.Timestamp("2025-01-25 09:30") + pd.to_timedelta([2, 0, 1, 2], "ns")
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        TICKS,
+        TICKS.tz_localize("Europe/Paris"),
+        TICKS.astype("int64"),
+        [f"1737797400.00000000{k}" for k in TICKS.nanosecond],
+        [f"25/01/2025 09:30:00.00000000{k}" for k in TICKS.nanosecond],
+    ],
+)
+def test_times_that_differ_by_nanoseconds_are_no_repeats(cells):
+    assert read(cells[:3]).times.tolist() == [2, 0, 1]
+    with pytest.raises(InputError, match="Rows 1 and 4 repeat"):
+        read(cells)
+
+
 def test_only_the_key_or_a_datetime_index_gives_a_time():
     dates = pd.date_range("2022-01-01", periods=20)[::-1]
     frame, keys = pd.DataFrame({"a": np.sin(np.arange(20))}), {"kind": "loss", "columns": "all"}
