@@ -13,6 +13,7 @@ from pathlib import Path
 from benchmarks.harness import Verdict
 
 SECTIONS = (
+    "comparisons",
     "mixing",
     "folds",
     "forecasts",

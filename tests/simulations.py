@@ -138,14 +138,19 @@ def random_intercepts(rng, x, y, draws=2000, tau=None):
     }
 
 
-def first_drop(table, candidate=0, clusters=None, horizon=1, width=None):
+CAP = 20.0
+"""``anytime`` needs bounded losses, so the squared errors below are capped at this."""
+
+
+def first_drop(table, width=CAP, candidate=0, clusters=None, horizon=1):
     """The first number of dates at which ``compare(anytime=True)`` rules a predictor out, or infinity.
 
     Only a look whose evidence is large enough can do so, and each of those is tried in turn.
     """
+    table = np.minimum(table, width)
     steps = np.arange(len(table)) if clusters is None else clusters
     monitor = Monitor(table, np.arange(table.shape[1]), steps, Arrival(horizon, width), 0.05)
-    looks = np.arange(1 if width else 30, monitor.count + 1)
+    looks = np.arange(1, monitor.count + 1)
     for dates in horizon * looks[monitor.log_evidence(candidate, looks) >= np.log(20)]:
         rows = slice(dates) if clusters is None else clusters < dates
         with warnings.catch_warnings(action="ignore"):
@@ -154,7 +159,7 @@ def first_drop(table, candidate=0, clusters=None, horizon=1, width=None):
                 anytime=True,
                 clusters=None if clusters is None else clusters[rows],
                 horizon=horizon,
-                loss_range=width and (0, width),
+                loss_range=(0, width),
             )
         if not found.plausible[candidate]:
             return dates
@@ -169,13 +174,14 @@ def _shared_shock(rng):
 # In each, the first predictor is among the best.
 MONITORED = {
     "four equal squared errors": lambda rng: {"table": forecast_losses(rng, 1, 2000)},
-    "0/1 losses, with their range": lambda rng: {
+    "0/1 losses": lambda rng: {
         "table": 1.0 * (rng.random((2000, 4)) < 0.3),
         "width": 1,
     },
     "20 rows a date that share a shock": _shared_shock,
-    "a constant against a lognormal": lambda rng: {
-        "table": np.column_stack([np.ones(2000), rng.lognormal(-0.5, 1, 2000)])
+    "a constant against a loss of 100 in 1% of rows": lambda rng: {
+        "table": np.column_stack([np.ones(2000), 100.0 * (rng.random(2000) < 0.01)]),
+        "width": 100,
     },
     "4 steps ahead": lambda rng: {"table": forecast_losses(rng, 4, 2000), "horizon": 4},
     "12 steps ahead": lambda rng: {"table": forecast_losses(rng, 12, 2000), "horizon": 12},

@@ -8,6 +8,8 @@ from mixjax._analysis.ensemble import ensemble_of
 from mixjax._analysis.over_time import drift_of, monitoring_of
 from mixjax._analysis.result import (
     Analysis,
+    Drift,
+    Ensemble,
     Gap,
     GapPoint,
     MarginConstant,
@@ -126,6 +128,26 @@ def _rate(
     return Rate(value, named, None if dependence.is_independent else examples)
 
 
+def _eta_is_noise(subject: Subject, critical: CriticalEta, compared: Comparison | None) -> bool:
+    """A near tie makes a sample's eta* arbitrary, and a single new row can make an infinite one finite."""
+    if float(critical.eta) == np.inf:
+        return subject.is_sample and len(subject.names) > 1
+    binding = int(critical.binding)
+    return bool(compared and binding != int(critical.best) and compared.plausible[binding])
+
+
+def _advised_weights(
+    subject: Subject, best: int, ensemble: Ensemble, drift: Drift | None
+) -> np.ndarray | None:
+    """Those of the average if that is advised, and otherwise all on the one predictor to use."""
+    if ensemble.weights and subject.dependence.doubt:
+        return None
+    if ensemble.weights and ensemble.is_advised:
+        return np.array(list(ensemble.weights.values()))
+    chosen = subject.names.index(drift.leader) if drift else best
+    return (np.arange(len(subject.names)) == chosen).astype(float)
+
+
 @tuning.only_once()
 def run_analysis(
     subject: Subject, settings: AnalysisSettings, begin: Callable[[str], object] = lambda step: None
@@ -142,7 +164,8 @@ def run_analysis(
 
     begin("confidence bound")
     bound = None
-    if subject.is_sample and subject.loss_range and subject.dependence.is_independent:
+    is_independent = subject.dependence.is_independent and not subject.dependence.is_autocorrelated
+    if subject.is_sample and subject.loss_range and is_independent:
         bound = eta_lower_bound(losses, loss_range=subject.loss_range, counts=masses, alpha=alpha)
 
     with prepare_call(losses) as call:
@@ -166,6 +189,7 @@ def run_analysis(
 
     begin("ensemble")
     ensemble = ensemble_of(subject, best, float(solver.risk[best]), alpha, settings.seed)
+    drift = drift_of(subject, best, settings.seed) if compared and not monitoring else None
 
     def rival(index: int) -> str | None:
         return None if index == best else names[index]
@@ -181,7 +205,7 @@ def run_analysis(
         n_predictors=width,
         alpha=alpha,
         compared=compared is not None,
-        eta_is_noise=bool(compared and binding != best and compared.plausible[binding]),
+        eta_is_noise=_eta_is_noise(subject, critical, compared),
         eta_lower_bound=bound,
         margin=MarginConstant(settings.kappa, float(moments.c0), rival(int(moments.binding))),
         gap=Gap(
@@ -202,14 +226,14 @@ def run_analysis(
         test_share=subject.dependence.test_share,
         ignores_autocorrelation=subject.dependence.is_autocorrelated
         and not subject.dependence.serial,
-        drift=drift_of(subject, best, settings.seed) if compared and not monitoring else None,
+        drift=drift,
         predictors=_predictors(
             names,
             risk=solver.risk,
             difference=moments.excess_risk,
             second_moment=moments.second_moment,
             eta=etas,
-            weight=gap.mixture,
+            weight=_advised_weights(subject, best, ensemble, drift),
             **{key: getattr(compared, key, None) for key in _COMPARED},
         ),
         config=plain_dict(

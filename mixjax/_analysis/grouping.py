@@ -3,16 +3,16 @@
 import numpy as np
 
 from mixjax._analysis.subject import AnalysisSettings, Subject
-from mixjax._comparison.compare import MAX_PREDICTORS, Comparison, compare_checked
+from mixjax._comparison.compare import MAX_PREDICTORS, compare_checked
 from mixjax._comparison.dependence import Dependence
-from mixjax._comparison.sample import observed_best
-from mixjax._comparison.serial import is_autocorrelated
-from mixjax._errors import InputError, quoted
+from mixjax._comparison.differences import Differences
+from mixjax._errors import InputError
 from mixjax._tables.keys import key_text
 
 _RIVALS = 8
 _SHUFFLES, _LEVEL = 999, 0.005
-"""With the 0.004 of ``is_autocorrelated``, under 1% of tables with shuffled labels are refused."""
+_WIDER = 1.1
+"""A standard error that is too small by this factor turns an error rate of 4.5% into 6%."""
 
 
 def _rows_are_alike(centred: np.ndarray, codes: np.ndarray, level: float) -> bool:
@@ -30,54 +30,51 @@ def _rows_are_alike(centred: np.ndarray, codes: np.ndarray, level: float) -> boo
     return True
 
 
-def _centred_differences(
-    subject: Subject, compared: Comparison, ruled_out: np.ndarray
-) -> np.ndarray:
-    """``[rival, row]`` in standard errors, for the rivals that were ruled out most narrowly."""
+def _restores_a_predictor(
+    subject: Subject, grouped: Dependence, best: int, settings: AnalysisSettings
+) -> bool:
     table, counts = np.asarray(subject.losses), subject.row_masses
-    clearness = compared.difference[ruled_out] / compared.stderr[ruled_out]
-    rivals = ruled_out[np.argsort(clearness, kind="stable")[:_RIVALS]]
-    seen = np.where(counts > 0, table[:, [compared.best, *rivals]].T, 0)
-    centred = (seen[1:] - seen[0] - compared.difference[rivals, None]) * counts
-    return centred / compared.stderr[rivals, None]
+    before, after = (
+        compare_checked(table, counts, best, dependence, settings.alpha, settings.seed).comparison
+        for dependence in (subject.dependence, grouped)
+    )
+    return bool(np.any(after.plausible & ~before.plausible))
 
 
 def require_declared_dependence(subject: Subject, settings: AnalysisSettings) -> None:
-    """Refuse if taking an id as the cluster, or as the time, would clearly change who could be best."""
-    if not (subject.shared_ids or subject.dated_ids) or len(subject.names) > MAX_PREDICTORS:
+    """Refuse if an id's examples are clearly alike, and taking it as the cluster would widen the intervals.
+
+    In a table with times, the intervals hold as they are for the future of these same groups. There it
+    is refused only if new groups could have another winner.
+    """
+    if not (subject.is_sample and subject.shared_ids) or len(subject.names) > MAX_PREDICTORS:
         return
-    table, counts = np.asarray(subject.losses), subject.row_masses
-    best = observed_best(table, counts)
-
-    def compared_with(dependence: Dependence) -> Comparison:
-        return compare_checked(
-            table, counts, best, dependence, settings.alpha, settings.seed
-        ).comparison
-
-    compared = compared_with(subject.dependence)
-    if not len(ruled_out := np.flatnonzero(~compared.plausible & np.isfinite(compared.difference))):
+    table, counts, dependence = np.asarray(subject.losses), subject.row_masses, subject.dependence
+    if dependence.doubt or (dependence.arrival and subject.has_times):
         return
-
-    def restored_by(dependence: Dependence) -> str:
-        restored = ruled_out[compared_with(dependence).plausible[ruled_out]]
-        return quoted(subject.names[k] for k in restored)
-
-    for name, steps in subject.dated_ids.items():
-        sums = np.zeros((steps.max() + 1, table.shape[1]))
-        np.add.at(sums, steps, table)
-        if is_autocorrelated(sums) and (restored := restored_by(Dependence(steps, serial=True))):
-            raise InputError(
-                f"The id {name!r} reads as dates, and neighbouring ones are clearly alike. "
-                f"Allowing for that, {restored} could be best too. Move it to "
-                f"table.time={key_text(name)}, or set serial=false."
-            )
-    centred = _centred_differences(subject, compared, ruled_out)
+    seen = counts > 0
+    risks = counts[seen] @ (table if seen.all() else table[seen])
+    leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
+    if len(leaders) < 2:
+        return
+    close = np.where(seen[:, None], table[:, leaders], 0)
+    pairs = Differences(close, counts, dependence, 0)
+    rivals, stderr = pairs.columns[1:], pairs.stderr(0)[1:]
+    centred = ((close[:, rivals] - close[:, :1] - pairs.mean[rivals]) / stderr).T * counts
     for name, codes in subject.shared_ids.items():
-        restored = restored_by(Dependence(codes))
-        if restored and _rows_are_alike(centred, codes, _LEVEL / len(subject.shared_ids)):
+        grouped = Dependence(codes)
+        widening = np.max(Differences(close, counts, grouped, 0).stderr(0)[1:] / stderr, initial=0)
+        if (
+            widening > _WIDER
+            and (
+                not subject.has_times
+                or _restores_a_predictor(subject, grouped, leaders[0], settings)
+            )
+            and _rows_are_alike(centred, codes, _LEVEL / len(subject.shared_ids))
+        ):
             raise InputError(
                 f"Examples with one value of {name!r} are clearly alike. Counted as "
-                f"{codes.max() + 1:,} groups, they leave {restored} in the running too. Set "
-                f"table.cluster={key_text(name)} for a verdict that holds for new groups, or "
+                f"{codes.max() + 1:,} groups, they give standard errors up to {widening:.1f} times as large. "
+                f"Set table.cluster={key_text(name)} for a verdict that holds for new groups, or "
                 "table.cluster=false if only these groups matter."
             )

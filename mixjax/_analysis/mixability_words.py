@@ -21,6 +21,11 @@ def _critical(result: Analysis) -> str:
     opening = f"On these rows (a plug-in value), {value}" if is_sample else value
     if result.status == "TIE":
         return f"{opening}: {result.binding} ties {result.best} with different losses."
+    if result.status == "UNBOUNDED" and result.eta_is_noise:
+        return (
+            f"{opening}, but that is noise: no rival beats {result.best} on any of these rows, and one "
+            "new row could change that."
+        )
     if result.status == "UNBOUNDED":
         return f"{opening}: no rival beats {result.best} on any row."
     if result.eta_is_noise:
@@ -30,7 +35,8 @@ def _critical(result: Analysis) -> str:
 
 def _certificate(result: Analysis) -> str:
     bound = result.eta_lower_bound
-    if result.serial or result.reading.clusters or result.test_share or result.doubt:
+    is_dependent = result.serial or result.reading.clusters or result.test_share or result.doubt
+    if is_dependent or (result.ignores_autocorrelation and bound is None):
         return "No rate is certified: that bound needs independent rows."
     if bound is None and result.reading.kind in _UNBOUNDED:
         return "No rate can be certified, because this loss has no upper limit."
@@ -88,6 +94,10 @@ def mixability(result: Analysis) -> Answer:
     if result.eta_lower_bound:
         line += f" {_certificate(result)}"
     details = [_MEANING, *(text for text in _rate(result) if text not in line)]
-    if result.status == "UNBOUNDED" and result.reading.examples is not None:
+    if (
+        result.status == "UNBOUNDED"
+        and result.reading.examples is not None
+        and not result.eta_is_noise
+    ):
         details.append("A rare loss that the sample missed would make eta* finite.")
     return Answer([line], details + _margin_and_gap(result))

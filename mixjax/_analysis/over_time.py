@@ -4,7 +4,7 @@ import numpy as np
 
 from mixjax._analysis.result import Drift, Monitoring
 from mixjax._analysis.subject import Subject
-from mixjax._comparison.anytime import FEWEST_BLOCKS, Monitor
+from mixjax._comparison.anytime import Monitor
 from mixjax._comparison.compare import compare_checked
 
 _PLOTTED, _LOOKS = 8, 200
@@ -13,20 +13,18 @@ _RECENT_SHARES, _FEWEST_DATES, _LEVEL = (1 / 4, 1 / 10), 20, 0.03
 
 def monitoring_of(monitor: Monitor, subject: Subject) -> Monitoring:
     names = subject.names
-    horizon, has_range = monitor.arrival.horizon, monitor.arrival.width is not None
+    horizon = monitor.arrival.horizon
     looks, evidence = np.empty(0, int), {}
     if not monitor.is_waiting and monitor.size > 1:
-        first = 1 if has_range else FEWEST_BLOCKS
-        looks = np.unique(np.linspace(first, monitor.count, _LOOKS).round().astype(int))
+        looks = np.unique(np.linspace(1, monitor.count, _LOOKS).round().astype(int))
         evidence = {
             names[monitor.columns[k]]: (monitor.log_evidence(k, looks) / np.log(10)).tolist()
             for k in monitor.leaders[:_PLOTTED]
         }
-    needed = horizon * (1 if has_range else FEWEST_BLOCKS)
     return Monitoring(
         horizon=horizon,
-        has_range=has_range,
-        waits_for=needed if monitor.is_waiting else None,
+        has_range=True,
+        waits_for=horizon if monitor.is_waiting else None,
         is_autocorrelated=bool(monitor.is_autocorrelated),
         looks=(horizon * looks).tolist(),
         evidence=evidence,

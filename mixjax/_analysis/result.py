@@ -48,7 +48,8 @@ class Predictor:
     examples_needed: float | None
     second_moment: float
     eta: float | None
-    weight: float
+    weight: float | None
+    """Its share in what is advised for deployment. None where no advice is given."""
     at_least: float | None = None
 
 
@@ -121,6 +122,7 @@ class Monitoring:
 
     horizon: int
     has_range: bool
+    """False only in results of earlier releases, which did not require a range."""
     waits_for: int | None
     """How many dates it needs in all, if it has too few to rule anything out."""
     is_autocorrelated: bool

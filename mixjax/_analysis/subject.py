@@ -33,8 +33,8 @@ class Subject:
     loss_range: tuple[float, float] | None
     reading: Reading
     shared_ids: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    dated_ids: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)
-    """Ids that could be clusters, and ids that could be times, where the user has said nothing of those."""
+    """Ids that could be clusters, where the user has said nothing of those."""
+    has_times: bool = False
 
     @property
     def row_masses(self) -> np.ndarray:
@@ -144,6 +144,5 @@ def subject_of(
     dependence = dependence_of(source, contents._replace(losses=table), timing, loss_range=extent)
     reading.notes.extend(filter(None, [dependence.remark]))
     masses = masses if dependence.row_weights is None else dependence.row_weights
-    could_be_timed = timing == Timing() and source.counts is None and source.clusters is None
-    ids = source._shared_ids, source._dated_ids if could_be_timed else {}
-    return Subject(losses, names, masses, dependence, forecasts, extent, reading, *ids)
+    ids, has_times = source._shared_ids, dependence.serial and source.times is not None
+    return Subject(losses, names, masses, dependence, forecasts, extent, reading, ids, has_times)

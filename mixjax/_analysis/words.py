@@ -78,8 +78,8 @@ def _cautions(result: Analysis) -> list[str]:
         )
     if result.kept_for_skewness:
         lines.append(
-            f"A t test would rule out {named(result.kept_for_skewness)}. But the variance comes mostly from "
-            "a few large losses of a predictor that is ahead, and a few more could close the gap."
+            f"A t test would rule out {named(result.kept_for_skewness)}. But a few examples on which a "
+            "leading predictor did badly carry most of the variance, and a few more could close the gap."
         )
     if result.drift:
         lines.append(

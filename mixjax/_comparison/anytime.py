@@ -17,9 +17,6 @@ from scipy.special import logsumexp, softmax
 from mixjax._comparison.dependence import Arrival
 from mixjax._comparison.serial import is_autocorrelated, lag_one_correlation
 
-FEWEST_BLOCKS = 30
-"""Without a known range, B is the largest ``|Z|`` so far, and that needs some rows."""
-
 _BETS = np.array([0.9, 0.7, *0.5 ** np.arange(1, 11)])
 _PENALTIES = -np.log1p(-_BETS) - _BETS
 _RIVALS = 16
@@ -92,7 +89,7 @@ class Monitor:
         table = np.subtract(table, table[:, [table.sum(axis=0).argmin()]], dtype=float)
         self.blocks = _blocks(table, steps, arrival)
         self.count, self.size = self.blocks.shape
-        self.is_waiting = self.count < (FEWEST_BLOCKS if arrival.width is None else 1)
+        self.is_waiting = self.count == 0
         self.leaders = np.argsort(self.blocks.sum(axis=0), kind="stable")[:_RIVALS]
         self.is_autocorrelated = is_autocorrelated(self.blocks) and (
             arrival.horizon == 1 or lag_one_correlation(self.blocks) > _OVERLAP
@@ -100,9 +97,7 @@ class Monitor:
 
     def _against(self, rival: int) -> _Sums:
         z = self.blocks - self.blocks[:, [rival]]
-        bound = (
-            np.full(self.size, self.arrival.width) if self.arrival.width else np.abs(z).max(axis=0)
-        )
+        bound = np.full(self.size, self.arrival.width)
         return _Sums(z.sum(axis=0), np.einsum("tk,tk->k", z, z), bound)
 
     def _upper_bounds(self, near: _Sums, log_total: float) -> np.ndarray:
@@ -136,11 +131,7 @@ class Monitor:
     def log_evidence(self, candidate: int, looks: np.ndarray) -> np.ndarray:
         """Against one predictor, after each of these numbers of blocks."""
         z = self.blocks[:, [candidate]] - self.blocks[:, self.leaders[self.leaders != candidate]]
-        bound = (
-            np.maximum.accumulate(np.abs(z))
-            if self.arrival.width is None
-            else 0 * z + self.arrival.width
-        )
+        bound = np.full(z.shape, self.arrival.width)
         sums = _Sums(
             *(x[looks - 1] for x in (np.cumsum(z, axis=0), np.cumsum(z**2, axis=0), bound))
         )

@@ -89,11 +89,14 @@ class Findings(NamedTuple):
 
 def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     """Normal draws ``[predictor, draw]``, in units of the largest standard error."""
+    from scipy.linalg.blas import strmm
+
     covariance = covariance / covariance.max()
     jitter = 1e-11 * np.diag(covariance) + 1e-300
     factor = np.linalg.cholesky(covariance + np.diag(jitter))
     normal = rng.standard_normal((len(covariance), count), np.float32)
-    return factor.astype(np.float32) @ normal
+    # A product that knows the factor to be triangular takes half the time.
+    return strmm(1, factor, normal.T, side=1, lower=1, trans_a=1, overwrite_b=1).T
 
 
 def _intervals(
@@ -267,6 +270,7 @@ def _examples_needed(
     growths = np.outer(_GROWTHS, np.maximum(needed, pairs.total + 1) / pairs.total)
     reached = np.sqrt(growths) / np.where(ratio < np.inf, ratio, 1) - ndtri(_POWER)
     is_enough = reached >= widened(settled, np.inf, pairs.allowances.against_best(growths))
+    is_enough &= growths * np.where(ratio < np.inf, mean, 1) >= pairs.least_margin
     enough = np.round(pairs.total * growths[is_enough.argmax(axis=0), np.arange(size)])
     return np.where(plausible, enough, needed)
 

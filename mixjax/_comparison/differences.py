@@ -50,7 +50,7 @@ def _above(
 ) -> np.ndarray:
     """These rising rows, less the best predictor's losses. Adjacent ones need no copy first."""
     part = table[rows[0] : rows[-1] + 1] if rows[-1] - rows[0] < len(rows) else table[rows]
-    return np.subtract(part, part[:, best, None], dtype=float, out=out)
+    return np.subtract(part, part[:, best, None], dtype=float, out=out, order="C")
 
 
 def _variances_from(covariance: np.ndarray, diagonal: np.ndarray, index: int) -> np.ndarray:
@@ -108,6 +108,7 @@ class Differences:
         self._factor = dependence.variance_factor(self.total)
         self.covariance *= self._factor / self.total**2
         self._variances = self.covariance.diagonal().copy()
+        self.least_margin = dependence.least_total / self.total
         self.allowances = Allowances(self._moments)
 
     def _new_moments(self) -> Moments:
@@ -207,6 +208,7 @@ class Differences:
 
     def margin(self, index: int, critical: float, reverse: bool = False) -> np.ndarray:
         """By how much each distinct column must lead the one at ``index``, or with ``reverse`` trail it."""
-        return widened(critical, self.degrees, self.allowances.of(index, reverse)) * self.stderr(
-            index
-        )
+        critical_values = widened(critical, self.degrees, self.allowances.of(index, reverse))
+        margin = np.maximum(critical_values * self.stderr(index), self.least_margin)
+        margin[index] = 0
+        return margin

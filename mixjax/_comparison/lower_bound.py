@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 from scipy.special import logsumexp
 
+from mixjax._comparison.dependence import require_no_dates
 from mixjax._comparison.sample import observed_best, read_sample
 from mixjax._engine import checks
 from mixjax._engine.call import prepare_call
@@ -78,6 +79,7 @@ def eta_lower_bound(
             "This bound needs independent rows, but the table has clusters, times or folds. Keep one row "
             "per cluster, or use compare, which allows for them."
         )
+    require_no_dates(losses)
     low, high = checks.loss_range(contents.loss_range if loss_range is None else loss_range, table)
     width, best = high - low, observed_best(table, counts)
     target, certified = np.log(table.shape[1] / alpha), 0.0

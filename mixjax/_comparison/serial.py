@@ -41,13 +41,17 @@ def _persistence(scores: np.ndarray) -> float:
     return max(z[0], z.sum() / np.sqrt(len(z)))
 
 
+def _leading_columns(table: np.ndarray) -> np.ndarray:
+    """The best column and its closest rivals of finite loss, in order."""
+    risks = table.mean(axis=0, dtype=float)
+    return np.argsort(risks, kind="stable")[: max(1, min(_RIVALS + 1, np.isfinite(risks).sum()))]
+
+
 def _rank_scores(table: np.ndarray) -> np.ndarray:
     """The standardised ranks of the closest rivals' differences from the best, where those vary."""
     from scipy.stats import rankdata
 
-    risks = table.mean(axis=0, dtype=float)
-    leaders = np.argsort(risks, kind="stable")[: min(_RIVALS + 1, np.isfinite(risks).sum())]
-    close = table[-_LONGEST:, leaders]
+    close = table[-_LONGEST:, _leading_columns(table)]
     differences = np.subtract(close[:, 1:], close[:, :1], dtype=float)
     ranks = rankdata(differences, axis=0)
     ranks = (ranks - ranks.mean(axis=0))[:, np.ptp(ranks, axis=0) > 0]
@@ -60,11 +64,19 @@ def lag_one_correlation(table: np.ndarray) -> float:
     return float(np.mean(scores[1:] * scores[:-1]))
 
 
-def is_autocorrelated(table: np.ndarray) -> bool:
+def _cluster_means(table: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """``[cluster, column]``, for the leaders alone."""
+    sums = [np.bincount(codes, table[:, column]) for column in _leading_columns(table)]
+    return np.column_stack(sums) / np.bincount(codes)[:, None]
+
+
+def is_autocorrelated(table: np.ndarray, codes: np.ndarray | None = None) -> bool:
     """Whether the closest rivals' differences from the best clearly persist from row to row.
 
-    It is a permutation test on ranks, so it fires on at most 0.4% of shuffled tables of any kind.
+    With ``codes``, it is from one cluster to the next. It is a permutation test on ranks, so it fires
+    on at most 0.4% of shuffled tables of any kind.
     """
+    table = table if codes is None else _cluster_means(table, codes)
     if len(table) < _FEWEST_ROWS or table.shape[1] < 2:
         return False
     scores = _rank_scores(table)

@@ -69,29 +69,41 @@ class Moments:
 class Allowances:
     """The allowance for every pair of columns: the largest that any way of forming units asks for.
 
-    Measuring every pair would cost three times as much as their covariance. So a column that is no
-    leader takes, against others like it, the mean of its allowances against the leaders.
+    Among many rivals with skewed losses, some hide that by chance, and those look best. So a column's
+    allowance against any rival is at least the median of those against the leaders ahead of it. That
+    also stands in for the pairs with no leader, which would cost more to measure than the covariance.
     """
 
     def __init__(self, moments: list[Moments]) -> None:
         self._leaders = moments[0].leaders
         self._row_of = {int(leader): row for row, leader in enumerate(self._leaders)}
         self._measured = [(each.skewness(), each.units) for each in moments]
-        self._rising, self._falling = self._largest(1), self._largest(-1)
+        # [leader, column], for the claim that the column is worse than the leader, and that it is better
+        self._worse, self._better = self._largest(-1), self._largest(1)
+        self._least = [self._medians(found) for found in (self._worse, self._better)]
 
     def _largest(self, sign: int) -> np.ndarray:
         return np.max([allowance_for(sign * s, units) for s, units in self._measured], axis=0)
 
+    def _medians(self, allowances: np.ndarray) -> np.ndarray:
+        """For each column, the lower median over the leaders that are ahead of it."""
+        count, width = allowances.shape
+        ahead = np.full(width, count)
+        ahead[self._leaders] = np.arange(count)
+        rising = np.sort(np.where(np.arange(count)[:, None] < ahead, allowances, np.inf), axis=0)
+        return np.where(ahead > 0, rising[(ahead - 1) // 2, np.arange(width)], 0)
+
     def of(self, index: int, reverse: bool = False) -> np.ndarray:
         """For the claim that column ``index`` is worse than each other, or with ``reverse`` better."""
-        own, mirrored = (self._falling, self._rising) if reverse else (self._rising, self._falling)
+        own, mirrored = (self._better, self._worse) if reverse else (self._worse, self._better)
+        least = self._least[reverse][index]
         if index in self._row_of:
-            return own[self._row_of[index]]
-        found = np.full(own.shape[1], mirrored[:, index].sum() / len(mirrored))
-        found[self._leaders] = mirrored[:, index]
+            return np.maximum(mirrored[self._row_of[index]], least)
+        found = np.full(own.shape[1], least)
+        found[self._leaders] = np.maximum(own[:, index], least)
         return found
 
     def against_best(self, growths: np.ndarray) -> np.ndarray:
-        """For the claim that each column is worse than the first leader, in samples that many times as large."""
+        """For the claim that each column is worse than the first leader, in samples so much larger."""
         each = [allowance_for(-s[0] / np.sqrt(growths), n * growths) for s, n in self._measured]
         return np.max(each, axis=0)

@@ -51,7 +51,7 @@ class LossTable(Readable, HoldsLosses):
     _shared_ids: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
     """Numbers for each id that several examples share, if ``cluster`` was not given."""
     _dated_ids: dict[str, np.ndarray] = field(default_factory=dict, repr=False)
-    """Ranks for each id that reads as dates, if ``time`` was not given."""
+    """Ranks for each id or cluster that reads as dates, if ``time`` was not given."""
 
     def _loss_input(self) -> LossInput:
         return LossInput(

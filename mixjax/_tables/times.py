@@ -246,17 +246,18 @@ def known_dates(times: np.ndarray, issued: np.ndarray) -> np.ndarray:
 
 
 def dated_ids(table: ParsedTable) -> dict[str, np.ndarray]:
-    """In a table that has no time: the ids that read as dates, with each row's rank among those.
+    """In a table that has no time: the ids and the cluster that read as dates, with each row's rank.
 
-    They give the rows no time. They serve only to refuse a table for which that makes a difference.
+    They give the rows no time. They serve only to refuse a table that would be taken in the wrong way.
     """
-    found = {}
-    for column in table.ids if table.times is None else []:
-        if column.name in (table.keys.level, table.keys.cluster) or table.keys.trusts(column.name):
+    found, keys = {}, table.keys
+    labels = [*table.ids, *([table.frame[keys.cluster]] if keys.cluster else [])]
+    for column in labels if table.times is None else []:
+        if column.name == keys.level or keys.trusts(column.name):
             continue
         for time_format in filter(_is_certain_of_the_year, formats_like(column.text_at(0))):
             if time_format != "%Y" and not np.isnan(instants(column.text[:50], time_format)).any():
                 dates = instants(column.text, time_format)
-                if np.all((dates > _EARLIEST) & (dates < _LATEST)):
+                if _is_likely(dates).all():
                     found[column.name] = ranks_of(dates)
     return found

@@ -1,8 +1,9 @@
-"""How often does a cross-validation keep one of two equally good models?"""
+"""How often do cross-validation and held-out rows keep one of two equally good models?"""
 
 import numpy as np
 from benchmarks.harness import Verdict, show
 
+from tests.comparison import recipes
 from tests.simulations import first_is_kept, ridge_folds
 
 SAMPLES = 2000
@@ -21,3 +22,11 @@ def run(verdict: Verdict) -> None:
     show(
         "A given best model is kept", ["repeats x folds", "as independent", "with test_share"], rows
     )
+
+    rows = []
+    for recipe in (recipes.cross_validated, recipes.held_out):
+        shares = np.mean([recipes.ruled_out(recipe, seed) for seed in range(SAMPLES // 2)], axis=0)
+        if recipe is recipes.held_out:
+            verdict.expect(shares.max() <= 0.08, "held-out rows keep an equal model")
+        rows.append([recipe.__name__.replace("_", " "), *(f"{share:.1%}" for share in shares)])
+    show("An equally good model is ruled out", ["rows", "neighbours", "tree"], rows)

@@ -158,6 +158,19 @@ def test_a_tie_gets_a_rate_and_noise_gets_one_digit():
     assert (close.eta_lower_bound, "no upper limit" in str(close._document())) == (None, True)
 
 
+def test_an_infinite_eta_is_noise_in_a_sample_alone():
+    table = pd.DataFrame({"a": np.zeros(50), "b": np.arange(50) % 2, "w": 1})
+    keys = {"kind": "loss", "columns": ["a", "b"]}
+    sample = mixjax.analyze(table, ignore="w", **keys)
+    assert (sample.eta_star, sample.eta_is_noise) == (math.inf, True)
+    assert "but that is noise: no rival beats a" in words(sample)
+    assert "inf (noise)" in repr(sample)
+    population = mixjax.analyze(table, weight="w", **keys)
+    for exact in (population, mixjax.analyze(table[["b"]], kind="loss", columns="all")):
+        assert (exact.eta_star, exact.eta_is_noise) == (math.inf, False)
+        assert "noise" not in words(exact)
+
+
 def test_a_model_that_is_ruled_out_is_seen_to_be_behind():
     rng = np.random.default_rng(9)
     noise = rng.permutation(np.outer([1, -1], rng.normal(size=250)).ravel())  # with no skewness

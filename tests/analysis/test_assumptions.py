@@ -12,7 +12,7 @@ import mixjax
 from mixjax._analysis.grouping import require_declared_dependence
 from mixjax._analysis.subject import AnalysisSettings, subject_of
 from mixjax._comparison.dependence import Timing
-from tests.simulations import forecast_losses
+from tests.comparison import cases
 from tests.truth import INPUTS, words
 
 
@@ -30,14 +30,24 @@ def patients(rng):
 PATIENTS = {"kind": "loss", "columns": "all", "id": "the patient", "repeats": "keep"}
 
 
-def test_an_id_that_changes_the_answer_is_refused_until_cluster_is_given():
+def test_an_id_whose_examples_are_alike_is_refused_until_cluster_is_given():
     frame = patients(np.random.default_rng(3))
     with pytest.raises(mixjax.InputError, match=r"table\.cluster='the patient'"):
         mixjax.analyze(frame, **PATIENTS)
     assert mixjax.analyze(frame, cluster="the patient", **PATIENTS).to_frame().plausible.all()
     assert not mixjax.analyze(frame, cluster=False, **PATIENTS).to_frame().plausible.all()
-    clear = mixjax.analyze(frame.assign(a=frame.a + 5), **PATIENTS)  # clusters would change nothing
-    assert clear.to_frame().plausible.tolist() == [False, True]
+    with pytest.raises(mixjax.InputError, match="clearly alike"):  # though the winner is plain
+        mixjax.analyze(frame.assign(a=frame.a + 5), **PATIENTS)
+
+
+def test_in_time_an_id_is_refused_only_if_new_groups_could_have_another_winner():
+    frame, keys = cases.panel(np.random.default_rng(0), by_date=0, by_store=1)
+    frame["a"] -= frame.a.mean() - 0.3
+    keys = {"kind": "loss", "columns": "all", "time": "day", "id": "store"}
+    with pytest.raises(mixjax.InputError, match=r"table\.cluster=store"):
+        mixjax.analyze(frame, **keys)
+    assert mixjax.analyze(frame, cluster="store", **keys).predictors[0].plausible
+    assert not mixjax.analyze(frame.assign(a=frame.a + 5), **keys).predictors[0].plausible
 
 
 def test_saying_that_no_id_groups_the_examples_leaves_the_time_in_force():
@@ -52,15 +62,39 @@ def test_saying_that_no_id_groups_the_examples_leaves_the_time_in_force():
     assert (result.serial, result.reading.clusters) == (True, None)
 
 
-def test_dates_that_are_only_an_id_are_refused_where_time_would_change_the_answer():
-    losses = forecast_losses(np.random.default_rng(1), 12, spreads=(1, 1))
-    frame = pd.DataFrame(losses).assign(day=pd.date_range("2024-01-01", periods=500))
-    frame, keys = frame.sample(frac=1, random_state=0), {"kind": "loss", "columns": "all"}
-    with pytest.raises(mixjax.InputError, match=r"table\.time=day"):
-        mixjax.analyze(frame, id="day", **keys)
-    assert mixjax.analyze(frame, time="day", **keys).to_frame().plausible.all()
-    with pytest.raises(mixjax.InputError, match=r"table\.time"):
-        mixjax.analyze(frame, id="day", anytime=True, **keys)
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"id": ["day", "store"]},
+        {"id": ["day", "store"], "cluster": "store"},
+        {"id": "store", "cluster": "day", "repeats": "keep"},
+    ],
+)
+def test_dates_that_are_not_the_time_are_refused_however_plain_the_winner(keys):
+    frame = cases.panel(np.random.default_rng(0), stores=2)[0].sample(frac=1, random_state=0)
+    frame = frame.assign(a=frame.a + 50, day=pd.to_datetime(frame.day, unit="D"))
+    keys = {"kind": "loss", "columns": "all", **keys}
+    table = mixjax.read_table(frame, **keys)
+    for function in (mixjax.analyze, mixjax.compare):
+        with pytest.raises(mixjax.InputError, match=r"table\.time=day.*table\.trust=day"):
+            function(table)
+        for timing in ({"serial": True}, {"anytime": True, "loss_range": (-99, 99)}):
+            with pytest.raises(mixjax.InputError, match=r"table\.time"):
+                function(table, **timing)
+    with pytest.raises(mixjax.InputError, match=r"table\.time=day|has clusters"):
+        mixjax.eta_lower_bound(table, loss_range=(-99, 99))
+    trusted = mixjax.compare(mixjax.read_table(frame, trust="day", **keys))
+    assert trusted.high[0] == mixjax.compare(table, serial=False).high[0]
+
+
+@pytest.mark.slow
+def test_dates_that_are_moved_to_the_time_give_intervals_that_cover():
+    rng, covered = np.random.default_rng(1), []
+    for _ in range(200):
+        frame = cases.panel(rng, stores=1)[0].sample(frac=1, random_state=0)
+        a = cases.compared(frame.assign(a=frame.a + 5), {"time": "day", "id": "store"})
+        covered.append(a.low <= 5 <= a.high)
+    assert np.mean(covered) >= 0.92
 
 
 @pytest.mark.slow
@@ -140,6 +174,8 @@ def test_the_report_gives_one_action_and_weights_only_when_they_are_advised():
         is_averaged = found.verdict == "yes" or (found.verdict == "unclear" and found.gain > 0)
         assert text.count("the weights") == is_averaged
         assert (f"Use {result.best} alone" in text) != is_averaged
+        alone = {name: float(name == result.best) for name in "ab"}
+        assert result.to_frame().weight.to_dict() == (found.weights if is_averaged else alone)
         assert "against the one model" in text
         assert not re.search(r"by -\d|rate to use", text)
         seen.add((found.verdict, is_averaged))
@@ -158,9 +194,13 @@ def test_copies_of_rows_in_a_cluster_afford_no_lower_rate():
 
 def test_a_faded_leader_is_not_advised():
     table = np.random.default_rng(0).random((400, 2)) + np.array([0, 0.3])
-    assert "Use column_0 alone" in str(mixjax.analyze(table, kind="loss", serial=True))
+    steady = mixjax.analyze(table, kind="loss", serial=True)
+    assert "Use column_0 alone" in str(steady)
+    assert steady.to_frame().weight.tolist() == [1, 0]
     table[360:, 0] += 1
-    said = words(mixjax.analyze(table, kind="loss", serial=True))
+    faded = mixjax.analyze(table, kind="loss", serial=True)
+    said = words(faded)
+    assert faded.to_frame().weight.tolist() == [0, 1]
     assert "Use column_0 alone" not in said
     assert "use column_1, which leads of late" in said
 
@@ -168,4 +208,7 @@ def test_a_faded_leader_is_not_advised():
 def test_rows_that_are_wrongly_declared_independent_get_no_level_of_confidence():
     table = np.random.default_rng(0).random((40, 2)).repeat(10, axis=0)
     assert "With 95% confidence" in str(mixjax.analyze(table, kind="loss"))
-    assert "95%" not in str(mixjax.analyze(table, kind="loss", serial=False))
+    table[:, 1] += 1
+    declared = mixjax.analyze(table, kind="loss", serial=False, loss_range=(0, 2))
+    assert "95%" not in declared._repr_html_()
+    assert declared.eta_lower_bound is None

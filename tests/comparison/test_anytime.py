@@ -10,35 +10,28 @@ import mixjax
 from mixjax._analysis.over_time import drift_of
 from mixjax._analysis.subject import subject_of
 from mixjax._comparison.dependence import Timing
-from tests.simulations import MONITORED, first_drop, forecast_losses
+from tests.comparison import cases
+from tests.simulations import CAP, MONITORED, first_drop, forecast_losses
 from tests.truth import INPUTS, words
 
 
-def evidence(table, candidate):
+def evidence(table, candidate, width):
     """The formula of Howard and others, term by term."""
     terms = []
     for rival in set(range(table.shape[1])) - {candidate}:
         z = table[:, candidate] - table[:, rival]
-        z = z / np.abs(z).max()
+        z = z / width
         for b in [0.9, 0.7, *(0.5**k for k in range(1, 11))]:
             terms.append(np.exp(b * z.sum() - (-np.log(1 - b) - b) * (z @ z)))
     return np.mean(terms)
 
 
 def test_a_predictor_is_out_exactly_when_the_evidence_reaches_one_over_alpha():
-    table = forecast_losses(np.random.default_rng(0), 1, 1500, (1, 1, 1.2))
-    threshold = 1 / evidence(table, 2)
-    assert mixjax.compare(table, anytime=True, alpha=0.999 * threshold).plausible.tolist() == [
-        1,
-        1,
-        1,
-    ]
-    assert mixjax.compare(table, anytime=True, alpha=1.001 * threshold).plausible.tolist() == [
-        1,
-        1,
-        0,
-    ]
-    result = mixjax.analyze(table, kind="loss", anytime=True)
+    table = np.minimum(forecast_losses(np.random.default_rng(0), 1, 1500, (1, 1, 1.2)), CAP)
+    threshold, keys = 1 / evidence(table, 2, CAP), {"anytime": True, "loss_range": (0, CAP)}
+    assert mixjax.compare(table, alpha=0.999 * threshold, **keys).plausible.tolist() == [1, 1, 1]
+    assert mixjax.compare(table, alpha=1.001 * threshold, **keys).plausible.tolist() == [1, 1, 0]
+    result = mixjax.analyze(table, kind="loss", **keys)
     assert 10 ** result.anytime.evidence["column_2"][-1] == pytest.approx(1 / threshold)
     assert len(result.plot("evidence", Figure().subplots()).lines) == 4
 
@@ -70,14 +63,13 @@ def test_the_intervals_hold_among_many_predictors_in_any_units():
 
 def test_lasting_dependence_names_no_winner():
     errors = signal.lfilter([1], [1, -0.9], np.random.default_rng(0).normal(size=(2000, 2)), axis=0)
-    table = (errors * [1, 3]) ** 2
+    table, keys = np.minimum((errors * [1, 3]) ** 2, 50), {"anytime": True, "loss_range": (0, 50)}
     with pytest.warns(RuntimeWarning, match="longer horizon"):
-        assert mixjax.compare(table, anytime=True).plausible.all()
-    assert "such as horizon=4" in words(mixjax.analyze(table, kind="loss", anytime=True))
-    followed = mixjax.analyze(table, kind="loss", anytime=True, horizon=16)
+        assert mixjax.compare(table, **keys).plausible.all()
+    assert "such as horizon=4" in words(mixjax.analyze(table, kind="loss", **keys))
+    followed = mixjax.analyze(table, kind="loss", horizon=16, **keys)
     assert followed.to_frame().plausible.tolist() == [True, False]
-    bounded = mixjax.analyze(table, kind="loss", anytime=True, horizon=16, loss_range=(0, 1e3))
-    assert "dependence that lasts for more than 16 dates" in words(bounded)
+    assert "dependence that lasts for more than 16 dates" in words(followed)
 
 
 def test_the_verdict_says_what_it_rests_on(tmp_path):
@@ -92,10 +84,10 @@ def test_the_verdict_says_what_it_rests_on(tmp_path):
     assert (exact.anytime.is_exact, exact.anytime.has_unequal_dates) == (True, False)
     assert "It is exact" in words(exact)
     assert mixjax.load(exact.save(tmp_path / "run")) == exact
-    assert "too early" in words(mixjax.analyze(table, loss="square", time="date", **keys))
-    undated = mixjax.analyze(table, loss="square", ignore="date", **keys)
-    assert not undated.anytime.is_exact
-    assert "a loss far larger than any seen yet" in words(undated)
+    assert "too early" not in words(exact)
+    assert "too early" in words(
+        mixjax.analyze(table, loss="brier", time="date", horizon=11, **keys)
+    )
     ahead = table.assign(made=days - pd.Timedelta(days=3))
     assert (
         mixjax.analyze(ahead, loss="brier", time="date", issued="made", **keys).anytime.horizon == 3
@@ -123,7 +115,8 @@ def test_dates_of_unequal_size_count_equally_in_every_answer():
     data = pd.read_csv(path)
     by_date = data.groupby("date")[["a", "b"]].mean().mean()
     assert (by_date.idxmin(), data[["a", "b"]].mean().idxmin()) == ("b", "a")
-    result, compared = mixjax.analyze(table, anytime=True), mixjax.compare(table, anytime=True)
+    keys = {"anytime": True, "loss_range": (0, 1.1)}
+    result, compared = mixjax.analyze(table, **keys), mixjax.compare(table, **keys)
     assert result.to_frame().risk.to_dict() == pytest.approx(by_date.to_dict())
     assert (result.best, compared.best, compared.plausible.tolist()) == ("b", 1, [False, True])
     assert result.anytime.has_unequal_dates
@@ -151,12 +144,21 @@ def test_a_stationary_leader_is_seldom_said_to_have_faded(horizon):
     assert said <= 10
 
 
-def test_without_a_range_no_level_of_confidence_is_given():
+def test_a_loss_with_no_range_of_its_own_needs_one():
     rng = np.random.default_rng(0)
     y = rng.random(400)
     table = {"y": y, "near": y + rng.normal(0, 0.02, 400), "far": 1 - y}
-    keys = {"target": "y", "loss": "square", "columns": "all", "anytime": True}
-    unbounded = mixjax.analyze(table, **keys)
-    assert not unbounded.predictors[1].plausible
-    assert "95%" not in unbounded._repr_html_()
-    assert "With 95% confidence, near is" in words(mixjax.analyze(table, loss_range=(0, 1), **keys))
+    keys = {"target": "y", "loss": "square", "columns": "all"}
+    for source in (mixjax.read_table(table, **keys), mixjax.read_table(np.eye(2), kind="score")):
+        for function in (mixjax.analyze, mixjax.compare):
+            with pytest.raises(mixjax.InputError, match="anytime needs loss_range"):
+                function(source, anytime=True)
+    bounded = mixjax.analyze(table, anytime=True, loss_range=(0, 1), **keys)
+    assert "With 95% confidence, near is" in words(bounded)
+
+
+def test_dates_and_clusters_cannot_both_arrive():
+    frame, keys = cases.panel(np.random.default_rng(0))
+    table = mixjax.read_table(frame, kind="loss", columns="all", **keys)
+    with pytest.raises(mixjax.InputError, match="this table has both"):
+        mixjax.compare(table, anytime=True, loss_range=(-20, 20))

@@ -55,7 +55,7 @@ def test_two_predictors_give_the_paired_t_test_with_the_cornish_fisher_term():
     quantiles = np.array([0.005, 0.955])
     term = stats.skew(z) / 30**0.5 * (2 * stats.norm.ppf(quantiles) ** 2 + 1) / 6
     assert term[0] < 0  # so it lowers the lower bound, and the upper one is not narrowed
-    expected = z.mean() + stats.sem(z) * (stats.t.ppf(quantiles, 29) + [term[0], 0])
+    expected = z.mean() + stats.sem(z) * (stats.t.ppf(quantiles, 29) + np.array([term[0], 0]))
     np.testing.assert_allclose([result.low[1], result.high[1]], expected, rtol=1e-8)
     needed = (z.std(ddof=1) / z.mean() * stats.norm.ppf([0.955, 0.8]).sum()) ** 2
     assert result.examples_needed[1] == math.ceil(needed)

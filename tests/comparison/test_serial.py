@@ -68,13 +68,16 @@ def test_dates_order_the_rows_and_tie_series_together():
     result = mixjax.analyze(tables[0], loss_range=(0, 1000))
     assert (result.serial, result.eta_lower_bound) == (True, None)
     dated = one.set_index(dates).assign(k=2 + np.arange(500) % 30)
-    for keys, serial in [
-        ({"cluster": "k"}, "auto"),
-        ({"count": "k"}, "auto"),
-        ({"weight": "k"}, "auto"),
-        ({"id": "k"}, False),
+    for keys, serial, is_in_time in [
+        ({"cluster": "k"}, "auto", True),
+        ({"count": "k"}, "auto", True),
+        ({"count": "k"}, True, True),
+        ({"weight": "k"}, "auto", False),
+        ({"id": "k"}, False, False),
+        ({"cluster": "k"}, False, False),
     ]:
-        assert not read_subject(dated, LOSSES | keys, None, Timing(serial)).dependence.serial
+        subject = read_subject(dated, LOSSES | keys, None, Timing(serial))
+        assert subject.dependence.serial == is_in_time
 
 
 def test_hourly_losses():

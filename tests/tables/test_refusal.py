@@ -89,7 +89,7 @@ MEANS = {
     ),
     "levels_float_noise.csv": (QUANTILES | {"time": "date"}, {"alpha": 0.638, "beta": 2.371}),
     "quantile_forecasts.csv": (
-        QUANTILES | {"id": "week"},
+        QUANTILES | {"time": "week"},
         {"calibrated": 2.43, "too_narrow": 4.38},
     ),
     "long_with_metric.csv": (
