@@ -159,8 +159,9 @@ def run_analysis(
         moments = margin_of(subject, call, settings.kappa)
 
     begin("comparison")
-    compared, monitor, skewed = _findings(subject, int(moments.best), settings) or (None, None, ())
-    monitoring = monitoring_of(monitor, subject) if monitor else None
+    found = _findings(subject, int(moments.best), settings)
+    compared = found.comparison if found else None
+    monitoring = monitoring_of(found.monitor, subject) if found and found.monitor else None
 
     begin("confidence bound")
     bound = None
@@ -221,7 +222,8 @@ def run_analysis(
         rate=rate,
         ensemble=ensemble,
         anytime=monitoring,
-        kept_for_skewness=[names[k] for k in skewed],
+        kept_for_skewness=[names[k] for k in found.kept_for_skewness] if found else [],
+        is_too_persistent=bool(found and found.is_too_persistent),
         doubt=subject.dependence.doubt,
         test_share=subject.dependence.test_share,
         ignores_autocorrelation=subject.dependence.is_autocorrelated

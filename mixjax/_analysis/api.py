@@ -65,10 +65,10 @@ def analyze(
         source: anything that ``read_table`` takes, or its result. The rows are a sample unless they
             have weights. The rows of a ``Problem`` are an exact population.
         alpha: the error rate of the intervals and of the bound on eta*.
-        loss_range: ``(low, high)``, known beforehand, for that bound. It is the range of the cells as they
-            stand or, with ``target``, that of the loss.
+        loss_range: ``(low, high)``, known beforehand, for that bound and for ``anytime``. It is the range of
+            the cells as they stand or, with ``target``, that of the loss.
         serial: whether the rows are consecutive in time. ``"auto"`` allows for that if the table has a
-            ``time`` or the differences are clearly autocorrelated, unless there are clusters or counts.
+            ``time`` or the differences are clearly autocorrelated.
         gap_eta: where the best mixture is reported.
         kappa: the exponent of the reported margin.
         seed: for the simulated critical values.

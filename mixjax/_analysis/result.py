@@ -186,6 +186,8 @@ class Analysis(Result):
     """Whether the rows are clearly autocorrelated, and were declared to be independent."""
     kept_for_skewness: list[str] = field(default_factory=list)
     """The predictors that a t test would rule out, but for a rival whose variance a few rows carry."""
+    is_too_persistent: bool = False
+    """Whether the differences drift so slowly, for this many dates, that the intervals have no error rate."""
 
     def __repr__(self) -> str:
         eta = f"{self.eta_star:.1g} (noise)" if self.eta_is_noise else f"{self.eta_star:.6g}"

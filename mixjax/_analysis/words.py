@@ -36,7 +36,8 @@ def confidence(result: Analysis) -> str:
 def has_error_rate(result: Analysis) -> bool:
     """Whether the intervals may be given a level of confidence."""
     is_unbounded = result.anytime is not None and not result.anytime.has_range
-    return not (is_unbounded or result.doubt or result.ignores_autocorrelation)
+    is_dependent = result.ignores_autocorrelation or result.is_too_persistent
+    return not (is_unbounded or result.doubt or is_dependent)
 
 
 def reading(result: Analysis) -> list[str]:
@@ -88,6 +89,11 @@ def _cautions(result: Analysis) -> list[str]:
         )
     if result.anytime:
         lines += _validity(result.anytime)
+    elif result.is_too_persistent:
+        lines.append(
+            "No level of confidence can be given: the differences drift too slowly for this many dates "
+            "to show how far they can go."
+        )
     elif result.serial:
         lines.append(
             "This holds for a single look. If you will look again as rows arrive, set anytime=true."
@@ -116,6 +122,8 @@ def _how_sure(result: Analysis) -> str:
         sure = "If no far larger loss is yet to come"
     elif result.ignores_autocorrelation:
         sure = "If the rows were independent, which they do not seem to be"
+    elif result.is_too_persistent:
+        sure = "If these dates are typical"
     elif result.grouping:
         sure = f"If the rows with one value of {result.grouping.column} are independent, then {sure.lower()}"
     return f"{sure}, over all dates together" if result.drift else sure

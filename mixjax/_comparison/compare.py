@@ -85,6 +85,8 @@ class Findings(NamedTuple):
     """The evidence, if the rows arrive."""
     kept_for_skewness: tuple[int, ...] = ()
     """The columns that a t test would rule out, but for a rival whose variance a few units carry."""
+    is_too_persistent: bool = False
+    """Whether the differences drift so slowly that these dates cannot show how much they vary."""
 
 
 def _draws(covariance: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -206,7 +208,16 @@ def compare(
     dependence = dependence_of(losses, contents, timing, clusters, limits)
     masses = seen if dependence.row_weights is None else dependence.row_weights
     best = observed_best(table, masses)
-    result, monitor, _ = compare_checked(table, masses, best, dependence, alpha, seed)
+    result, monitor, _, is_too_persistent = compare_checked(
+        table, masses, best, dependence, alpha, seed
+    )
+    if is_too_persistent:
+        warnings.warn(
+            "The differences between these predictors drift too slowly for this many dates, so the "
+            "intervals have no error rate. Give a longer series.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
     if dependence.doubt:
         warnings.warn(f"None is ruled out. {dependence.doubt}", RuntimeWarning, stacklevel=2)
     if dependence.remark:
@@ -250,6 +261,7 @@ def compare_checked(
     return Findings(
         _for_all_columns(pairs, best, tuple(intervals), stderr, needed),
         kept_for_skewness=_kept_for_skewness(pairs, intervals[0], critical),
+        is_too_persistent=pairs.is_too_persistent,
     )
 
 

@@ -16,8 +16,8 @@ _WIDTHS = {"zero_one": 1.0, "spherical": 1.0, "brier": 2.0}
 """Of the ranges of the bounded losses."""
 _LEAST_LOG_RATIO = 4.0
 """Log-likelihoods are often those of leave-one-out fits, whose rows share their training data. For
-similar models the standard error then misses most of the variance (Sivula et al., 2020), so a smaller
-difference in total log-likelihood is no evidence."""
+similar models the standard error then misses most of the variance, so a smaller difference in
+total log-likelihood is no evidence. The value is the usual rule of thumb for R's loo."""
 
 
 class Timing(NamedTuple):

@@ -62,7 +62,7 @@ class Differences:
     """Mean differences from the observed best, with their covariance and skewness over independent units.
 
     For rows in both time and clusters, ``covariance`` is the sum of those for each alone. ``stderr`` takes
-    off what that counts twice, as in the two-way estimate of Thompson (2011).
+    off what that counts twice, as in two-way clustering.
     """
 
     def __init__(
@@ -94,6 +94,7 @@ class Differences:
         self._scale = max(level or self.mean[self.mean > 0].min(initial=1), 1 / _LARGEST)
         self._moments: list[Moments] = []
         self._overlap: np.ndarray | None = None
+        self.is_too_persistent = False
         self.units: float
         self.degrees: float
         if dependence.codes is None:
@@ -137,8 +138,8 @@ class Differences:
     def _covariance_of_clusters(self, codes: np.ndarray) -> tuple[np.ndarray, int, float]:
         """With the number of clusters, and the degrees of freedom.
 
-        A large cluster pulls the mean towards itself, and so hides its own deviation. Bell and
-        McCaffrey (2002) correct both the variance and the degrees of freedom for that.
+        A large cluster pulls the mean towards itself, and so hides its own deviation. The CR2
+        variance and Satterthwaite's degrees of freedom allow for that.
         """
         clusters = ranks_of(codes[self._rows])
         sums = self._sums_by(clusters)
@@ -155,8 +156,9 @@ class Differences:
     def _covariance_in_time(self, codes: np.ndarray, clusters: np.ndarray | None) -> np.ndarray:
         steps = ranks_of(codes[self._rows])
         sums = self._sums_by(steps)
-        self.units, count = len(sums), cosine_count(sums[:, self.leaders])
-        self.degrees, projections = count, cosine_projections(sums, count)
+        count, self.is_too_persistent = cosine_count(sums[:, self.leaders])
+        self.units, self.degrees = len(sums), count
+        projections = cosine_projections(sums, count)
         squares = projections.T @ projections
         squares /= max(count, 1)
         # A large loss may last for one date, or for a whole stretch of them.

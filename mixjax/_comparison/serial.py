@@ -5,21 +5,25 @@ import numpy as np
 _RIVALS, _LAGS, _LONGEST = 8, 12, 20_000
 _SHUFFLES, _LEVEL = 499, 0.004
 _FEWEST_ROWS = 20
+_FEWEST_COSINES, _ENOUGH_COSINES = 2, 4
 _TRANSFORMED_ENTRIES = 2**23
 
 
-def cosine_count(series: np.ndarray) -> int:
-    """How many cosines measure the variance of centred ``series[time, k]``: the degrees of freedom.
+def cosine_count(series: np.ndarray) -> tuple[int, bool]:
+    """How many cosines measure the variance of centred ``series[time, k]``, and whether it is too persistent.
 
-    It is the rule of Lazarus, Lewis, Stock and Watson (2018), or fewer for a persistent series. Those
+    It is the rule of Lazarus, Lewis, Stock and Watson (2018), or fewer for a persistent series. They
     must lie where the spectrum is flat, which for the autocorrelation r ends near (1 - r) / sqrt(r).
+    Their number is also the degrees of freedom, so some are used even if none lies there. And r is
+    underestimated in a short series, so the error rate holds only if several do.
     """
     times = len(series)
     usual = min(times - 1, max(1, int(0.4 * times ** (2 / 3))))
     squares = np.einsum("tk,tk->k", series, series)
     lagged = np.einsum("tk,tk->k", series[1:], series[:-1])
     r = np.max(lagged[squares > 0] / squares[squares > 0], initial=0)
-    return min(usual, max(2, int(times * (1 - r) / np.sqrt(r) / 4))) if r > 0 else usual
+    flat = int(min(usual, times * (1 - r) / np.sqrt(r) / 4)) if r > 0 else usual
+    return max(flat, min(usual, _FEWEST_COSINES)), flat < min(usual, _ENOUGH_COSINES)
 
 
 def cosine_projections(by_time: np.ndarray, count: int) -> np.ndarray:

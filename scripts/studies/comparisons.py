@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from benchmarks.harness import Verdict, show
 
+import mixjax
 from tests.comparison import cases
 
 SAMPLES, SEEDS = 500, range(4)
@@ -13,6 +14,17 @@ SAMPLES, SEEDS = 500, range(4)
 
 def _mean(share: Callable[..., float], case: Callable[..., object]) -> float:
     return float(np.mean([share(case, SAMPLES, seed) for seed in SEEDS]))
+
+
+def _claims_on_short_series() -> tuple[float, float]:
+    """How often the verdict names no level, and how often it names one and rules out the equal model."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(2 * SAMPLES):
+        table, keys = cases.HARDEST["40 dates, autocorrelation 0.97"](rng)
+        result = mixjax.analyze(table, kind="loss", columns="all", **keys)
+        found.append((result.is_too_persistent, result.predictors[0].plausible))
+    withheld, kept = np.transpose(found)
+    return withheld.mean(), np.mean(~withheld & ~kept)
 
 
 def run(verdict: Verdict) -> None:
@@ -23,6 +35,10 @@ def run(verdict: Verdict) -> None:
         verdict.expect(name in cases.HARDEST or ours <= 0.08, f"an equal model is kept: {name}")
         rows.append([name, f"{plain:.1%}", f"{ours:.1%}"])
     show("An equally good model is ruled out", ["case", "t test", "mixjax"], rows)
+    withheld, wrong = _claims_on_short_series()
+    print(
+        f"\nOn 40 dates, {withheld:.1%} of verdicts name no level, and {wrong:.1%} name one wrongly."
+    )
 
     rows = []
     for name, case in cases.ORDINARY.items():

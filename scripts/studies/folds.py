@@ -1,5 +1,7 @@
 """How often do cross-validation and held-out rows keep one of two equally good models?"""
 
+import warnings
+
 import numpy as np
 from benchmarks.harness import Verdict, show
 
@@ -10,6 +12,7 @@ SAMPLES = 2000
 
 
 def run(verdict: Verdict) -> None:
+    warnings.filterwarnings("ignore", "The differences between")
     rng, rows = np.random.default_rng(0), []
     for folds, repeats in ((5, 1), (10, 1), (5, 5), (10, 10)):
         samples = [ridge_folds(rng, folds, repeats) for _ in range(SAMPLES)]

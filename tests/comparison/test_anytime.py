@@ -1,5 +1,7 @@
 """Comparisons that are repeated as the rows arrive."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -155,6 +157,8 @@ def test_a_loss_with_no_range_of_its_own_needs_one():
                 function(source, anytime=True)
     bounded = mixjax.analyze(table, anytime=True, loss_range=(0, 1), **keys)
     assert "With 95% confidence, near is" in words(bounded)
+    stored = replace(bounded, anytime=replace(bounded.anytime, has_range=False))  # as 0.3.0 allowed
+    assert "95%" not in stored._repr_html_()
 
 
 def test_dates_and_clusters_cannot_both_arrive():

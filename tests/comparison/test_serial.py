@@ -11,8 +11,9 @@ import mixjax
 from mixjax._analysis.api import read_subject
 from mixjax._comparison.dependence import Timing
 from mixjax._comparison.serial import is_autocorrelated
+from tests.comparison import cases
 from tests.simulations import forecast_losses
-from tests.truth import INPUTS
+from tests.truth import INPUTS, words
 
 LOSSES = {"kind": "loss", "columns": "all"}
 
@@ -78,6 +79,18 @@ def test_dates_order_the_rows_and_tie_series_together():
     ]:
         subject = read_subject(dated, LOSSES | keys, None, Timing(serial))
         assert subject.dependence.serial == is_in_time
+
+
+def test_a_series_too_short_for_its_drift_gets_no_level_of_confidence():
+    differences = cases.drift(np.random.default_rng(0), 4000, 0.97)
+    short, long = (cases.series(differences[:dates])[0] for dates in (60, 4000))
+    result = mixjax.analyze(short, time="day", **LOSSES)
+    assert "drift too slowly" in words(result)
+    assert "95%" not in result._repr_html_()
+    with pytest.warns(RuntimeWarning, match="drift too slowly"):
+        mixjax.compare(mixjax.read_table(short, time="day", **LOSSES))
+    said = words(mixjax.analyze(long, time="day", **LOSSES))
+    assert ("With 95% confidence" in said, "too slowly" in said) == (True, False)
 
 
 def test_hourly_losses():

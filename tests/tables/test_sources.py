@@ -138,6 +138,7 @@ def test_bad_pareto_k_gets_no_claim_of_confidence():
     assert "(29," in words(result)
     assert all(p.plausible for p in result.predictors)
     assert (result.ensemble.gain, "95%" in result._repr_html_()) == (None, False)
+    assert result.to_frame().weight.isna().all()
     vouched = mixjax.analyze(fits, trust=list(fits))
     assert "With 95% confidence, log is the best" in words(vouched)
     with pytest.raises(InputError, match="pointwise=True"):
