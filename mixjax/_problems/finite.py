@@ -144,7 +144,7 @@ def outline(
         losses,
         prior=per_choice,
         excess_risk=per_choice,
-        averaging=predictions and Averaging(predictions, per_outcome, per_outcome),
+        averaging=Averaging(predictions, per_outcome, per_outcome) if predictions else None,
         places=None,
         log_size=number,
         loss_range=loss_range,
