@@ -8,8 +8,8 @@ import numpy as np
 from mixjax._comparison.dependence import require_rows_in_order
 from mixjax._comparison.stacking import can_be_averaged
 from mixjax._engine import checks
+from mixjax._engine.numerics import ranks_of
 from mixjax._errors import InputError
-from mixjax._tables.frame import ranks_of
 from mixjax._tables.keys import Keys, keys_of
 from mixjax._tables.layout import parse_table
 from mixjax._tables.parsed import ParsedTable

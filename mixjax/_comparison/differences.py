@@ -5,8 +5,8 @@ import numpy as np
 from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.serial import cosine_count, cosine_projections
 from mixjax._comparison.skewness import Allowances, Moments, widened
+from mixjax._engine.numerics import ranks_of
 from mixjax._errors import InputError
-from mixjax._tables.frame import ranks_of
 
 _LARGEST, _SMALLEST = 1e140, 1e-120
 _CACHED_ENTRIES, _PRODUCT_ENTRIES = 2**16, 2**23

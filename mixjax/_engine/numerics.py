@@ -59,6 +59,11 @@ def fingerprint(values: np.ndarray) -> bytes:
     return hashlib.sha256(np.ascontiguousarray(values + 0.0).data).digest()
 
 
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """Each one's place among the distinct values, from 0. Rows of a matrix sort like words."""
+    return np.unique(values, axis=0 if values.ndim > 1 else None, return_inverse=True)[1].ravel()
+
+
 def high_and_low_parts(x: Array, size: Array) -> tuple[Array, Array]:
     """Finite ``x`` as ``high + low``. If ``size`` is ``sum|x|``, the high parts add without rounding.
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from mixjax._engine.numerics import ranks_of
 from mixjax._errors import InputError, listing
 from mixjax._tables.examples import first_row_of_each, row_means
-from mixjax._tables.frame import codes_of, ranks_of
+from mixjax._tables.frame import codes_of
 from mixjax._tables.missing import settle_missing
 from mixjax._tables.parsed import ParsedTable
 from mixjax._tables.table import Forecasts, LossTable

@@ -196,8 +196,3 @@ def codes_of(*labels: np.ndarray | pd.Series) -> np.ndarray:
         own, distinct = pd.factorize(label, use_na_sentinel=False)
         codes = pd.factorize(codes * len(distinct) + own)[0]
     return codes
-
-
-def ranks_of(values: np.ndarray) -> np.ndarray:
-    """Each one's place among the distinct values, from 0. Rows of a matrix sort like words."""
-    return np.unique(values, axis=0 if values.ndim > 1 else None, return_inverse=True)[1].ravel()

@@ -9,9 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from mixjax._engine.numerics import ranks_of
 from mixjax._errors import InputError, quoted
 from mixjax._tables.dates import ISO, formats_like, has_year, instants
-from mixjax._tables.frame import Column, Frame, ranks_of, text_cells
+from mixjax._tables.frame import Column, Frame, text_cells
 from mixjax._tables.keys import key_text
 from mixjax._tables.numbers import is_number
 from mixjax._tables.parsed import ParsedTable
