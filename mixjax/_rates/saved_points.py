@@ -89,5 +89,5 @@ def read_point(folder: Path, point: Point, runtime: Runtime) -> PointRows:
 def write_point(folder: Path, point: Point, rows: PointRows) -> PointRows:
     """Returns the rows as they were stored, so that a resumed run has the same bits."""
     path = _path(folder, point)
-    codec.write(path, rows, folder)
+    codec.write(path, rows, folder, for_reading=False)
     return codec.read(PointRows, path)

@@ -16,14 +16,16 @@ Record = TypeVar("Record")
 _adapter: Callable[[type], pydantic.TypeAdapter] = functools.cache(pydantic.TypeAdapter)
 
 
-def encode(record: object) -> str:
-    return as_json(_adapter(type(record)).dump_python(record))
+def encode(record: object, for_reading: bool = True) -> str:
+    return as_json(_adapter(type(record)).dump_python(record), for_reading)
 
 
-def write(path: Path, record: object, folder: Path | None = None) -> None:
+def write(path: Path, record: object, folder: Path | None = None, for_reading: bool = True) -> None:
     """Also over a damaged copy. ``folder`` is the run's, if ``path`` lies deeper than that."""
     folder = folder or path.parent
-    write_own(folder, {path.relative_to(folder).as_posix(): encode(record)}, repair=True)
+    write_own(
+        folder, {path.relative_to(folder).as_posix(): encode(record, for_reading)}, repair=True
+    )
 
 
 def decode(kind: type[Record], stored: object, path: Path) -> Record:

@@ -36,6 +36,8 @@ STYLES: dict[str, dict[str, Any]] = {
     "cloud": {"ls": "", "marker": ".", "ms": 3, "alpha": 0.6},
     "star": {"ls": "", "marker": "*", "ms": 11, "zorder": 5},
 }
+_PNG_COMPRESSION = 3
+"""The files are a tenth larger than at the default, and written in half the time."""
 _ONE_AT_A_TIME = threading.Lock()
 """Matplotlib's settings are global. Two overlapping threads would each restore the other's."""
 _DPI = 200
@@ -250,9 +252,7 @@ def render(figure: Figure) -> dict[str, bytes]:
         # Saving would draw each figure once more, only to lay it out.
         ConstrainedLayoutEngine().execute(canvas)
         canvas.set_layout_engine(None)
-        files = {}
-        for kind, metadata in (("png", None), ("pdf", {"CreationDate": None})):
-            buffer = io.BytesIO()
-            canvas.savefig(buffer, format=kind, dpi=_DPI, metadata=metadata)
-            files[kind] = buffer.getvalue()
-    return files
+        png, pdf = io.BytesIO(), io.BytesIO()
+        canvas.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": _PNG_COMPRESSION})
+        canvas.savefig(pdf, format="pdf", dpi=_DPI, metadata={"CreationDate": None})
+    return {"png": png.getvalue(), "pdf": pdf.getvalue()}

@@ -17,8 +17,9 @@ POINTS = "points"
 FAILURES = "failures"
 
 
-def as_json(value: object) -> str:
-    return json.dumps(plain(value), indent=1, allow_nan=False) + "\n"
+def as_json(value: object, for_reading: bool = True) -> str:
+    """One line is several times faster to write than a layout for people."""
+    return json.dumps(plain(value), indent=1 if for_reading else None, allow_nan=False) + "\n"
 
 
 def read_json(path: Path) -> Json:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 if TYPE_CHECKING:
     Json: TypeAlias = bool | int | float | str | list["Json"] | dict[str, "Json"] | None
@@ -25,6 +25,12 @@ class Settings(dict[str, Json]):
 
 def plain(value: object) -> Json:
     """``value`` in the types of strict JSON: infinity is "inf", and NaN is null."""
+    if (
+        value is None
+        or type(value) in (str, int)
+        or (type(value) is float and math.isfinite(value))
+    ):
+        return cast(Json, value)  # nearly all are, and the tests below are slower
     if hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, Mapping):
