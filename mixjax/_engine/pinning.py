@@ -22,7 +22,7 @@ from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 
 _repeatable: set[str] = set()
-"""The fingerprints of the programs that a second trace has confirmed."""
+"""The fingerprints of programs whose functions are known to draw no random numbers of their own."""
 
 
 class HoldsUsersCode:
@@ -153,12 +153,17 @@ class _Call(NamedTuple):
                 "jax.random with the key that mixjax passes in, or draw fixed numbers outside the function."
             )
 
-    def observe(self, derivative: bool) -> Observed:
+    @property
+    def functions(self) -> Hashable:
+        """The same at every shape."""
+        return AsIs(self.function), *(x for x in self.args if isinstance(x, AsIs))
+
+    def observe(self, derivative: bool, is_repeatable: bool) -> Observed:
         trace, reader = self.trace(), ProgramReader()
         program = _program_fingerprint(trace, reader)
-        if program not in _repeatable:
+        if not (is_repeatable or program in _repeatable):
             self.require_repeatable(program)
-            _repeatable.add(program)
+        _repeatable.add(program)
         rules = _derivative_fingerprint(trace) if derivative and reader.has_rules else None
         whole = fingerprint(program, rules, reader.callbacks)
         if any(isinstance(x, jax.core.Tracer) for x in trace.program.consts):
@@ -174,6 +179,7 @@ class Moment:
 
     def __init__(self) -> None:
         self._observed: dict[Hashable, Observed] = {}
+        self._seen: set[Hashable] = set()
 
     @staticmethod
     def of(function: object) -> "Moment":
@@ -185,7 +191,8 @@ class Moment:
         call = _Call(_unpinned(function), args)
         signature = call.signature(), derivative
         if signature not in self._observed:
-            self._observed[signature] = call.observe(derivative)
+            self._observed[signature] = call.observe(derivative, call.functions in self._seen)
+            self._seen.add(call.functions)
         return self._observed[signature]
 
     def observe_if_possible(

@@ -4,7 +4,6 @@ import jax
 import numpy as np
 from jax import Array
 
-from mixjax._engine.fingerprint import fingerprint
 from mixjax._engine.pinning import Keyed, Moment, Observed, Pinned
 from mixjax._engine.tracing import AsIs, any_key
 from mixjax._engine.types import PyTree
@@ -39,8 +38,8 @@ def observe_estimator(
 def keyed_estimator(
     estimator: Estimator, outline: Outline, dtype: np.dtype, moment: Moment
 ) -> Keyed:
-    """As an argument of a program. A built-in one cannot change, and is known by its name and keywords."""
+    """As an argument of a program."""
     if estimator._traits.is_built_in:
-        return Keyed(estimator.function, fingerprint(estimator.function))
+        return Keyed(estimator.function, estimator._fingerprint)
     observed = moment.observe(_users_part, *_arguments(estimator, outline, dtype))
     return Pinned(estimator.function, observed, moment)

@@ -55,7 +55,7 @@ class Identifier:
     ) -> str:
         estimator = spec.estimator
         if estimator._traits.is_built_in:
-            return fingerprint(estimator.function)
+            return estimator._fingerprint
         widest, programs = self._widest_range(problems), dict[Hashable, str]()
         for problem, prior in zip(problems, priors, strict=True):
             loss_range = problem.loss_range or widest
@@ -82,6 +82,7 @@ class Identifier:
                 "learning rate": fingerprint(schedule and (schedule.oracle, float(schedule.of(n)))),
                 "prior": self._fingerprint(known_priors),
                 "code": self._code(spec, problems, priors, n),
+                "exact risk": fingerprint([(p.exact or {}).get(spec.name) for p in members]),
             }
 
     def of_point(

@@ -90,28 +90,38 @@ def _could_have(run: Rates, key: str, other: Rates) -> bool:
     return owner == "estimator" and is_of_one_origin and rest.partition(".")[0] in _groups(run)
 
 
+def _coverage(run: Rates) -> Hashable:
+    """In a large sweep most runs differ only in their seed, and one of them can stand for the others."""
+    points = frozenset((row["family"], row["estimator"], row["n"]) for row in run.rates)
+    return points, bool(run.fingerprints)
+
+
 def _distinguishing_settings(runs: Sequence[Rates]) -> list[dict[str, object]]:
     """Of each run: those that have another value in some other run, or that one leaves out."""
     settings = list(map(_settings, runs))
-    swept = differences(settings)
-    for run, own, found in zip(runs, settings, swept, strict=True):
-        for key in (key for key, value in own.items() if value is not None):
-            pairs = zip(runs, settings, strict=True)
-            if any(key not in theirs and _could_have(other, key, run) for other, theirs in pairs):
+    swept, pairs = differences(settings), list(zip(runs, settings, strict=True))
+    kinds = {(frozenset(own), _coverage(run)): (run, own) for run, own in pairs}.values()
+    left_out = {key for own in settings for key in own} - set(settings[0]).intersection(*settings)
+    for (run, own), found in zip(pairs, swept, strict=True):
+        for key in (key for key, value in own.items() if key in left_out and value is not None):
+            if any(key not in theirs and _could_have(other, key, run) for other, theirs in kinds):
                 found[key] = own[key]
     return swept
 
 
-def _place_among(experiments: list[list[Rates]], run: Rates, family: str) -> tuple[int, str | None]:
+def _place_among(
+    experiments: list[dict[Hashable, Rates]], run: Rates, family: str
+) -> tuple[int, str | None]:
     """Adds it to the first experiment that it is known to belong to, or else says why it starts one."""
     reasons = []
-    for number, earlier in enumerate(experiments):
+    for number, experiment in enumerate(experiments):
+        earlier = experiment.values()
         reason = next(filter(None, (difference(other, run, family) for other in earlier)), None)
         if reason is None and any(are_known_to_be_one(other, run, family) for other in earlier):
-            earlier.append(run)
+            experiment.setdefault(_coverage(run), run)
             return number, None
         reasons.append(reason or _UNKNOWN)
-    experiments.append([run])
+    experiments.append({_coverage(run): run})
     return len(experiments) - 1, next(iter(reasons), None)
 
 
@@ -125,7 +135,7 @@ def _renamed(rows: Iterable[Row], names: dict[str, str]) -> list[Row]:
 def _with_families_named(runs: Sequence[Rates]) -> list[Rates]:
     """Each family is named by the settings that set it apart."""
     named = []
-    experiments: dict[str, list[list[Rates]]] = {}
+    experiments: dict[str, list[dict[Hashable, Rates]]] = {}
     for run, swept in zip(runs, _distinguishing_settings(runs), strict=True):
         names: dict[str, str] = {}
         apart = []

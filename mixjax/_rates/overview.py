@@ -31,8 +31,8 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     groups = {e["name"]: e["group"] for e in result.estimators}
     drawn += filter(None, [slope_figure(as_frame(tables["slopes"]), groups)])
     method = (
-        "Runs that differ only in n, estimators, seed or replicates are joined. Means are pooled member by "
-        "member, and slopes are fitted again."
+        "Runs that differ only in n, estimators, seed or replicates are joined, if their code and data are "
+        "the same. Means are pooled member by member, and slopes are fitted again."
     )
     words = [
         *verdict(slopes, rates, result.estimators),

@@ -79,7 +79,7 @@ def _built(where: str, value: object) -> object:
         return value
     options = with_built_keywords(where, value)
     if "_target_" not in options:
-        return value if all(options[key] is value[key] for key in value) else options
+        return value if all(item is value[key] for key, item in options.items()) else options
     function = find(where, options.pop("_target_"), {})
     options.pop("_convert_", None)  # the containers are always Python's own
     arguments = cast(list[object], options.pop("_args_", []))

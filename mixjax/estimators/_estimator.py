@@ -11,6 +11,7 @@ from typing import NamedTuple, TypeAlias, get_args
 from jax import Array
 
 from mixjax._engine.display import Readable
+from mixjax._engine.fingerprint import fingerprint
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import ClosedForm, Needs
@@ -81,6 +82,11 @@ class Estimator(Readable):
 
     def __call__(self, losses: PyTree, sample: Sample, **options: PyTree) -> PyTree:
         return self.function(losses, sample, **options)
+
+    @functools.cached_property
+    def _fingerprint(self) -> str:
+        """Of a built-in one, which cannot change: it depends on its name and its keywords."""
+        return fingerprint(self.function)
 
     @property
     def _needs(self) -> Needs:

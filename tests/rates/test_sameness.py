@@ -82,7 +82,7 @@ def test_runs_at_other_sizes_join_only_their_own_experiment(experiment, named):
         ("lambda", 25),
         ("lambda (run 2)", 36),
     ]
-    assert named in str(joined).replace("\n", " ") or named in " ".join(joined.notes)
+    assert named in " ".join(str(joined).split())
     assert "kept apart" not in " ".join(join([first, same]).notes)
 
 

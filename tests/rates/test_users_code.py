@@ -119,7 +119,7 @@ def test_erm_follows_a_sampled_problems_loss():
     target = np.zeros(1)
     problem = mixjax.SampledProblem(
         lambda key, n: 1e-3 * jax.random.normal(key, (n, 1)),
-        loss=lambda theta, y: jnp.sum((y + target - theta) ** 2, axis=1),
+        loss=lambda theta, y: jnp.sum((y + (target - theta)[None]) ** 2, axis=1),
         excess_risk=lambda theta: theta @ theta,
         prior=normal_mean(SimpleNamespace(centre=0.0)).prior,
     )
