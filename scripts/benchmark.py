@@ -22,6 +22,7 @@ SECTIONS = (
     "gap",
     "monte_carlo",
     "sweeps",
+    "own_code",
     "worst_case",
     "commands",
     "tables",
