@@ -3,3 +3,6 @@ problem:
   m: [8, log2]
   kappa: [1, 2, .inf]
 estimators: [erm, gibbs, adaptive_gibbs]
+estimator:
+  gibbs:
+    learning_rate: eta_star/2  # as in the paper

@@ -3,3 +3,8 @@ problem:
   kappa: [1, 2, .inf]
   loss: log
 estimators: [erm, two_part, gibbs]
+estimator:
+  gibbs:
+    learning_rate: eta_star/2
+  two_part:
+    learning_rate: eta_star/2

@@ -4,6 +4,3 @@ defaults:
 
 n: [4, 8, 16, 32, 64, 128, 256, 512]
 replicates: 10000
-estimator:
-  gibbs:
-    learning_rate: 1.0  # a table may have a tie, and then has no eta* to take a share of

@@ -1,7 +1,7 @@
-# A learning rate is a number, a schedule (2*n**-0.5), an oracle (eta_star/2), or a list of these.
+# A learning rate is a number, a schedule (2*n**-0.5), an oracle (eta_n/2, eta_star/2), or a list of these.
 erm: {_target_: erm, learning_rate: null, prior: null}
-gibbs: {_target_: gibbs, learning_rate: eta_star/2, prior: null, combine: null}  # draw | average
-two_part: {_target_: two_part, learning_rate: eta_star/2, prior: null}
+gibbs: {_target_: gibbs, learning_rate: eta_n/2, prior: null, combine: null}  # draw | average
+two_part: {_target_: two_part, learning_rate: eta_n/2, prior: null}
 safe_bayes: {_target_: safe_bayes, learning_rate: null, prior: null}
 ignore_data: {_target_: ignore_data, learning_rate: null, prior: null}
 adaptive_gibbs: {_target_: adaptive_gibbs, learning_rate: null, prior: null}

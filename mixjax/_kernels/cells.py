@@ -59,8 +59,25 @@ class CellCurves:
         with np.errstate(all="ignore"):
             return self.by_cell(self.product.xp.expm1(-eta * self.z)).max(axis=1).sum()
 
+    def _above_the_root(self, allowance: Float[Array, ""]) -> Float[Array, ""]:
+        """Where a parabola under one predictor's psi uses up the allowance, or infinity.
+
+        That is ``1 - eta E Z + eta**2 W / 2``, where W is the second moment of Z's negative part. Near a
+        tie it saves Newton's method half of its steps.
+        """
+        xp = self.product.xp
+        wins = self.by_cell(where_or(self.z < 0, self.z, 0) ** 2)
+        chosen = wins.argmax(axis=1)[:, None]
+        mean, second = (
+            xp.take_along_axis(x, chosen, axis=1).sum() for x in (self.by_cell(self.z), wins)
+        )
+        root = (mean + xp.hypot(mean, xp.sqrt(second) * xp.sqrt(2 * xp.expm1(allowance)))) / second
+        # The margin is for rounding, which alone would decide a near tie that has no allowance.
+        return where_or((root > 0) & (allowance > 0), 1.05 * root, np.inf)
+
     def root(self, allowance: Float[Array, ""]) -> Float[Array, ""]:
         """The largest eta at which no curve's logarithm exceeds ``allowance``."""
         with np.errstate(all="ignore"):
             start = upper_limits(self.z, self.weights[:, None], allowance).min()
+            start = self.product.xp.minimum(start, self._above_the_root(allowance))
             return newton_from_above(self._highest, start, allowance)

@@ -26,7 +26,8 @@ def _measure(workload: Workload, kappa: float) -> tuple[pd.DataFrame, pd.DataFra
     family = functools.partial(hypercube, kappa=kappa, m="log2" if workload.full else 4)
     if kappa not in workload.cube_rates:
         sizes = [2**k for k in range(7, 14, 1 if workload.full else 3)]
-        found = mixjax.measure_rates(family, list(_ESTIMATORS), n=sizes, seed=workload.seed)
+        estimators = {"erm": {}, "gibbs": {"learning_rate": "eta_star/2"}}
+        found = mixjax.measure_rates(family, estimators, n=sizes, seed=workload.seed)
         workload.cube_rates[kappa] = found
     result, exact = workload.cube_rates[kappa], []
     for row in result.to_frame().to_dict("records"):

@@ -113,7 +113,7 @@ class BuiltIn(NamedTuple):
     None covers a rate that falls so fast with n that it sets the slope itself.
     """
 
-    covers_oracle: bool = True
+    covers_eta_star: bool = True
     highest_rate_for_averaging: float = np.inf
 
 
@@ -172,6 +172,10 @@ class Population(abc.ABC):
         self, form: ClosedForm, rate: float, prior: PyTree, thoroughness: float
     ) -> Shortcut | None:
         """``thoroughness`` divides the weight that it may leave out."""
+        return None
+
+    def affordable_eta(self) -> float | None:
+        """eta_n, at this n."""
         return None
 
     def guarantee(self) -> Guarantee | None:
@@ -265,6 +269,10 @@ class AnyProblem(Readable, abc.ABC):
     @property
     def _declared_eta(self) -> float | None:
         """What ``eta_star`` stands for in a learning rate, if not the distribution's own."""
+        return None
+
+    def _declared_eta_n(self, n: int) -> float | None:
+        """The same for ``eta_n``."""
         return None
 
     def _check(self, n: int, needs: Needs, has_prior: bool) -> None:

@@ -173,6 +173,7 @@ class FinitePopulation(Population):
         self.choices = self.losses._choices if isinstance(self.losses, Product) else (self.width,)
         self.log_size = math.prod(self.choices[:-1]) * math.log(self.width)
         self.loss_range = contents.loss_range or self._extent()
+        self._affordable: dict[int, float] = {}
 
     @functools.cached_property
     def _ranking(self) -> tuple[np.ndarray, np.ndarray]:
@@ -215,7 +216,7 @@ class FinitePopulation(Population):
         return "".join(f"{zlib.crc32(np.ascontiguousarray(part).data):08x}" for part in parts)
 
     @functools.cached_property
-    def _largest_excess_loss(self) -> float:
+    def largest_excess_loss(self) -> float:
         """B, the largest ``|Z|`` on an outcome that can occur."""
         if curves := self._cell_curves:
             return float(abs(curves.z).max())
@@ -233,6 +234,11 @@ class FinitePopulation(Population):
             return CellCurves(product, excess_of_actions(product, self.best, weights), weights)
 
     def affordable_eta(self) -> float:
+        if self.n not in self._affordable:
+            self._affordable[self.n] = self._solve_for_eta_n()
+        return self._affordable[self.n]
+
+    def _solve_for_eta_n(self) -> float:
         if curves := self._cell_curves:
             return float(curves.root(cast(Array, np.asarray(self.log_size / self.n, self.dtype))))
         return float(affordable_eta(self.losses, self.n, weights=self.weights))
@@ -250,17 +256,14 @@ class FinitePopulation(Population):
     def is_no_harder_than(self, other: Population, eta_n: float) -> bool:
         if not (self._cell_curves and isinstance(other, FinitePopulation) and eta_n < math.inf):
             return False
-        if (
-            self.log_size != other.log_size
-            or self._largest_excess_loss > other._largest_excess_loss
-        ):
+        if self.log_size != other.log_size or self.largest_excess_loss > other.largest_excess_loss:
             return False
         above_one = self._cell_curves.psi_minus_one(cast(Array, np.asarray(eta_n, self.dtype)))
         return math.log1p(max(float(above_one), 0)) <= self.log_size / self.n
 
     def guarantee(self) -> Guarantee | None:
         """None for unbounded losses, of which psi alone promises nothing."""
-        bound = self._largest_excess_loss
+        bound = self.largest_excess_loss
         if bound == math.inf:
             return None
         eta_n = self.affordable_eta()
@@ -312,7 +315,8 @@ class FinitePopulation(Population):
 
     def prior(self, name: str, given: Numbers | None) -> np.ndarray:
         masses = checks.prior(name, given, self.choices)
-        checks.representable(name, masses, self.dtype)
+        if given is not None:
+            checks.representable(name, masses, self.dtype)
         return masses
 
     def _averaging(self) -> Averaging | None:

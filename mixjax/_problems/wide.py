@@ -107,7 +107,7 @@ class WidePopulation(FinitePopulation):
         return np.concatenate([self._whole.floor, self._whole.ceiling, [self.largest_risk]])
 
     @functools.cached_property
-    def _largest_excess_loss(self) -> float:
+    def largest_excess_loss(self) -> float:
         best_losses, (floor, ceiling, _) = self._listed(self._first_rivals)[:, 0], self._whole
         with np.errstate(invalid="ignore"):
             return float(
@@ -202,7 +202,7 @@ class WidePopulation(FinitePopulation):
         return self._eta_n[self.n]
 
     def affordable_eta(self) -> float:
-        return self._eta_n_and_its_survey()[0]
+        return self._eta_n_and_its_survey()[0] if self._is_finite else super().affordable_eta()
 
     def _survey_for_gibbs(
         self, rate: float, prior: np.ndarray | None, left_out: float = LEFT_OUT
@@ -265,7 +265,7 @@ class WidePopulation(FinitePopulation):
         rate = form.rate(rate)
         rule = Rule.SHORTEST_CODE if form.takes_mode else Rule.TEMPERED
         rule = Rule.LEAST_LOSS if rate == math.inf else rule
-        if rule is Rule.TEMPERED and rate * self._largest_excess_loss > _SHARPEST:
+        if rule is Rule.TEMPERED and rate * self.largest_excess_loss > _SHARPEST:
             return None
         table, best, width, left_out = self.losses, self.best, self.width, 0.0
         masses = None if _is_uniform(prior) else (prior / prior.max()).astype(self.dtype)

@@ -21,6 +21,7 @@ from mixjax._kernels.critical import critical_eta
 from mixjax._kernels.margin import margin as margin_of
 from mixjax._problems.base import AnyProblem, Needs, Outline, Population
 from mixjax._problems.condition import Cells, Condition, project_fully
+from mixjax._problems.least_eta_n import least_eta_n
 from mixjax._problems.problem import Problem
 from mixjax._problems.terms import Form
 
@@ -202,6 +203,11 @@ class WorstCase(AnyProblem):
     @property
     def _declared_eta(self) -> float:
         return self.eta
+
+    def _declared_eta_n(self, n: int) -> float:
+        _, cells, actions = self._shape
+        allowance = cells * math.log(actions) / n
+        return least_eta_n(allowance, float(self._cells.scale), self.eta, self.margin)
 
     def _population(
         self, n: int, seed: int, dtype: np.dtype | None, moment: Moment | None = None

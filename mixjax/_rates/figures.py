@@ -233,7 +233,7 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
         panel = Panel("learning rate", _quantity(rates), series + _key(rows), log="xy")
         panel.title = f"{family}, n={largest}"
         if relative:
-            panel.xlabel, panel.marks = "learning rate / η*", [("x", 1.0, "η*: the bound ends")]
+            panel.xlabel, panel.marks = "learning rate / η*", [("x", 1.0, "η*")]
         panels.append(panel)
     caption = (
         "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "

@@ -67,11 +67,8 @@ class Member:
 
     def setting(self, spec: EstimatorSpec, thoroughness: float = 1) -> Setting:
         """The error of leaving predictors out is bounded only for the mean, so a quantile gets all."""
-        problem, rate = spec.problem_for(self.problem), math.inf
-        if spec.schedule:
-            declared = problem._declared._declared_eta
-            eta = self.population.eta_star if declared is None else declared
-            rate = spec.schedule.at(spec.name, self.point.n, eta)
+        problem = spec.problem_for(self.problem)
+        rate = spec.rate_on(self.problem, self.population, self.point.n)
         population = self.population_of(problem)
         prior = population.prior(f"the prior of {spec.name!r}", spec.prior_on(problem._declared))
         thoroughness = thoroughness if self.simulation.statistics == ("mean",) else math.inf

@@ -87,14 +87,22 @@ def summary_table(result: Rates) -> list[list[str]]:
 
 def _scoring_words(result: Rates) -> list[str]:
     lines = []
-    if oracles := list(dict.fromkeys(e["group"] for e in result.estimators if e["oracle"])):
-        if any(row["condition"] is None for row in result.rates):
+    is_searched = all(row["condition"] is not None for row in result.rates)
+    for oracle, symbol, declared in (
+        ("eta_star", "eta*", "the declared eta"),
+        ("eta_n", "eta_n", "the least eta_n that the condition allows"),
+    ):
+        rows = [e for e in result.estimators if e["oracle"] and oracle in str(e["learning_rate"])]
+        if not rows:
+            continue
+        names = named(list(dict.fromkeys(e["group"] for e in rows)))
+        if is_searched:
+            lines.append(f"The learning rate of {names} is set from {declared}.")
+        else:
             lines.append(
-                f"Oracle learning rate for {named(oracles)}: it is set from eta*, which needs "
+                f"Oracle learning rate for {names}: it is set from {symbol}, which needs "
                 "knowledge of the true distribution."
             )
-        else:
-            lines.append(f"The learning rate of {named(oracles)} is set from the declared eta.")
     if (
         any(e["kind"] is None and not e["is_learner"] for e in result.estimators)
         and result.rates[0]["log_size"] is not None

@@ -84,7 +84,7 @@ def _rate_row(
     member, setting, found = outcome
     form, population, bound, limit = setting.spec.closed_form, setting.population, None, None
     if statistic == "mean" and form and not form.is_mean_over_time:
-        bound = excess_bound(form, population, setting.rate, setting.prior, member.point.n)
+        bound = excess_bound(form, population, setting.rate, setting.prior)
         limit = population.limit(form, setting.rate, setting.prior)
     coefficient, error = _coefficient(outcome) if statistic == "mean" else (None, None)
     measured = member.row(setting, found, statistic)

@@ -12,7 +12,7 @@ import numpy as np
 from mixjax import estimators, families
 from mixjax._engine.types import Numbers, PyTree
 from mixjax._errors import InputError
-from mixjax._problems.base import AnyProblem, ClosedForm
+from mixjax._problems.base import AnyProblem, ClosedForm, Population
 from mixjax._problems.blame import blaming
 from mixjax._problems.objective import Prior, is_prior
 from mixjax._rates.learners import as_estimator
@@ -114,6 +114,17 @@ class EstimatorSpec:
             return self.prior(problem)
         return cast("Numbers | Prior | None", self.prior)
 
+    def rate_on(self, problem: AnyProblem, population: Population, n: int) -> float:
+        """Infinite where it uses none. A ``WorstCase`` tells it only what its condition says."""
+        if self.schedule is None:
+            return math.inf
+        declared, eta = problem._declared, None
+        if self.schedule.oracle == "eta_star":
+            eta = population.eta_star if declared._declared_eta is None else declared._declared_eta
+        elif self.schedule.oracle == "eta_n":
+            eta = declared._declared_eta_n(n) or population.affordable_eta()
+        return self.schedule.at(self.name, n, eta)
+
     def check(self, problem: AnyProblem, n: int) -> None:
         """Refuse a problem that the estimator cannot take."""
         with blaming(f"Estimator {self.name!r}"):
@@ -130,18 +141,17 @@ class EstimatorSpec:
             raise InputError(_FLOOR_NEEDS)
         if self.is_floor and self.prior is not None:
             raise InputError("It finds its own prior, on distributions. Remove this one.")
-        if self.schedule and self.schedule.oracle and problem._declared_eta == 0:
+        if self.schedule and self.schedule.oracle == "eta_star" and problem._declared_eta == 0:
             raise InputError(
                 f"It has learning_rate={self.schedule.label}. On a WorstCase eta_star is the declared "
-                "eta, which is 0 here. Declare an eta, give a number or a schedule in n, or use "
-                "adaptive_gibbs."
+                "eta, which is 0 here. Declare an eta, or give eta_n/2, a number or a schedule in n."
             )
 
     def without_eta_star(self) -> "EstimatorSpec":
         """For problems that have no eta*, where a default that is a share of it becomes 1."""
         if self.rate_is_given or not (self.schedule and self.schedule.oracle):
             return self
-        note = f"{self.name}: a sampled problem has no eta* to take a share of, so its rate is 1."
+        note = f"{self.name}: a sampled problem has no eta* or eta_n to take a share of, so its rate is 1."
         return dataclasses.replace(self, schedule=Schedule.parse(self.name, 1), note=note)
 
     def describe(self) -> EstimatorRow:
@@ -208,7 +218,7 @@ def parse_estimator(name: str, given: object) -> list[EstimatorSpec]:
     if rates is None and default is ... and declaration(function) is None:
         note = (
             f"{name}: no learning_rate was given or declared, so it got 1. A plain function does "
-            "not inherit eta_star/2 from a built-in one that it calls."
+            "not inherit eta_n/2 from a built-in one that it calls."
         )
     default = 1.0 if default is ... else default
     chosen = schedule(default if rates is None else rates)

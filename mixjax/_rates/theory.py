@@ -42,7 +42,7 @@ def expectation(family: str, first: "AnyProblem", spec: "EstimatorSpec") -> Expe
         expected["highest_rate"] = built_in.highest_rate_for_averaging
     if not spec.schedule.oracle:
         expected["covers"] = "lasting_rates"
-    elif not built_in.covers_oracle:
+    elif spec.schedule.oracle == "eta_star" and not built_in.covers_eta_star:
         expected["covers"] = "no_rate"
     return expected
 

@@ -57,7 +57,7 @@ def erm(
     "product",
     "sampled",
     needs=Needs(compares_only=True, loss=True, prior=True, samples_posterior=True),
-    learning_rate="eta_star/2",
+    learning_rate="eta_n/2",
     closed_form=ClosedForm(),
 )
 def gibbs(
@@ -101,7 +101,7 @@ def gibbs(
     "predictions",
     "product",
     needs=Needs(compares_only=True),
-    learning_rate="eta_star/2",
+    learning_rate="eta_n/2",
     closed_form=ClosedForm(takes_mode=True),
 )
 def two_part(

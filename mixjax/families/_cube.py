@@ -150,7 +150,7 @@ def hypercube(
                 theory_axis="n/log_size" if grows else "n",
                 _is_last=j == last,
                 # The last members have so small an eta* that Gibbs would not learn a free anchor.
-                _built_in=BuiltIn(covers_oracle=not free_anchor or kappa == 1),
+                _built_in=BuiltIn(covers_eta_star=not free_anchor or kappa == 1),
             )
         )
     return members

@@ -110,9 +110,10 @@ def _hypercube_row(verdict: Verdict) -> Row:
     sizes, kappas = 2 ** np.arange(7, 14), (1, 2, math.inf)
 
     def ours() -> list[float]:
+        estimators = {"erm": {}, "gibbs": {"learning_rate": "eta_star/2"}}  # as the peer has it
         runs = [
             mixjax.measure_rates(
-                functools.partial(families.hypercube, kappa=k), ["erm", "gibbs"], n=sizes
+                functools.partial(families.hypercube, kappa=k), estimators, n=sizes
             )
             for k in kappas
         ]

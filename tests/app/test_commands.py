@@ -292,7 +292,7 @@ def test_a_users_file_wins_over_a_shipped_one(name, mixjax_cli, tmp_path, stored
     rows = stored(tmp_path / "run")["rates"]
     assert [(row["excess"], row["learning_rate"]) for row in rows] == [
         (0.25, 1),
-        (0, pytest.approx(math.log(3) / 2)),
+        (0, pytest.approx(mixjax.affordable_eta([[0, 1], [1, 0]], 5, weights=[3, 1]) / 2)),
     ]
     (tmp_path / "conf/rates.yaml").write_text("seed: 1\n")
     assert "one of mixjax's own configs" in mixjax_cli("rates", "--config-dir", "conf").err

@@ -1,5 +1,4 @@
 import functools
-import math
 
 import jax
 import numpy as np
@@ -58,13 +57,13 @@ def test_a_wrapper_never_changes_the_default_rate_in_silence():
         "gibbs": estimators.gibbs,
         "partial": functools.partial(estimators.gibbs),
         "wraps": functools.wraps(estimators.gibbs)(lambda *a, **options: plain(*a, **options)),
-        "declared": estimators.Estimator(plain, learning_rate="eta_star/2"),
+        "declared": estimators.Estimator(plain, learning_rate="eta_n/2"),
         "fixed": functools.partial(estimators.gibbs, learning_rate=0.3),
         "plain": plain,
     }
     result = mixjax.measure_rates(coin, chosen, n=20)
     rates = [row["learning_rate"] for row in result.rates]
-    assert rates == pytest.approx([math.log(1.5) / 2] * 4 + [0.3, 1])
+    assert rates == pytest.approx([mixjax.affordable_eta(coin(20)[0], 20) / 2] * 4 + [0.3, 1])
     assert [row["excess"] for row in result.rates[1:4]] == [result.rates[0]["excess"]] * 3
     assert [row["bound"] is not None for row in result.rates] == [True] + [False] * 5
     assert [note.split(":")[0] for note in result.notes if "learning_rate" in note] == ["plain"]

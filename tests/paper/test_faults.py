@@ -55,7 +55,7 @@ def poor_substitution(patch):
 
 
 def gibbs_is_erm(patch):
-    patch.setitem(BUILT_IN, "gibbs", mixjax.estimators.erm)
+    patch.setitem(BUILT_IN, "gibbs", dataclasses.replace(mixjax.estimators.erm, learning_rate=1))
 
 
 FAULTS = {

@@ -16,6 +16,7 @@ from mixjax._rates.slopes import fit_slope
 from mixjax._rates.specs import BUILT_IN
 from tests.truth import as_grid
 
+AT_ETA_STAR = {"gibbs": {"learning_rate": "eta_star/2"}}
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])
 
 
@@ -225,8 +226,8 @@ def test_a_bad_estimator_is_named(output, message):
 @pytest.mark.parametrize(
     ("family", "chosen", "options", "message"),
     [
-        (lambda n: [mixjax.Problem(COIN)], "gibbs", {}, r"eta\* is 0"),
-        (lambda n: [mixjax.Problem([[0, 1]])], "gibbs", {}, r"eta\* is inf"),
+        (lambda n: [mixjax.Problem(COIN)], AT_ETA_STAR, {}, r"eta\* is 0.*eta_n/2"),
+        (lambda n: [mixjax.Problem([[0, 1]])], AT_ETA_STAR, {}, r"eta\* is inf"),
         (lambda n: [COIN], "erm", {}, "list of mixjax.Problem"),
         (lambda n: [mixjax.Problem([[np.nan]])], "erm", {}, "NaN"),
         (lambda n: [mixjax.Problem(COIN, loss_range=(0, 0.5))], "erm", {}, "outside loss_range"),

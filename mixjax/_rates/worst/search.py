@@ -1,6 +1,5 @@
 """The search for the distribution on which one estimator does worst, round by round."""
 
-import math
 from typing import NamedTuple, cast
 
 import jax
@@ -62,13 +61,13 @@ class Search:
         # A scorer may pad a class for an estimator that only compares, and the search would not know.
         needs = spec.estimator._needs._replace(compares_only=False)
         self.scorer = cast(FiniteScorer, population.scorer(needs, prior, loss_range))
-        self.dtype, self.cells = population.dtype, case._cells
+        self.population, self.dtype, self.cells = population, population.dtype, case._cells
         self.effort = effort_for(needs)
         self.passed: dict[int, Climbed] = {}
 
     def _run(self, weights: np.ndarray, n: int, stage: int, steps: int, pace: float) -> Climbed:
         spec, condition = self.spec, self.case._condition
-        rate = spec.schedule.at(spec.name, n, self.case.eta) if spec.schedule else math.inf
+        rate = spec.rate_on(self.case, self.population, n)
         seed = ascent.seed_of(self.simulation.seed, n, stage)
         rounds = n if spec.estimator.ordered else None
         climb = climbing(self.effort.replicates, rounds)
