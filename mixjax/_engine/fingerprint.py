@@ -36,7 +36,7 @@ def _array_text(array: np.ndarray | np.generic | jax.Array) -> str:
     values = np.asarray(array)
     if values.dtype.hasobject:
         return fingerprint(values.tolist())
-    is_by_columns = np.isfortran(values)  # and is read that way, since a copy would be slow
+    is_by_columns = values.flags.fnc  # and is read that way, since a copy would be slow
     content = np.ascontiguousarray(values.T if is_by_columns else values).reshape(-1)
     return f"{values.dtype.str}{values.shape}{is_by_columns} {_digest(content.view(np.uint8).data)}"
 
