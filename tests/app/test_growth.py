@@ -56,6 +56,7 @@ def test_any_other_change_is_named(mixjax_cli, tmp_path):
     assert tables(tmp_path / "run") == before
 
 
+@pytest.mark.slow
 def test_a_sweep_grows_twice_and_survives_a_failure(mixjax_cli, tmp_path, simulated, monkeypatch):
     words = ("rates", "-m", *TINY, "problem.h0=5e-1")
     here = (*words, "hydra.sweep.dir=grown")

@@ -53,6 +53,7 @@ def drawn(n, weights, replicates, ordered=False):
     return jax.device_get(jax.jit(lambda sampler, keys: jax.vmap(sampler)(keys))(sampler, keys))
 
 
+@pytest.mark.slow
 def test_counts_are_multinomial_at_the_largest_n():
     weights = np.random.default_rng(0).random(70) ** 8 * (np.arange(70) % 9 > 0)
     weights, n = weights / weights.sum(), 10**9

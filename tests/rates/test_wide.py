@@ -100,6 +100,7 @@ def test_infinite_losses_and_quantiles_leave_nothing_out():
     assert population.guarantee() is None
 
 
+@pytest.mark.slow
 def test_a_fine_grid_has_the_limit_of_its_continuous_class():
     """In float32 too. The limit is tr(inverse(H) V)/2 + dim/(2 rate)."""
     (problem,) = families.regression_grid(1, points=60)
