@@ -14,18 +14,12 @@ from jax.sharding import PartitionSpec as P
 
 from mixjax._engine import checks
 from mixjax._engine.checks import MAX_ENTRIES
-from mixjax._engine.compiling import is_traced
+from mixjax._engine.compiling import is_traced, is_under_a_trace
 from mixjax._engine.grid import Grid
 from mixjax._engine.grid_function import pinned_grid
 from mixjax._engine.inputs import Losses, LossInput, LossMatrix, unpack
 from mixjax._engine.numerics import integer_like
-from mixjax._engine.placement import (
-    checked_grid,
-    is_under_a_trace,
-    placed,
-    placement_of,
-    whole_matrix,
-)
+from mixjax._engine.placement import checked_grid, placed, placement_of, whole_matrix
 from mixjax._engine.product import Product
 from mixjax._engine.sharding import Sharded
 from mixjax._engine.sources import NumPyTable, Source

@@ -53,6 +53,11 @@ def is_tracing() -> bool:
     return isinstance(checkpoint_name(_ANYTHING, "anything"), jax.core.Tracer)
 
 
+def is_under_a_trace(*arguments: PyTree) -> bool:
+    """Whether a call with these arguments is part of the caller's ``jit``, ``vmap`` or ``grad``."""
+    return is_traced(arguments) or is_tracing()
+
+
 @functools.lru_cache(MAX_PROGRAMS)
 def _program(
     function: Callable[..., Tree],
@@ -143,7 +148,7 @@ def _with_keywords(
 
 def jit_or_inline(function: Callable[..., Tree], *args: PyTree) -> Tree:
     """``jax.jit(function)(*args)``, among the programs kept here. Under a trace it is inlined."""
-    if is_tracing() or is_traced(args):
+    if is_under_a_trace(args):
         return _transformed(function, *args) if _needs_safe_sums(args) else function(*args)
     return _run(function, (), _SHORT_STEPS, args, {})
 
@@ -157,7 +162,7 @@ def kernel(function: Callable[..., Tree], static: tuple[str, ...] = ()) -> Calla
             with np.errstate(all="ignore"):  # kernels mask what overflows
                 return function(source, *args, **keywords)
         # JAX takes options only for a whole program.
-        nested = is_tracing() or is_traced(source, args, keywords)
+        nested = is_under_a_trace(source, args, keywords)
         if nested and _needs_safe_sums(source):
             fixed = tuple((name, keywords.pop(name)) for name in static if name in keywords)
             return _transformed(_with_keywords(function, fixed), (source, *args), keywords)

@@ -16,7 +16,7 @@ import numpy as np
 from jax.sharding import AbstractMesh, AxisType, Mesh
 
 from mixjax._engine import checks, tuning
-from mixjax._engine.compiling import is_traced, is_tracing, kernel
+from mixjax._engine.compiling import is_under_a_trace, kernel
 from mixjax._engine.grid import Grid
 from mixjax._engine.grid_function import column_shape
 from mixjax._engine.inputs import LossMatrix
@@ -92,10 +92,6 @@ def _traced_mesh() -> AbstractMesh | None:
     if mesh.size <= 1 or AxisType.Manual in mesh.axis_types:
         return None
     return mesh.update_axis_types(dict.fromkeys(mesh.axis_names, AxisType.Auto))
-
-
-def is_under_a_trace(*arguments: PyTree) -> bool:
-    return is_traced(arguments) or is_tracing()  # inside jit, even a constant is abstract
 
 
 def placement_of(losses: LossMatrix, others: PyTree) -> Placement:

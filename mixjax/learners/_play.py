@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._engine import checks, tuning
-from mixjax._engine.compiling import is_traced, is_tracing, jit_or_inline
+from mixjax._engine.compiling import is_traced, is_under_a_trace, jit_or_inline
 from mixjax._engine.display import Readable
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import Losses, unpack
@@ -189,7 +189,7 @@ def play(
     if present is not None and present.shape != table.shape:
         raise InputError(f"awake has shape {present.shape}. Give it that of losses, {table.shape}.")
     present = None if present is None else present.astype(bool)
-    traced = is_traced(learner, table, prior, present, state) or is_tracing()
+    traced = is_under_a_trace(learner, table, prior, present, state)
     float64 = not traced and wants_float64(table)
     is_on_host = not traced and not isinstance(table, jax.Array)
     with preferring_the_cpu() if is_on_host else contextlib.nullcontext(), precision(float64):
