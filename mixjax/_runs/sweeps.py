@@ -21,6 +21,10 @@ class Manifest:
     folders: list[int] | None = None
     """Each job's. A job keeps its folder when the sweep grows and its number changes."""
 
+    def jobs_by_folder(self) -> dict[int, list[str]]:
+        """Where no folders are recorded, each job's is its number."""
+        return dict(zip(self.folders or range(len(self.jobs)), self.jobs, strict=True))
+
 
 def own_overrides(overrides: Sequence[str]) -> list[str]:
     """Those that say what a job computes."""

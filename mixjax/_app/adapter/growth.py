@@ -23,9 +23,8 @@ def job_folders(
     by_words: dict[tuple[str, ...], list[int]] = {}
     for number, job in enumerate(jobs):
         by_words.setdefault(tuple(sorted(job)), []).append(number)
-    changed = []
-    folders = earlier.folders or range(len(earlier.jobs))
-    for folder, job in zip(folders, earlier.jobs, strict=True):
+    changed, by_folder = [], earlier.jobs_by_folder()
+    for folder, job in by_folder.items():
         if same := by_words.get(tuple(sorted(job))):
             taken[same.pop(0)] = folder
         else:
@@ -45,7 +44,7 @@ def job_folders(
             )
         taken[heir] = folder
         del open_jobs[heir]
-    fresh = iter(range(max(folders) + 1, max(folders) + 1 + len(jobs)))
+    fresh = iter(range(max(by_folder) + 1, max(by_folder) + 1 + len(jobs)))
     return [taken[number] if number in taken else next(fresh) for number in range(len(jobs))]
 
 
@@ -53,10 +52,9 @@ def nearest_finished_jobs(
     sweep: Path, earlier: Manifest, jobs: Sequence[list[str]], folders: Sequence[int]
 ) -> dict[int, Path]:
     """For each job without a result, the finished one that has most overrides in common with it."""
-    old_folders = earlier.folders or range(len(earlier.jobs))
     finished = {
         sweep / str(folder): set(job)
-        for folder, job in zip(old_folders, earlier.jobs, strict=True)
+        for folder, job in earlier.jobs_by_folder().items()
         if (sweep / str(folder) / RESULT).exists()
     }
     return {
