@@ -31,9 +31,12 @@ CURVES = (
 INFO = {"info": "mean", "info_q05": "q05", "info_q50": "q50", "info_q95": "q95"}
 
 
-def _curve(result: Rates, row: RateRow | InfoRow | SlopeRow) -> str:
+def _has_one_family(result: Rates) -> bool:
+    return len({row["family"] for row in result.rates}) == 1
+
+
+def _curve(row: RateRow | InfoRow | SlopeRow, is_one_family: bool) -> str:
     name = curve_name(row["estimator"], row["statistic"])
-    is_one_family = all(other["family"] == row["family"] for other in result.rates)
     return name if is_one_family else f"{name}/{row['family']}"
 
 
@@ -42,16 +45,16 @@ def _axis(result: Rates) -> str:
 
 
 def curve_steps(result: Rates) -> list[Step]:
-    rates, axis = as_frame(result.rates), _axis(result)
+    rates, axis, is_one_family = as_frame(result.rates), _axis(result), _has_one_family(result)
     reach = reach_95(rates.stderr, rates.replicates)
     rates = rates.assign(low=rates.excess - reach, high=rates.excess + reach)
     by_place: dict[float, Step] = {}
     for row in as_rows(rates):
-        name = _curve(result, row)
+        name = _curve(row, is_one_family)
         step = by_place.setdefault(row[axis], Step({"n": row["n"], axis: row[axis]}, {}))
         step.values.update({f"{key}/{name}": row[key] for key in CURVES if row[key] is not None})
     for row in as_rows(as_frame(result.info)):
-        name = f"{row['name']}/{_curve(result, row)}"
+        name = f"{row['name']}/{_curve(row, is_one_family)}"
         values = {f"{prefix}/{name}": row[key] for prefix, key in INFO.items()}
         by_place[row[axis]].values.update(values)
     fits = sorted((s["theory"], s["slope"]) for s in result.slopes if s["theory"])
@@ -65,12 +68,13 @@ def curve_steps(result: Rates) -> list[Step]:
 
 def log_rates(run: wandb.Run, result: Rates) -> None:
     """All but the steps of its curves."""
+    axis, is_one_family = _axis(result), _has_one_family(result)
     for key in (*CURVES, *INFO):
-        run.define_metric(f"{key}/*", step_metric=_axis(result))
+        run.define_metric(f"{key}/*", step_metric=axis)
     run.define_metric("fit/slope", step_metric="fit/theory")
     run.define_metric("guaranteed/slope", step_metric="guaranteed/predicted")
     for slope in reversed(result.slopes):
-        name = _curve(result, slope)
+        name = _curve(slope, is_one_family)
         run.summary[f"slope/{name}"] = slope["slope"]
         run.summary.update({f"slope_low/{name}": slope["low"], f"slope_high/{name}": slope["high"]})
         for key in ("theory", "predicted", "pace", "agreement", "versus_guarantee"):
