@@ -1,4 +1,4 @@
-"""Fixtures that run the commands."""
+"""Fixtures that run the commands. They import late, since the GPU tests must need only JAX."""
 
 import functools
 import json
@@ -8,29 +8,33 @@ from types import SimpleNamespace
 import jax
 import pytest
 
-from mixjax._app import cli
-from mixjax._app.commands import COMMANDS
-from mixjax._runs import figures
-from mixjax._runs.document import Figure, Panel
-
 
 @functools.cache
-def one_picture(render=figures.render):
+def one_picture(render):
+    from mixjax._runs.document import Figure, Panel
+
     return render(Figure("", "", [Panel("", "", [])]))
 
 
 @pytest.fixture
 def mixjax_cli(tmp_path, monkeypatch, capsys):
     """Runs a command in this process, which saves seconds of start-up, in an empty folder."""
+    from mixjax._app import cli
+    from mixjax._app.commands import COMMANDS
+    from mixjax._runs import figures
+
     monkeypatch.chdir(tmp_path)
     # Reconfiguring logging closes every handler, and with absl's goes pytest's captured stream.
     monkeypatch.setattr("logging.shutdown", lambda handlers: None)
 
     render = figures.render
 
+    def pretend(figure):
+        return one_picture(render)
+
     def run(*words, wandb="disabled", draw=False):
         """Drawing is most of a small run's time, so it is done only for tests that look at it."""
-        monkeypatch.setattr(figures, "render", render if draw else lambda figure: one_picture())
+        monkeypatch.setattr(figures, "render", render if draw else pretend)
         command, *rest = map(str, words)
         quiet = [f"wandb.mode={wandb}"] if command in COMMANDS else []
         monkeypatch.setattr(sys, "argv", ["mixjax", command, *quiet, *rest])

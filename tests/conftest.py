@@ -24,6 +24,13 @@ def without_x64():
 
 
 @pytest.fixture
+def cpu():
+    """For a test of something that only a CPU does."""
+    if not tuning.on_a_cpu():
+        pytest.skip("this is about a CPU's own programs")
+
+
+@pytest.fixture
 def compiled(monkeypatch):
     """A small table gets the program that a large one would, and is not solved in NumPy."""
     monkeypatch.setattr(tuning, "suits_numpy", lambda entries: False)

@@ -103,7 +103,8 @@ def rough_exp2m1(t: Array) -> Array:
     """``2**t - 1``, for passes that only select columns.
 
     The linear term is exact to rounding and the rest to 2e-12 (float32: 1e-6), relatively, so near
-    ties keep their sign. It saturates at the largest power of two, which outweighs any weight.
+    ties keep their sign. The hardware's exponential is off by about ``t`` roundings instead. It
+    saturates at the largest power of two, which outweighs any weight.
     """
     if _has_fast_exp(t):
         largest = np.finfo(t.dtype).maxexp - 1

@@ -21,7 +21,7 @@ from mixjax._problems.base import Scorer
 from mixjax._problems.sample import Estimate
 from mixjax._problems.scoring import Fault
 from mixjax._rates.estimating import estimate_from
-from mixjax._rates.hazards import could_hang
+from mixjax._rates.hazards import must_take_turns
 from mixjax._rates.layout import EMPTY
 
 Shared = tuple[Keyed, Scorer, Array, Array]
@@ -91,7 +91,7 @@ def batch_kernel(
     """Scores one estimator on a batch of samples, split over the mesh if there is one.
 
     Each device takes ``at_once`` replicates at a time, which share their work on the table.
-    With None, or where a batch could hang, it takes them in turn and skips the empty places.
+    With None, or where they cannot be batched, it takes them in turn and skips the empty places.
     """
 
     def batch(drawn: PyTree, indices: Array, shared: Shared) -> Outcome:
@@ -105,7 +105,7 @@ def batch_kernel(
             return jax.tree.map(lambda x: jnp.zeros(x.shape, x.dtype), traced.out_info)
 
         outcome: Outcome
-        if at_once is None or could_hang(traced.jaxpr.jaxpr):
+        if at_once is None or must_take_turns(traced.jaxpr.jaxpr):
             outcome = jax.lax.map(
                 lambda place: jax.lax.cond(place[1] == EMPTY, skip, run, place), (drawn, indices)
             )

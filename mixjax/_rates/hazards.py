@@ -1,7 +1,7 @@
-"""What in a program makes it unsafe to run several replicates together on a CPU.
+"""What in a program makes it unsafe to run several replicates together.
 
-A batched LAPACK call holds a thread while it waits for others to do its parts. Two that start together can
-hang jaxlib 0.10 for good, whether they come from the estimator or from the problem's own functions.
+On a CPU, a batched LAPACK call holds a thread while it waits for others to do its parts. Two that start
+together can hang jaxlib 0.10 for good, whether they come from the estimator or from the problem.
 """
 
 from collections.abc import Iterator
@@ -44,10 +44,15 @@ def _is_batched_factorisation(equation: JaxprEqn) -> bool:
     )
 
 
-def could_hang(replicate: Jaxpr) -> bool:
-    """If it were batched."""
+def _is_callback_for_one(equation: JaxprEqn) -> bool:
+    return equation.primitive.name == "pure_callback" and equation.params["vmap_method"] is None
+
+
+def must_take_turns(replicate: Jaxpr) -> bool:
+    """Whether a batch of it could hang, or would hand a batch to Python that expects one replicate."""
     factorisations = sum(e.primitive.name in _FACTORISATIONS for e in _equations(replicate))
-    return tuning.on_a_cpu() and factorisations > 1
+    could_hang = tuning.on_a_cpu() and factorisations > 1
+    return could_hang or any(map(_is_callback_for_one, _equations(replicate)))
 
 
 def must_run_alone(program: Jaxpr) -> bool:

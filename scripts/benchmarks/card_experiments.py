@@ -22,7 +22,8 @@ def _finding(seconds: float, amount: float, unit: str, is_right: object) -> Find
 
 def _normal_mean(predictors: int) -> mixjax.Problem:
     """eta* is 1/4, and at the rate 1/8, n times Gibbs's excess is 6."""
-    grid, weights = normal_mean(32, predictors + 1)
+    # Much closer than 4e-5, the differences between neighbours' risks would be lost in rounding.
+    grid, weights = normal_mean(32, predictors + 1, reach=2e-5 * predictors)
     return mixjax.Problem(grid, weights=weights)
 
 

@@ -124,10 +124,10 @@ def half_square(t: jax.Array, y: jax.Array) -> jax.Array:
     return (y - t) ** 2 / 2
 
 
-def normal_mean(outcomes: int, predictors: int) -> tuple[mixjax.Grid, np.ndarray]:
-    """Means from -2 to 2 under a normal of variance 4, and the weights of its quadrature."""
+def normal_mean(outcomes: int, predictors: int, reach: float = 2) -> tuple[mixjax.Grid, np.ndarray]:
+    """Means within ``reach`` of 0 under a normal of variance 4, and the weights of its quadrature."""
     nodes, weights = np.polynomial.hermite_e.hermegauss(outcomes)
-    grid = mixjax.Grid(half_square, np.linspace(-2, 2, predictors), 2 * nodes)
+    grid = mixjax.Grid(half_square, np.linspace(-reach, reach, predictors), 2 * nodes)
     return grid, weights / weights.sum()
 
 

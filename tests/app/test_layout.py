@@ -62,6 +62,12 @@ def test_a_sweeps_parent_loads_no_jax(tmp_path):
     assert (tmp_path / "s/pooled_slopes.csv").exists()
 
 
+def test_the_gpu_tests_need_only_jax(tmp_path):
+    code = f"import sys; sys.path.insert(0, {str(ROOT)!r})\n"
+    code += "import tests.conftest, tests.command_line, tests.engine.test_devices"
+    assert not {"pydantic", "hydra", "matplotlib", "wandb", "wcwidth"} & loaded_by(code, tmp_path)
+
+
 def test_the_kernels_and_the_rate_experiment_need_only_jax(tmp_path):
     code = "import mixjax; mixjax.critical_eta([[0, 1], [1, 0]], weights=[3, 1])\n"
     code += "mixjax.measure_rates(mixjax.families.bernoulli, ['erm'], n=[9, 16], replicates=9)"

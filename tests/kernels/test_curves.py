@@ -45,7 +45,7 @@ def test_psi_against_a_reference(every_backend):
 
 
 @pytest.mark.parametrize(("dtype", "rtol"), [(np.float64, 2e-12), (np.float32, 1e-6)])
-def test_the_screening_exponential(dtype, rtol):
+def test_the_screening_exponential(cpu, dtype, rtol):
     t = np.concatenate([np.linspace(-70, 100, 9973), np.geomspace(1e-25, 1, 500)]).astype(dtype)
     expected = np.expm1(t.astype(float) * math.log(2))
     np.testing.assert_allclose(jax.jit(rough_exp2m1)(t), expected, rtol=rtol)

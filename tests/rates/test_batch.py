@@ -30,18 +30,18 @@ def factorising(losses, sample, *, key, **options):
 
 
 @pytest.fixture
-def guarded(monkeypatch):
+def guarded(cpu, monkeypatch):
     """Whether an estimator would take its replicates in turn. Nothing is compiled."""
 
-    def answer_and_stop(*arguments, could_hang=batch.could_hang):
-        raise StopAsyncIteration(could_hang(*arguments))
+    def answer_and_stop(*arguments, ask=batch.must_take_turns):
+        raise StopAsyncIteration(ask(*arguments))
 
     def ask(family, estimator):
         with pytest.raises(StopAsyncIteration) as caught:
             mixjax.measure_rates(family, [estimator], n=7, replicates=13)
         return caught.value.args[0]
 
-    monkeypatch.setattr(batch, "could_hang", answer_and_stop)
+    monkeypatch.setattr(batch, "must_take_turns", answer_and_stop)
     return ask
 
 

@@ -39,7 +39,7 @@ def measure(estimators, problem=NORMAL, replicates=203):
 
 
 @pytest.fixture
-def cores_used(monkeypatch):
+def cores_used(cpu, monkeypatch):
     """On a machine of five cores: how many each estimator got, if more than one."""
     used, spread = [], running.map_on_cores
 
@@ -105,6 +105,18 @@ def test_python_is_called_once_per_replicate_and_holds_back_no_other_estimator(c
     assert len(seen) == len(set(seen)) == 11
     assert own["excess"] == pytest.approx(plain["excess"], rel=1e-12)
     assert cores_used == [5]
+
+
+@pytest.mark.parametrize("problem", [NORMAL, mixjax.Problem(np.eye(2), weights=[3, 1])])
+def test_a_callback_needs_no_batching_rule_on_an_accelerator(fused, problem):
+    def calling(losses, sample, **options):
+        value = mean(losses, sample) if problem is NORMAL else sample.counts / 10
+        return jax.pure_callback(np.asarray, value, value)
+
+    (row,) = measure([calling], problem)
+    assert row["excess"] == pytest.approx(
+        0.1 if problem is NORMAL else 0.375, abs=4 * row["stderr"]
+    )
 
 
 def test_only_batched_factorisations_run_alone(cores_used):

@@ -155,7 +155,7 @@ def test_a_fast_rate_is_not_put_down_to_an_eta_star_of_0(family, guarantee):
 
 
 def test_a_growing_class_is_not_blamed_on_eta():
-    result = mixjax.measure_rates(slow_as_its_class_grows, "erm", n=[256, 4096], replicates=1500)
+    result = mixjax.measure_rates(slow_as_its_class_grows, "erm", n=[256, 4096], replicates=4000)
     assert [(s["axis"], s["pace"]) for s in result.slopes] == [
         ("n", "slow"),
         ("n/log_size", "fast"),

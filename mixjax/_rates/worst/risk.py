@@ -21,7 +21,7 @@ from mixjax._problems.finite import Drawn, FiniteScorer
 from mixjax._problems.sample import Estimate
 from mixjax._rates.batch import first_fault
 from mixjax._rates.estimating import estimate_from
-from mixjax._rates.hazards import could_hang
+from mixjax._rates.hazards import must_take_turns
 from mixjax._rates.worst import ascent
 from mixjax._rates.worst.sampling import draw_counts, draw_rows
 
@@ -86,7 +86,7 @@ def _risk_and_gradient(task: Task, weights: Array, drawn: Drawn, key: Array) -> 
 
     replicates = drawn, jax.random.split(key, len(drawn.counts))
     traced = jax.jit(estimate).trace(*jax.tree.map(lambda x: x[0], replicates))
-    if could_hang(traced.jaxpr.jaxpr):
+    if must_take_turns(traced.jaxpr.jaxpr):
         outputs = lax.map(lambda pair: estimate(*pair), replicates)
     else:
         outputs = jax.vmap(estimate)(*replicates)
