@@ -22,6 +22,7 @@ SECTIONS = (
     "power",
     "groups",
     "search",
+    "samplers",
     "networks",
 )
 

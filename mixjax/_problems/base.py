@@ -45,6 +45,16 @@ class Outline(NamedTuple):
     """One replicate."""
 
 
+class Rerun(NamedTuple):
+    """How a posterior is sampled once more, on the same replicates, to check or to mend the first result."""
+
+    starts_at_best: bool = False
+    """Whether a second run of the sampler starts at f*."""
+    effort: int = 1
+    share: float = 1
+    """Of each sample that is used."""
+
+
 class Needs(NamedTuple):
     """What an estimator asks of a problem, and what it lets the problem do for speed."""
 
@@ -62,6 +72,7 @@ class Needs(NamedTuple):
     gives it places to start from, so that the shape of the parameters can stand in for one."""
     samples_posterior: bool = False
     """Whether it reports the ``training_loss`` of a Gibbs posterior, which is then set against f*'s."""
+    rerun: Rerun = Rerun()
 
 
 class ClosedForm(NamedTuple):
@@ -131,6 +142,8 @@ class Population(abc.ABC):
     why_no_limit: NoLimit | None = None
     dim: int | None = None
     """How many real parameters a predictor has."""
+    is_smooth_at_best: bool = False
+    """Whether the loss is smooth and f* is inside the class, which bounds the learning coefficient."""
     has_slow_replicates: bool = False
     """Whether a replicate takes so long that batches need not be large, and can keep one size."""
     is_quick: bool = False
@@ -192,7 +205,14 @@ class Population(abc.ABC):
         return None
 
     def doubt(self, excess: np.ndarray) -> str | None:
-        """What is wrong with the problem itself, given an estimator's excess in each replicate."""
+        """What is wrong with the problem itself, given an estimator's excess in each replicate.
+
+        What is certainly wrong, and is now seen to matter, is refused.
+        """
+        return None
+
+    def doubt_about_a_search(self, excess: np.ndarray) -> str | None:
+        """The same, for an estimator that has to find the minimum for itself."""
         return None
 
     def at(self, n: int) -> "Population | None":

@@ -3,20 +3,20 @@
 H is the risk's Hessian, and V the covariance of the loss's gradient. Both come from one large sample.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.flatten_util import ravel_pytree
 
 from mixjax._engine.compiling import host_jit
-from mixjax._engine.numerics import eps, matmul
+from mixjax._engine.numerics import matmul
 from mixjax._engine.types import PyTree
+from mixjax._problems.coordinates import coordinates_of, entries_of
 from mixjax._problems.evaluation import BLOCKS, in_blocks
 from mixjax._problems.model import Model
-from mixjax._problems.objective import Objective
 from mixjax._problems.terms import NoLimit
 
 _CLEAR_OF_ZERO = 10
@@ -43,21 +43,27 @@ def with_error(values: np.ndarray) -> tuple[float, float]:
     return float(values[0]), float(error)
 
 
+def _located(model: Model, best: PyTree) -> tuple[Array, Callable[[Array], PyTree]]:
+    """The coordinates of f*, and the parameters at any coordinates."""
+    coordinates = entries_of(best) if model.prior is None else coordinates_of(model.prior)
+    return coordinates.locate(best).astype(coordinates.dtype), coordinates.params_at
+
+
 def _gradients(model: Model, block: PyTree, best: PyTree) -> Array:
     assert model.loss is not None
-    loss, (x, unravel) = model.loss, ravel_pytree(best)
-    return jax.jacfwd(lambda x: loss(unravel(x), block))(x)
+    loss, (x, params_at) = model.loss, _located(model, best)
+    return jax.jacfwd(lambda x: loss(params_at(x), block))(x)
 
 
 @host_jit
 def _by_block(model: Model, data: PyTree, best: PyTree) -> tuple[Array, Array, Array]:
     """The gradient's mean and second moment, and the risk's Hessian."""
     assert model.loss is not None
-    loss, (x, unravel) = model.loss, ravel_pytree(best)
+    loss, (x, params_at) = model.loss, _located(model, best)
 
     def one_block(block: PyTree) -> tuple[Array, Array, Array]:
         gradients = _gradients(model, block, best)
-        hessian = jax.hessian(lambda x: loss(unravel(x), block).mean())(x)
+        hessian = jax.hessian(lambda x: loss(params_at(x), block).mean())(x)
         return gradients.mean(axis=0), matmul(gradients.T, gradients) / len(gradients), hessian
 
     return lax.map(one_block, in_blocks(data))
@@ -77,19 +83,8 @@ def _terms(model: Model, data: PyTree, best: PyTree, inverse: Array) -> Array:
 @host_jit
 def _hessian_of_excess_risk(model: Model, best: PyTree) -> Array:
     assert model.excess_risk is not None
-    excess_risk, (x, unravel) = model.excess_risk, ravel_pytree(best)
-    return jax.hessian(lambda x: excess_risk(unravel(x)))(x)
-
-
-@host_jit
-def _is_inside(model: Model, best: PyTree) -> Array:
-    """Whether the class goes on from f* along every axis."""
-    assert model.loss is not None
-    assert model.prior is not None
-    objective = Objective(model.loss, model.prior, None)
-    x = ravel_pytree(best)[0].astype(objective.dtype)
-    steps = jnp.diag(1e-5 * objective.draws(jax.random.key(0), 8).std(axis=0) + 4 * eps(x) * abs(x))
-    return jnp.all(jax.vmap(objective.log_prior)(x[None] + jnp.vstack([steps, -steps])) > -np.inf)
+    excess_risk, (x, params_at) = model.excess_risk, _located(model, best)
+    return jax.hessian(lambda x: excess_risk(params_at(x)))(x)
 
 
 def _is_singular(hessians: np.ndarray, rounding: float) -> bool:
@@ -118,9 +113,7 @@ def _jackknifed(by_block: np.ndarray) -> np.ndarray:
 
 
 def local_theory(model: Model, data: PyTree, best: PyTree) -> Local | NoLimit:
-    """Or why there is none."""
-    if model.prior is not None and not _is_inside(model, best):
-        return "not_stationary"
+    """For an f* inside the class. Or why there is none."""
     found = _by_block(model, data, best)
     means, seconds, hessians = (np.asarray(values, float) for values in found)
     if _is_singular(hessians, float(np.finfo(found[2].dtype).eps)):

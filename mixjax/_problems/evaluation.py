@@ -1,6 +1,5 @@
 """One large, fresh sample that stands in for a sampled problem's distribution."""
 
-import functools
 from dataclasses import dataclass
 
 import jax
@@ -10,10 +9,8 @@ from jax import Array, lax
 
 from mixjax._engine.compiling import host_jit
 from mixjax._engine.types import PyTree
-from mixjax._problems.minimise import minimise
 from mixjax._problems.model import Model
-from mixjax._problems.objective import LossFunction, Objective
-from mixjax._problems.sample import Smoothness
+from mixjax._problems.objective import LossFunction
 
 BLOCKS = 128
 _FEWEST, _PER_EXAMPLE, _MOST_NUMBERS = 2**17, 64, 2**26
@@ -62,28 +59,3 @@ def evaluation_of(model: Model, data: PyTree, best: PyTree) -> Evaluation:
     return Evaluation(
         blocks, jax.vmap(model.loss, (None, 0))(best, blocks).astype(float).mean(axis=1)
     )
-
-
-@functools.partial(host_jit, static=("smoothness",))
-def fit_best(
-    model: Model, data: PyTree, key: Array, smoothness: Smoothness
-) -> tuple[PyTree, Array, Array]:
-    """f* on the sample, whether the fit converged, and the size of its own excess risk.
-
-    That size comes from fitting each half alone. Judged on the other half, such a fit loses by at
-    least twice the excess of a fit to the whole.
-    """
-    assert model.loss is not None
-    assert model.prior is not None
-    loss, prior = model.loss, model.prior
-    objective = Objective(loss, prior, data)
-    half = np.arange(len(jax.tree.leaves(data)[0])) % 2 == 0
-    masks = np.stack([np.ones_like(half), half, ~half])
-
-    def part(mask: Array) -> Objective:
-        return Objective(lambda t, d: jnp.where(mask, loss(t, d) / mask.mean(), 0), prior, data)
-
-    fits = lax.map(lambda mask: minimise(part(mask), key, smoothness), masks)
-    difference = objective.losses(fits.x[1]) - objective.losses(fits.x[2])
-    crossed = jnp.where(half, -difference, difference).mean()
-    return objective.unravel(fits.x[0]), fits.converged[0], jnp.abs(crossed) / 2

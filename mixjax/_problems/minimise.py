@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from mixjax._engine.backend import compute_if
 from mixjax._engine.numerics import argmin, eps, matmul, where_or
+from mixjax._engine.types import PyTree
 from mixjax._problems.objective import Objective
 from mixjax._problems.sample import Smoothness
 
@@ -57,14 +58,21 @@ def _descend(objective: Objective, start: Array, spread: Array) -> Minimum:
     return Minimum(x, arrived & (curvatures[0] >= -noise) & (first > 0), count)
 
 
+def _tolerance(values: Array) -> Array:
+    """A difference in risk that is nothing beside those among these draws of the prior."""
+    variation = where_or(values < np.inf, values, -np.inf).max() - values.min()
+    typical = jnp.sort(values)[len(values) // 4] - values.min()
+    return math.sqrt(eps(values)) * jnp.minimum(variation, typical)
+
+
 def _evolve(objective: Objective, members: Array, key: Array) -> Minimum:
     """Differential evolution (Storn and Price, 1997), until all members have one risk."""
     risks = jax.vmap(objective.risk_in_class)
     count, values = len(members), risks(members)
-    finite = values < np.inf
-    variation = where_or(finite, values, -np.inf).max() - values.min()
-    typical = jnp.sort(values)[count // 4] - values.min()
-    tolerance = math.sqrt(eps(values)) * jnp.minimum(variation, typical)
+    variation, tolerance = (
+        where_or(values < np.inf, values, -np.inf).max() - values.min(),
+        _tolerance(values),
+    )
 
     def agreed(values: Array) -> Array:
         return jnp.sort(values)[3 * count // 4] - values.min() <= tolerance
@@ -94,18 +102,43 @@ def _evolve(objective: Objective, members: Array, key: Array) -> Minimum:
     return Minimum(members[argmin(ends)], agreed(ends) & learnt, age)
 
 
-def minimise(objective: Objective, key: Array, smoothness: Smoothness) -> Minimum:
-    """The minimiser, from draws of the prior. It is NaN if the risk is NaN at any of them."""
+def _from_lowest(
+    objective: Objective, starts: Array, values: Array, key: Array, smoothness: Smoothness
+) -> Minimum:
+    if smoothness == "discontinuous":
+        return _evolve(objective, starts, key)
+    found = _descend(objective, starts[argmin(values)], starts.std(axis=0))
+    inside = objective.risk_in_class(found.x) <= values.min()
+    # At a kink, on a plateau or at the edge of the class, the gradient cannot finish the job.
+    stuck = ~inside | jnp.all(found.x == starts[argmin(values)]) | (smoothness == "kinked")
+    members = starts.at[0].set(jnp.where(inside, found.x, starts[0]))
+    return compute_if(stuck, lambda: _evolve(objective, members, key), otherwise=found)
+
+
+def minimise(
+    objective: Objective, key: Array, smoothness: Smoothness, rival: PyTree = None
+) -> Minimum:
+    """The minimiser, from draws of the prior. If the risk is NaN at one of them, it is that draw.
+
+    Where the parameters ``rival`` turn out to be lower, the search has missed, and goes on from there. They
+    are no start before that, since they would then decide among equal minima.
+    """
     start_key, search_key = jax.random.split(key)
     starts = objective.draws(start_key, max(64, 8 * objective.size))
-    values = jax.vmap(objective.risk)(starts)
-    if smoothness == "discontinuous":
-        found = _evolve(objective, starts, search_key)
-    else:
-        found = _descend(objective, starts[argmin(values)], starts.std(axis=0))
-        inside = objective.risk_in_class(found.x) <= values.min()
-        # At a kink, on a plateau or at the edge of the class, the gradient cannot finish the job.
-        stuck = ~inside | jnp.all(found.x == starts[argmin(values)]) | (smoothness == "kinked")
-        members = starts.at[0].set(jnp.where(inside, found.x, starts[0]))
-        found = compute_if(stuck, lambda: _evolve(objective, members, search_key), otherwise=found)
-    return found._replace(x=where_or(~jnp.isnan(values).any(), found.x, np.nan))
+    if rival is not None:
+        starts = jnp.vstack([starts, objective.locate(rival)])
+    values = jax.vmap(objective.risk_in_class)(starts)
+    is_drawn = np.arange(len(starts)) < len(starts) - (rival is not None)
+    is_nan = jnp.isnan(values) & is_drawn
+
+    def search(last: tuple[Minimum, Array, Array]) -> tuple[Minimum, Array, Array]:
+        is_retry = last[1]
+        chosen = jnp.where(is_drawn | is_retry, np.arange(len(starts)), 0)
+        found = _from_lowest(objective, starts[chosen], values[chosen], search_key, smoothness)
+        has_missed = values[-1] < objective.risk(found.x) - _tolerance(values[:-1])
+        return found, jnp.array(True), has_missed & ~is_retry
+
+    nothing = Minimum(starts[argmin(~is_nan)], jnp.array(False), jnp.int32(0))
+    return lax.while_loop(lambda last: last[2], search, (nothing, jnp.array(False), ~is_nan.any()))[
+        0
+    ]

@@ -34,12 +34,17 @@ class Challenge(NamedTuple):
     def wins(self) -> bool:
         return bool(self.lead > _CLEAR_LEAD * self.stderr)
 
+    @property
+    def is_promising(self) -> bool:
+        """Enough to be worth a search."""
+        return bool(self.lead > 1.5 * self.stderr)
+
 
 def _probes(objective: Objective, centre: Array, directions: Array) -> Array:
     """``[probe, parameter]``: steps of every length in each direction, as far as they are in the class."""
     steps = _STEPS.astype(centre.dtype)[:, None, None] * directions[None]
     points = centre[None] + steps.reshape(-1, len(centre))
-    is_inside = jax.vmap(objective.log_prior)(points) > -np.inf
+    is_inside = jax.vmap(objective.is_in_class)(points)
     return jnp.where(is_inside[:, None], points, centre[None])
 
 
@@ -53,10 +58,10 @@ def challenge(model: Model, data: PyTree, best: PyTree, has_gradient: bool) -> C
     assert model.loss is not None
     assert model.prior is not None
     first, second = (
-        Objective(model.loss, model.prior, jax.tree.map(lambda x, k=k: x[k::2], data))
+        Objective.for_search(model.loss, model.prior, jax.tree.map(lambda x, k=k: x[k::2], data))
         for k in (0, 1)
     )
-    centre = ravel_pytree(best)[0].astype(first.dtype)
+    centre = first.locate(best)
     directions = _towards_prior(first, centre)
     if has_gradient:
         downhill = -jax.grad(first.risk)(centre)
@@ -65,7 +70,7 @@ def challenge(model: Model, data: PyTree, best: PyTree, has_gradient: bool) -> C
         directions = jnp.vstack([directions, jnp.nan_to_num(jnp.stack([downhill, shorter]))])
 
     def lead(half: Objective, x: Array) -> tuple[Array, Array]:
-        at_best = half.losses(centre)
+        at_best = half.loss(best, half.data).astype(centre.dtype)
         gains = at_best - half.losses(x)
         rounding = 16 * eps(gains) * jnp.abs(at_best).mean()
         return gains.mean(), gains.std() / len(gains) ** 0.5 + rounding
@@ -76,7 +81,32 @@ def challenge(model: Model, data: PyTree, best: PyTree, has_gradient: bool) -> C
     clear = where_or(leads > 2 * _CLEAR_LEAD * errors, leads, -np.inf)
     clearness = where_or(jnp.isfinite(leads / errors), leads / errors, -np.inf)
     rival = points[jnp.where(clear.max() > 0, clear.argmax(), clearness.argmax())]
-    return Challenge(first.unravel(rival), *lead(second, rival))
+    return Challenge(first.params_at(rival), *lead(second, rival))
+
+
+class Place(NamedTuple):
+    """Where ``best`` lies. A point on the edge of the class touches it, and is not inside."""
+
+    keeps_constraints: bool
+    touches: bool
+    is_inside: bool
+
+
+@host_jit
+def _place(model: Model, best: PyTree) -> tuple[Array, Array, Array]:
+    assert model.loss is not None
+    assert model.prior is not None
+    objective = Objective.for_search(model.loss, model.prior, None)
+    centre = objective.locate(best)
+    steps = eps(centre) ** 0.3 * _towards_prior(objective, centre)
+    inwards, outwards = (jax.vmap(objective.is_in_class)(centre[None] + s) for s in (steps, -steps))
+    given, nearest = (ravel_pytree(theta)[0] for theta in (best, objective.params_at(centre)))
+    keeps_constraints = jnp.max(abs(given - nearest)) <= 1e-5 * (1 + abs(given).max())
+    return keeps_constraints, inwards.any(), inwards.all() & outwards.all()
+
+
+def place_of(model: Model, best: PyTree) -> Place:
+    return Place(*map(bool, _place(model, best)))
 
 
 @host_jit
@@ -85,7 +115,7 @@ def least_excess_risk(model: Model, best: PyTree) -> Array:
     assert model.excess_risk is not None
     assert model.prior is not None
     excess_risk = model.excess_risk
-    objective = Objective(lambda theta, _: excess_risk(theta), model.prior, None)
-    centre = ravel_pytree(best)[0].astype(objective.dtype)
+    objective = Objective.for_search(lambda theta, _: excess_risk(theta), model.prior, None)
+    centre = objective.locate(best)
     points = _probes(objective, centre, _towards_prior(objective, centre))
     return jnp.nanmin(jax.vmap(objective.risk)(points))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import jax
 import jax.numpy as jnp
@@ -58,6 +58,15 @@ class Predictions(Readable, HoldsUsersCode):
         return jnp.asarray(self.loss(self.y, average))
 
 
+class Aid(NamedTuple):
+    """What helps a built-in search or sampler to compute its answer. It changes no estimator's definition."""
+
+    best: PyTree = None
+    """f*, as one more place to start from."""
+    effort: AnyArray | int = 1
+    """A multiple of a sampler's steps."""
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, repr=False)
 class Sample(Readable):
@@ -76,6 +85,7 @@ class Sample(Readable):
     _smoothness: Smoothness = field(default="smooth", repr=False, metadata={"static": True})
     _log_size: AnyArray | None = field(default=None, repr=False)
     """ln|F|, which a padded product does not show."""
+    _aid: Aid | None = field(default=None, repr=False)
 
     @property
     def totals(self) -> Array | None:

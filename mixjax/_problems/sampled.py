@@ -19,10 +19,12 @@ from mixjax._errors import InputError
 from mixjax._problems import evaluation
 from mixjax._problems.base import AnyProblem, Needs, Outline, Population
 from mixjax._problems.blame import blaming
-from mixjax._problems.model import Model, observe_prior, require_shape, shapes_of
-from mixjax._problems.objective import LossFunction, Prior, is_prior
+from mixjax._problems.model import Model, require_shape, shapes_of
+from mixjax._problems.objective import LossFunction
+from mixjax._problems.priors import Prior, is_prior, observe_prior
 from mixjax._problems.problem import Problem
-from mixjax._problems.sampled_population import SampledPopulation, SampledScorer
+from mixjax._problems.sampled_population import SampledPopulation
+from mixjax._problems.sampled_scorer import SampledScorer
 from mixjax._problems.terms import Form
 
 MAX_SAMPLED_N = 10**6
@@ -164,5 +166,5 @@ class SampledProblem(AnyProblem, HoldsLosses):
         model = self._model(moment)
         model = model if prior is None else replace(model, prior=prior)
         like = self._best(None) if self.prior is None else observe_prior(self.prior, moment).shapes
-        scorer = SampledScorer(model.pinned(n, like), like, None, None, n, loss_range, "smooth")
+        scorer = SampledScorer(model.pinned(n, like), like, None, n, loss_range, "smooth")
         return Outline(scorer, np.zeros(2, np.uint32))

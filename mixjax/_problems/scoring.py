@@ -21,6 +21,7 @@ class Fault(enum.IntEnum):
 
     NONE = 0
     DRAW = enum.auto()
+    LOSS_ON_PRIOR = enum.auto()
     WEIGHTS_NOT_FINITE = enum.auto()
     WEIGHTS_NEGATIVE = enum.auto()
     WEIGHTS_SUM = enum.auto()
@@ -34,6 +35,10 @@ class Fault(enum.IntEnum):
         wanted = f"{at}. It must return one probability per predictor, summing to 1."
         messages = {
             Fault.DRAW: f"The problem's draw returned NaN {at}. Every example must be a number.",
+            Fault.LOSS_ON_PRIOR: (
+                f"The problem's loss returned NaN {at}, for a rare example or a rare draw of the prior. "
+                "Give a prior that has no mass where the loss is undefined, or have the loss return +inf."
+            ),
             Fault.WEIGHTS_NOT_FINITE: f"{who} returned NaN or infinity {wanted}",
             Fault.WEIGHTS_NEGATIVE: f"{who} returned a negative probability {wanted}",
             Fault.WEIGHTS_SUM: f"{who} returned probabilities that do not sum to 1 {wanted}",

@@ -10,8 +10,7 @@ from mixjax._engine.precision import precision
 from mixjax._engine.tracing import AsIs
 from mixjax._errors import naming
 from mixjax._problems.base import AnyProblem
-from mixjax._problems.model import observe_prior
-from mixjax._problems.objective import is_prior
+from mixjax._problems.priors import is_prior, observe_prior
 from mixjax._rates.estimating import observe_estimator
 from mixjax._rates.rows import Fingerprints
 from mixjax._rates.specs import EstimatorSpec

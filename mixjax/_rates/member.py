@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TypeAlias
 
 from mixjax._engine.types import PyTree
-from mixjax._problems.base import AnyProblem, Population, Shortcut
+from mixjax._problems.base import AnyProblem, Population, Rerun, Shortcut
 from mixjax._problems.streaming import streamed
 from mixjax._rates.plan import Point
 from mixjax._rates.rows import Measured, Statistic
@@ -36,6 +36,7 @@ class Setting:
     """Infinite where the estimator uses none."""
     prior: PyTree
     shortcut: Shortcut | None
+    rerun: Rerun = field(default_factory=Rerun)
 
     def leaves_out_too_much(self, found: Replicates) -> bool:
         """An estimator that chooses is also safe if hardly any run would differ in even one replicate."""
@@ -82,7 +83,7 @@ class Member:
             return EstimatorCall(
                 spec.name, _STREAMED, short.rate, short.scorer, short.numbers_in_memory
             )
-        estimator, needs = spec.estimator, spec.estimator._needs
+        estimator, needs = spec.estimator, spec.estimator._needs._replace(rerun=setting.rerun)
         scorer = population.scorer(needs, setting.prior, self.problem.loss_range or family_range)
         if spec.minimises and population.is_quick:  # one program then serves both
             estimator, rate = gibbs, math.inf
@@ -91,23 +92,29 @@ class Member:
         )
 
     def trials(
-        self, settings: Sequence[Setting], family_range: tuple[float, float], stage: int
+        self,
+        settings: Sequence[Setting],
+        family_range: tuple[float, float],
+        stage: int,
+        first: int | None = None,
     ) -> list[Trial]:
-        """Each stage has its own draws, which are the same in all these trials.
+        """Each stage has its own draws, which are the same in all these trials. ``first`` keeps only that
+        many of the replicates.
 
         Sums round by the size of a batch, so no estimator's batch may be cut to suit another's.
         """
+        simulation = replace(self.simulation, replicates=first or self.simulation.replicates)
         groups: dict[Hashable, list[EstimatorCall]] = {}
         for setting in settings:
             call = self._call(setting, family_range)
-            layout = self.simulation.layout(self.population, call)
+            layout = simulation.layout(self.population, call)
             # One estimator that must run alone would hold the others to one core.
             groups.setdefault(call.name if layout.cores > 1 else layout, []).append(call)
         return [
             Trial(
                 self.population,
                 calls,
-                self.simulation,
+                simulation,
                 n=self.point.n,
                 ordered=any(call.estimator.ordered for call in calls),
                 stream=(self.point.n, self.population.stream, self.index, stage),

@@ -9,7 +9,7 @@ from mixjax._rates import figures
 from mixjax._rates.info_sections import info_sections, points_table
 from mixjax._rates.regret import on_one_panel, regret_figure, regret_sections
 from mixjax._rates.result import Rates
-from mixjax._rates.rows import NOT_SAMPLED, Predicted, SlopeRow, Statistic, curve_name
+from mixjax._rates.rows import NO_COEFFICIENT, NO_LIMIT, Predicted, SlopeRow, Statistic, curve_name
 from mixjax._rates.sampled_sections import coefficient_figure, sampled_sections
 from mixjax._rates.slope_figures import slope_figure
 from mixjax._rates.statistics import reach_95
@@ -74,7 +74,8 @@ def _short_points_table(rates: pd.DataFrame) -> list[list[str]]:
             *Predicted.__annotations__,
             "replicates",
             "pruning_error",
-            *NOT_SAMPLED,
+            *NO_LIMIT,
+            *NO_COEFFICIENT,
             *(same if rates.family.nunique() == 1 else []),
         ],
     )

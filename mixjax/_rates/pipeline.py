@@ -1,10 +1,14 @@
 """Simulating members one after another, with the host and the device both at work."""
 
+import dataclasses
+import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, TypeAlias
 
+from mixjax._problems.base import Rerun
 from mixjax._rates.member import Member, Setting
+from mixjax._rates.settling import may_miss_best
 from mixjax._rates.simulate import Pending, Replicates, Trial
 from mixjax._rates.specs import EstimatorSpec
 
@@ -17,16 +21,31 @@ class Outcome(NamedTuple):
     member: Member
     setting: Setting
     found: Replicates
+    again: Callable[[Setting, int | None], Replicates]
+    """Another setting on the same replicates, or on that many of the first."""
 
 
-def _thorough(outcome: Outcome, family_range: tuple[float, float], stage: int) -> Outcome:
-    """Simulates again with more predictors, and then all, until those left out cannot matter."""
-    member, setting, found = outcome
+def _again(
+    member: Member,
+    family_range: tuple[float, float],
+    stage: int,
+    setting: Setting,
+    first: int | None,
+) -> Replicates:
+    return member.trials([setting], family_range, stage, first)[0].run()()[0]
+
+
+def _thorough(outcome: Outcome) -> Outcome:
+    """Simulates again until nothing that was left out can matter: predictors, or a mode at f*."""
+    member, setting, found, again = outcome
     for thoroughness in (1e12, math.inf):
         if setting.leaves_out_too_much(found):
             setting = member.setting(setting.spec, thoroughness)
-            (found,) = member.trials([setting], family_range, stage)[0].run()()
-    return Outcome(member, setting, found)
+            found = again(setting, None)
+    if may_miss_best(found, member.point.n * setting.rate, setting.population):
+        setting = dataclasses.replace(setting, rerun=Rerun(starts_at_best=True))
+        found = again(setting, None)
+    return Outcome(member, setting, found, again)
 
 
 def _started(
@@ -63,6 +82,7 @@ def simulate(
                 for trial, results in running.pop(oldest)
                 for call, found in zip(trial.calls, results(), strict=True)
             }
+            member = tasks[oldest][0]
+            again = functools.partial(_again, member, family_range, stage)
             for setting in settings.pop(oldest):
-                outcome = Outcome(tasks[oldest][0], setting, by_name[setting.spec.name])
-                yield _thorough(outcome, family_range, stage)
+                yield _thorough(Outcome(member, setting, by_name[setting.spec.name], again))

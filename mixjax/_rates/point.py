@@ -1,19 +1,19 @@
 """One point of a rate curve: every member of a family at one n, and then the worst one again."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from mixjax._problems.base import Population
+from mixjax._rates.convergence import measure_coefficient
 from mixjax._rates.differences import decoded, difference_row, encoded, missing_pairs
 from mixjax._rates.member import Known, Member
 from mixjax._rates.pipeline import Outcome, simulate
 from mixjax._rates.plan import Point
 from mixjax._rates.prediction import predict
 from mixjax._rates.rows import (
-    NOT_SAMPLED,
+    NO_COEFFICIENT,
     NOT_SEARCHED,
     EstimatorRows,
     InfoRow,
@@ -23,28 +23,25 @@ from mixjax._rates.rows import (
     RateRow,
     Statistic,
 )
-from mixjax._rates.settling import ALARMS, doubt_about_the_estimator, raised
+from mixjax._rates.settling import (
+    ALARMS,
+    FOR_CHECKS_ONLY,
+    SAMPLER,
+    doubt_about_the_estimator,
+    raised,
+)
 from mixjax._rates.simulate import Replicates, Simulation
 from mixjax._rates.specs import EstimatorSpec
-from mixjax._rates.statistics import estimate, quantiles
+from mixjax._rates.statistics import quantiles
 from mixjax.estimators._bounds import excess_bound
 
 
 def _unsettled(outcome: Outcome) -> str | None:
-    member, setting, found = outcome
-    return doubt_about_the_estimator(found, member.point.n * setting.rate, member.population.dim)
-
-
-def _coefficient(outcome: Outcome) -> tuple[float, float] | tuple[None, None]:
-    """Watanabe's ``rate n E(G + T) / 2``, with its error. G and T are the excess risk and training excess."""
-    member, setting, found = outcome
-    if not (setting.spec.estimator._needs.samples_posterior and "training_excess" in found.info):
-        return None, None
-    scale = setting.rate * member.point.n / 2
-    with np.errstate(invalid="ignore"):
-        value, error = estimate(scale * (found.excess + found.info["training_excess"]), "mean")
-    error = math.hypot(error, scale * (member.population.evaluation_error(found.by_block) or 0))
-    return (value, error) if math.isfinite(value) else (None, None)
+    needs, found = outcome.setting.spec.estimator._needs, outcome.found
+    if doubt := doubt_about_the_estimator(found):
+        return doubt
+    explores = needs.searches or needs.samples_posterior
+    return outcome.member.population.doubt_about_a_search(found.excess) if explores else None
 
 
 @dataclass
@@ -60,7 +57,7 @@ class _Survey:
     """By alarm, the most replicates of one member that raised it."""
 
     def add(self, outcome: Outcome, statistics: Sequence[Statistic]) -> None:
-        member, setting, found = outcome
+        member, setting, found, _ = outcome
         self.doubt = self.doubt or member.population.doubt(found.excess)
         for statistic in statistics:
             self.rows.append({**member.row(setting, found, statistic), **quantiles(found.excess)})
@@ -81,26 +78,27 @@ class _Survey:
 def _rate_row(
     outcome: Outcome, statistic: Statistic, predicted: Predicted, doubt: str | None
 ) -> RateRow:
-    member, setting, found = outcome
+    member, setting, found, _ = outcome
     form, population, bound, limit = setting.spec.closed_form, setting.population, None, None
     if statistic == "mean" and form and not form.is_mean_over_time:
         bound = excess_bound(form, population, setting.rate, setting.prior)
         limit = population.limit(form, setting.rate, setting.prior)
-    coefficient, error = _coefficient(outcome) if statistic == "mean" else (None, None)
-    measured = member.row(setting, found, statistic)
+    doubt = doubt or _unsettled(outcome)
+    coefficient = (
+        measure_coefficient(outcome, bool(doubt)) if statistic == "mean" else NO_COEFFICIENT
+    )
+    if coefficient.get("convergence") == "changes_with_effort":
+        doubt = SAMPLER.format("twice as many steps give another result")
     return {
-        **measured,
+        **member.row(setting, found, statistic),
         **predicted,
         "bound": bound,
-        **NOT_SAMPLED,
         "limit": limit[0] if limit else None,
         "limit_stderr": limit[1] if limit else None,
         "eta_local_stderr": population.eta_local_stderr,
-        "half_dim": population.dim / 2 if population.dim and coefficient is not None else None,
-        "coefficient": coefficient,
-        "coefficient_stderr": error,
         "why_no_limit": population.why_no_limit,
-        "doubt": doubt or _unsettled(outcome),
+        **coefficient,
+        "doubt": doubt,
         **NOT_SEARCHED,
         "fingerprint": member.population.fingerprint if len(member.point.problems) == 1 else None,
         "ends_ladder": member.problem._ends_ladder,
@@ -122,7 +120,7 @@ def _info_rows(row: RateRow, found: Replicates) -> list[InfoRow]:
                 **quantiles(values),
             }
             for name, values in found.info.items()
-            if name != "prior_lead_of_best"
+            if name not in FOR_CHECKS_ONLY
         ]
 
 

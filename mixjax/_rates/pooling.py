@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple, TypeVar, cast
 
+from mixjax._rates.coefficients import NEAR_LIMIT
 from mixjax._rates.rows import AtomRow, DifferenceRow, InfoRow, MemberRow, RateRow
 
 Row = TypeVar("Row", RateRow, MemberRow, DifferenceRow)
@@ -88,6 +89,10 @@ def pooled(runs: Sequence[Measurement]) -> Measurement:
         others += [row for run in rest for row in run.members if row["member"] == member]
     worst = pooled_row(chosen.worst, others).copy()
     worst["doubt"] = next((run.worst["doubt"] for run in runs if run.worst["doubt"]), None)
+    findings = (run.worst.get("convergence") for run in runs)
+    worst["convergence"] = next(
+        (f for f in findings if f not in NEAR_LIMIT), worst.get("convergence")
+    )
     return Measurement(worst, list(members.values()), chosen.info, chosen.atoms)
 
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal, NotRequired, TypeAlias
 
 from mixjax._problems.terms import Form, NoLimit
 from mixjax._runs.typed_dict import TypedDict
@@ -85,35 +85,54 @@ class ForFitting(TypedDict):
     """Whether the worst member is one at which its family stops only to be finite."""
 
 
-class Sampled(TypedDict):
-    """What a sampled problem adds. Each is None for any other."""
+Convergence: TypeAlias = Literal[
+    "regular",
+    "steady",
+    "not_half_dim",
+    "above_half_dim",
+    "changes_with_n",
+    "changes_with_effort",
+    "negative",
+]
+"""What the checks of a coefficient at one n showed. Only the first two make it the learning coefficient."""
 
-    limit: float | None
-    """Of n times the excess, on a smooth problem."""
-    limit_stderr: float | None
-    eta_local_stderr: float | None
+
+class Coefficient(TypedDict):
+    """What Gibbs adds on a sampled problem."""
+
     learning_coefficient: float | None
     learning_coefficient_stderr: float | None
     half_dim: float | None
     """The learning coefficient of a regular model with as many parameters."""
     coefficient: float | None
     coefficient_stderr: float | None
-    """As it was measured. It is the learning coefficient unless its curve shows otherwise."""
-    why_no_limit: NoLimit | None
+    """As it was measured at this n."""
+    convergence: NotRequired[Convergence | None]
+    """Results of version 0.3 lack it."""
 
 
-NOT_SAMPLED = Sampled(
-    limit=None,
-    limit_stderr=None,
-    eta_local_stderr=None,
+NO_COEFFICIENT = Coefficient(
     learning_coefficient=None,
     learning_coefficient_stderr=None,
     half_dim=None,
     coefficient=None,
     coefficient_stderr=None,
-    why_no_limit=None,
+    convergence=None,
 )
-UNLISTED = (*ForFitting.__annotations__, "coefficient", "coefficient_stderr", "why_no_limit")
+
+
+class Limit(TypedDict):
+    """What a smooth sampled problem adds."""
+
+    limit: float | None
+    """Of n times the excess."""
+    limit_stderr: float | None
+    eta_local_stderr: float | None
+    why_no_limit: NoLimit | None
+
+
+NO_LIMIT = Limit(limit=None, limit_stderr=None, eta_local_stderr=None, why_no_limit=None)
+UNLISTED = (*ForFitting.__annotations__, "why_no_limit")
 """Keys of a stored row that the tables leave out."""
 
 
@@ -160,7 +179,7 @@ class AtomRow(TypedDict):
     distribution: list[float]
 
 
-class RateRow(Measured, Predicted, Searched, Sampled, ForFitting):
+class RateRow(Measured, Predicted, Searched, Limit, Coefficient, ForFitting):
     """A row of ``rates.csv``: the worst member."""
 
     bound: float | None

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from mixjax._rates.coefficients import FINDINGS, SHORT_OF_LIMIT
 from mixjax._rates.statistics import Z95, reach_95
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
@@ -34,9 +35,19 @@ def _limit_sections(rates: pd.DataFrame) -> list[Section]:
     return [section] if rows else []
 
 
+def _measured(rates: pd.DataFrame) -> pd.DataFrame:
+    """Every value that stands for its n, with what its checks found. Older results had no checks."""
+    findings = rates.get("convergence", pd.Series(index=rates.index, dtype=object))
+    is_near = rates.learning_coefficient.notna()
+    is_short = rates.doubt.isna() & findings.isin(SHORT_OF_LIMIT)
+    why = is_short.map({True: "failed: ", False: "passed: "}) + findings.map(FINDINGS).fillna("")
+    why = why.where(findings.notna(), "none were made")
+    return rates.assign(is_short=is_short, why=why)[is_near | is_short]
+
+
 def coefficient_figure(rates: pd.DataFrame) -> Figure | None:
     """Against dim/2 where the families differ in that, and otherwise against n."""
-    rates = rates.dropna(subset="learning_coefficient")
+    rates = _measured(rates)
     if rates.empty:
         return None
     is_by_size = rates.half_dim.nunique() > 1
@@ -46,22 +57,26 @@ def coefficient_figure(rates: pd.DataFrame) -> Figure | None:
             ["estimator", "n" if is_by_size else "family"], sort=False
         )
     ):
-        y = curve.learning_coefficient
-        reach = reach_95(curve.learning_coefficient_stderr, curve.replicates)
-        label = f"{name}, n={other}" if is_by_size else f"{name} on {other}"
-        series.append(Series(curve[x], y, label, "joined", colour, y - reach, y + reach))
+        for is_short, part in curve.groupby("is_short"):
+            y, reach = part.coefficient, reach_95(part.coefficient_stderr, part.replicates)
+            label = f"{name}, n={other}" if is_by_size else f"{name} on {other}"
+            label, style = (f"{label}, not converged", "points") if is_short else (label, "joined")
+            series.append(Series(part[x], y, label, style, colour, y - reach, y + reach))
     ends = np.array([rates[x].min(), rates[x].max()], float)
     ends *= [1, 1] if ends[0] < ends[1] else [0.5, 2]
     regular = ends if is_by_size else [rates.half_dim.iloc[0]] * 2
     series.append(Series(ends, regular, "a regular model: dim/2", "dashed", None))
     panel = Panel(
         "dim/2: half the number of parameters" if is_by_size else "sample size n",
-        "learning coefficient",
+        "learning coefficient, as measured at n",
         series,
         log="" if is_by_size else "x",
-        ylim=(0, 1.1 * max(rates.half_dim.max(), rates.learning_coefficient.max())),
+        ylim=(0, 1.1 * max(rates.half_dim.max(), rates.coefficient.max())),
     )
-    caption = "The learning coefficient, with its 95% interval. It takes the place of ln|F|."
+    caption = (
+        "The learning coefficient takes the place of ln|F|. Each value is measured at one n, and its 95% "
+        "interval covers only the error of the simulation."
+    )
     return Figure("learning_coefficient", caption, [panel])
 
 
@@ -71,20 +86,29 @@ def _coefficient_sections(rates: pd.DataFrame) -> list[Section]:
     rows = [
         [
             *(row.family, row.estimator, str(row.n)),
-            _with_reach(
-                row.learning_coefficient, reach_95(row.learning_coefficient_stderr, row.replicates)
-            ),
+            _with_reach(row.coefficient, reach_95(row.coefficient_stderr, row.replicates)),
             show(row.half_dim),
+            row.why,
         ]
-        for row in rates.dropna(subset="learning_coefficient").itertuples()
+        for row in _measured(rates).itertuples()
     ]
-    table = [["family", "estimator", "n", "learning coefficient", "dim/2"], *rows]
-    method = (
-        "It is the learning rate x n x (excess risk + excess loss on the sample) / 2, for a draw from the "
-        "posterior. Each ± is the reach of a 95% interval for the value at that n, which nears its limit "
-        "only like 1 / ln n."
+    table = [
+        ["family", "estimator", "n", "value at this n", "dim/2", "checks of convergence"],
+        *rows,
+    ]
+    covers = (
+        "The learning coefficient is a limit as n grows. Each ± is the reach of a 95% interval for the value "
+        "at this n, and does not cover the distance to that limit."
     )
-    return [Section("Learning coefficients", [], table, [figure], printed=True, details=[method])]
+    method = (
+        "The value is the learning rate x n x (excess risk + excess loss on the sample) / 2, for a draw from "
+        "the posterior. Unless it agrees with a regular model's dim/2, some replicates are run again. Beyond "
+        "two standard errors, it may be 3% lower on a quarter of the examples, and differ by 5% with twice "
+        "the sampler's steps. A singular model can near its limit so slowly that these checks see no change."
+    )
+    return [
+        Section("Learning coefficients", [covers], table, [figure], printed=True, details=[method])
+    ]
 
 
 def sampled_sections(rates: pd.DataFrame) -> list[Section]:

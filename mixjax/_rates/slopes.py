@@ -34,8 +34,9 @@ class _Coefficient(NamedTuple):
 
 
 def _leading_coefficient(rows: Sequence[RateRow], x: np.ndarray, degree: int) -> _Coefficient:
-    """Of a polynomial in ``x`` fitted to ln(excess), with its Monte Carlo error."""
-    excess, stderr = np.array([(row["excess"], row["stderr"]) for row in rows]).T
+    """Of a polynomial in ``x`` fitted to ln(excess), with the error of the simulation."""
+    excess = column(rows, "excess")
+    stderr = np.array([math.hypot(row["stderr"], row["evaluation_error"] or 0) for row in rows])
     centred = x - x.mean()
     lever = (
         centred / np.sum(centred**2) if degree == 1 else np.linalg.pinv(np.vander(centred, 3))[0]

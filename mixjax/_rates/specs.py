@@ -14,7 +14,7 @@ from mixjax._engine.types import Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, ClosedForm, Population
 from mixjax._problems.blame import blaming
-from mixjax._problems.objective import Prior, is_prior
+from mixjax._problems.priors import Prior, is_prior
 from mixjax._rates.learners import as_estimator
 from mixjax._rates.rows import FLOOR, EstimatorRow
 from mixjax._runs.targets import PRIORS, as_number, bind, find, with_built_keywords, with_keywords

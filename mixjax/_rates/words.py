@@ -181,6 +181,6 @@ def sampled_words(rates: pd.DataFrame) -> list[str]:
             share = (rows.evaluation_error / rows.excess.abs()).max()
             lines.append(
                 f"{family}: a large sample stands in for the risk. Its own error is up to {share:.1%} "
-                "of the excess, comes on top of the intervals, and is in the column evaluation_error."
+                "of the excess, and is in the column evaluation_error. The slopes' intervals include it."
             )
     return lines

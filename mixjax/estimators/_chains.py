@@ -12,15 +12,15 @@ import numpy as np
 from jax import Array, lax
 
 from mixjax._engine.numerics import where_or
-from mixjax._problems.sample import Estimate
-from mixjax.estimators._posterior import Posterior, draws_with_finite_loss
-from mixjax.estimators._walls import Walls, walls_of
+from mixjax.estimators._posterior import Draws, Posterior, Start
 
 _CHAINS, _PRIOR_DRAWS = 2, 16
 _LARGE = 128
 """More parameters than this get more effort."""
 _ACCEPTANCE, _LEAST_ACCEPTANCE = 0.8, 0.3
-_LARGEST_STEP = 1.0
+_FIRST_STEP, _LARGEST_STEP = 0.2, 1.0
+_FIRST_STEP_AT_BEST = 1e-3
+"""A long one could leave a narrow mode before the chain has felt its walls."""
 _TUNING_PER_PHASE = 25.6
 """The most that the gains of the cooling, or of the heating, add up to. A chain that tunes itself is
 slightly biased, and so a longer run must tune more gently to come nearer the truth."""
@@ -62,14 +62,14 @@ def _schedule(first_power: Array, draws: int) -> tuple[Array, Array]:
     return first_power ** heat.astype(first_power.dtype), jnp.asarray(gains, first_power.dtype)
 
 
-def _run(posterior: Posterior, walls: Walls, start: _Chain, stages: _Stage, steps: int) -> _Trace:
+def _run(posterior: Posterior, start: _Chain, stages: _Stage, steps: Array) -> _Trace:
     from blackjax.mcmc import hmc
 
     of_prior = start.stiffness
 
     def trajectory(chain: _Chain, stage: _Stage) -> tuple[_Chain, _Trace]:
         def log_density(x: Array) -> Array:
-            return posterior.log_density(walls.reflect(x), stage.power)
+            return posterior.log_density(x, stage.power)
 
         size_key, move_key = jax.random.split(stage.key)
         # One fixed length could be a whole period of some direction, which would then never move.
@@ -85,7 +85,7 @@ def _run(posterior: Posterior, walls: Walls, start: _Chain, stages: _Stage, step
         felt = jnp.maximum(state.logdensity_grad**2, of_prior)
         step_size = chain.step_size * jnp.exp(2 * stage.gain * (info.acceptance_rate - _ACCEPTANCE))
         stiffness = chain.stiffness + stage.gain / 2 * (felt - chain.stiffness)
-        x = walls.reflect(state.position)
+        x = state.position
         trace = _Trace(x, posterior.log_likelihood(x), info.acceptance_rate)
         return _Chain(x, jnp.minimum(step_size, _LARGEST_STEP), stiffness), trace
 
@@ -107,45 +107,54 @@ def _log_evidence(powers: Array, log_likelihoods: Array, settled: Array, draws: 
 
 
 def _r_hat(runs: Array) -> Array:
-    """Gelman and Rubin's, for ``[run, draw]``. Infinite if no run moves."""
-    within = runs.var(axis=1, ddof=1).mean()
-    return where_or(within > 0, jnp.sqrt(1 + runs.mean(axis=1).var(ddof=1) / within), np.inf)
+    """For ``[run, draw]``. Infinite if no run moves."""
+    from blackjax.diagnostics import potential_scale_reduction
+
+    return where_or(jnp.ptp(runs, axis=1).max() > 0, potential_scale_reduction(runs), np.inf)
 
 
-def gibbs_chains(
-    posterior: Posterior, key: Array, count: int | None, steps: int | None
-) -> Estimate:
-    """``count`` draws, ``steps`` gradients apart, with the diagnostics as their ``info``."""
+def default_effort(size: int) -> tuple[int, int]:
+    """The draws, and the gradients between them, for this many parameters."""
+    return (384, 64) if size > _LARGE else (256, 32)
+
+
+def cooled_chains(
+    posterior: Posterior, key: Array, start: Start, *, count: int, steps: Array
+) -> Draws:
+    """``count`` draws, ``steps`` gradients apart."""
     objective, (start_key, *keys) = posterior.objective, jax.random.split(key, 1 + _CHAINS)
-    is_large = objective.size > _LARGE
-    draws = 2 * max(2, (count or (384 if is_large else 256)) // (2 * _CHAINS))
-    of_prior, share = draws_with_finite_loss(objective, start_key, _PRIOR_DRAWS)
+    draws = 2 * max(2, count // (2 * _CHAINS))
+    places, share = start.draws(posterior, start_key, _PRIOR_DRAWS)
     # At this power the data hardly count yet.
-    first_power = jnp.minimum(0.3 / jax.vmap(posterior.log_likelihood)(of_prior).std(), 1)
-    stiffness = 1 / jnp.maximum(of_prior.var(axis=0), jnp.finfo(objective.dtype).tiny ** 0.5)
-
-    (powers, gains), walls = _schedule(first_power, draws), walls_of(objective)
+    first_power = jnp.minimum(0.3 / jax.vmap(posterior.log_likelihood)(places).std(), 1)
+    powers, gains = _schedule(where_or(~start.is_at_best, first_power, 1), draws)
+    of_prior = places if start.best is None else objective.draws(start_key, _PRIOR_DRAWS)
+    spread = jnp.where(start.is_at_best, of_prior, places).var(axis=0)
+    stiffness = 1 / jnp.maximum(spread, jnp.finfo(objective.dtype).tiny ** 0.5)
+    step_size = jnp.where(start.is_at_best, _FIRST_STEP_AT_BEST, _FIRST_STEP).astype(
+        objective.dtype
+    )
 
     def chain(x: Array, key: Array) -> _Trace:
-        start = _Chain(x, jnp.asarray(0.2, x.dtype), stiffness)
         stages = _Stage(jax.random.split(key, len(powers)), powers, gains)
-        return _run(posterior, walls, start, stages, steps or (64 if is_large else 32))
+        return _run(posterior, _Chain(x, step_size, stiffness), stages, steps)
 
-    trace = jax.vmap(chain)(of_prior[:_CHAINS], jnp.stack(keys))
+    trace = jax.vmap(chain)(places[:_CHAINS], jnp.stack(keys))
     kept = jax.tree.map(lambda values: values[:, 3 * draws // 2 : -draws // 2], trace)
     halves = kept.log_likelihood.reshape(_CHAINS, 2, -1)
     r_hat, acceptance = _r_hat(halves.reshape(2 * _CHAINS, -1)), kept.acceptance.mean(axis=1).min()
     log_evidence = jnp.log(share) + _log_evidence(
         powers, trace.log_likelihood.mean(axis=0), halves.mean(), draws
     )
-    info = {
+    checks = {
         "converged": (r_hat < _MOST_R_HAT)
         & (acceptance > _LEAST_ACCEPTANCE)
         & (draws >= _FEWEST_DRAWS),
         "r_hat": r_hat,
         "acceptance": acceptance,
-        **posterior.summary(log_evidence, halves[:, 0], halves[:, 1], halves),
+        "drift": halves[:, 1].mean() - halves[:, 0].mean(),
     }
-    return Estimate(
-        params=jax.vmap(objective.unravel)(kept.x.reshape(-1, objective.size)), info=info
-    )
+    # In order of time, so that each half of the draws has some from both chains.
+    x, log_likelihoods = kept.x.swapaxes(0, 1), kept.log_likelihood.T.ravel()
+    weights = jnp.full_like(log_likelihoods, 1 / len(log_likelihoods))
+    return Draws(x.reshape(-1, objective.size), weights, log_likelihoods, log_evidence, checks)

@@ -7,10 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from mixjax._engine.numerics import where_or
+from mixjax._engine.numerics import argmin, matmul, where_or
+from mixjax._engine.types import PyTree
 from mixjax._problems.objective import Objective
+from mixjax._problems.priors import draws_of, towards
+from mixjax._problems.sample import Estimate
 
-_MAX_REDRAWS = 300
+_MAX_REDRAWS, _PROBES = 300, 4
 
 
 @jax.custom_vjp
@@ -28,11 +31,6 @@ class Posterior(NamedTuple):
     objective: Objective
     learning_rate: Array
 
-    def log_prior(self, x: Array) -> Array:
-        return where_or(
-            self.objective.losses(x).sum() != np.inf, self.objective.log_prior(x), -np.inf
-        )
-
     def log_likelihood(self, x: Array) -> Array:
         total = self.objective.losses(_with_finite_gradient(x)).sum()
         return -self.learning_rate * where_or(total != np.inf, total, 0)
@@ -49,49 +47,100 @@ class Posterior(NamedTuple):
         """Where the loss is known to be finite."""
         return jax.value_and_grad(lambda x: self.objective.log_prior(_with_finite_gradient(x)))(x)
 
-    def summary(
-        self, log_evidence: Array, early: Array, late: Array, kept: Array
-    ) -> dict[str, Array]:
-        """From the log-likelihoods of earlier draws, of later ones, and of those that are returned."""
+    def estimate(self, draws: "Draws") -> Estimate:
+        """With the sampler's checks, and what its draws say of the loss, as ``info``."""
         scale = self.learning_rate * len(jax.tree.leaves(self.objective.data)[0])
-        return {
-            "complexity": -log_evidence / scale,
-            "training_loss": -kept.mean() / scale,
-            "drift": late.mean() - early.mean(),
-            "loss_variance": kept.var(),
+        mean = matmul(draws.weights, draws.log_likelihoods)
+        info = {
+            **draws.checks,
+            "complexity": -draws.log_evidence / scale,
+            "training_loss": -mean / scale,
+            "loss_variance": matmul(draws.weights, (draws.log_likelihoods - mean) ** 2),
         }
+        return Estimate(draws.weights, jax.vmap(self.objective.params_at)(draws.x), info=info)
+
+
+class Draws(NamedTuple):
+    """What a sampler gives."""
+
+    x: Array
+    weights: Array
+    log_likelihoods: Array
+    log_evidence: Array
+    checks: dict[str, Array]
 
 
 class _Redraws(NamedTuple):
-    particles: Array
-    is_finite: Array
+    x: Array
+    risks: Array
     tries: Array
     rounds: Array
 
 
-def draws_with_finite_loss(objective: Objective, key: Array, count: int) -> tuple[Array, Array]:
-    """Draws from the prior where the loss is finite, and the prior's mass there.
+class Start(NamedTuple):
+    """Where a sampler begins: at draws of the prior, or at the posterior's own power, close to f*."""
 
-    Each particle is drawn again until it lands there. Any that never do become copies of the others,
-    and all are NaN if none does.
-    """
+    is_at_best: Array
+    best: PyTree = None
 
-    def redraw(last: _Redraws) -> _Redraws:
-        fresh = objective.draws(jax.random.fold_in(key, last.rounds), count)
-        return _Redraws(
-            jnp.where(last.is_finite[:, None], last.particles, fresh),
-            last.is_finite | (jax.vmap(objective.risk)(fresh) != np.inf),
-            last.tries + jnp.sum(~last.is_finite, dtype=np.int32),
-            last.rounds + 1,
+    def _closeness(self, posterior: Posterior, key: Array) -> Array:
+        """The share of the way from f* to a draw of the prior over which the likelihood hardly changes."""
+        objective = posterior.objective
+        ends = draws_of(objective.prior, key, _PROBES)
+        shares = np.geomspace(np.finfo(objective.coordinates.dtype).eps ** 0.85, 0.01, 12)
+
+        def total(share: Array, end: PyTree) -> Array:
+            return (
+                objective.loss(towards(self.best, end, share), objective.data).astype(float).sum()
+            )
+
+        totals = lax.map(lambda share: jax.vmap(total, (None, 0))(share, ends), shares)
+        has_changed = jnp.any(posterior.learning_rate * abs(totals - totals[:1]) > 1, axis=1)
+        return jnp.asarray(shares)[argmin(~jnp.append(has_changed, True)) - 1]
+
+    def _fresh(
+        self, objective: Objective, key: Array, count: int, closeness: Array | None
+    ) -> Array:
+        def locate(theta: PyTree) -> Array:
+            if closeness is not None:
+                close = towards(self.best, theta, closeness)
+                theta = jax.tree.map(lambda a, b: jnp.where(self.is_at_best, a, b), close, theta)
+            return objective.locate(theta)
+
+        return jax.vmap(locate)(draws_of(objective.prior, key, count))
+
+    def draws(self, posterior: Posterior, key: Array, count: int) -> tuple[Array, Array]:
+        """Places at which the loss is finite, and the prior's mass there.
+
+        Each is drawn again until it lands there. Any that never do become copies of the others, and all
+        are NaN if none does. If the loss is NaN at one, only such are kept, for the scorer to report.
+        """
+
+        objective = posterior.objective
+        closeness = None if self.best is None else self._closeness(posterior, key)
+
+        def risk(x: Array) -> Array:
+            return where_or(objective.log_prior(x) > -np.inf, objective.risk(x), np.inf)
+
+        def redraw(last: _Redraws) -> _Redraws:
+            fresh = self._fresh(objective, jax.random.fold_in(key, last.rounds), count, closeness)
+            is_open = last.risks == np.inf
+            return _Redraws(
+                jnp.where(is_open[:, None], fresh, last.x),
+                jnp.where(is_open, jax.vmap(risk)(fresh), last.risks),
+                last.tries + jnp.sum(is_open, dtype=np.int32),
+                last.rounds + 1,
+            )
+
+        blank = jnp.full((count, objective.size), np.inf, objective.dtype)
+        end = lax.while_loop(
+            lambda last: jnp.any(last.risks == np.inf) & (last.rounds < _MAX_REDRAWS),
+            redraw,
+            _Redraws(blank, blank[:, 0], jnp.int32(0), jnp.int32(0)),
         )
-
-    blank = jnp.zeros((count, objective.size), objective.dtype)
-    end = lax.while_loop(
-        lambda last: ~last.is_finite.all() & (last.rounds < _MAX_REDRAWS),
-        redraw,
-        _Redraws(blank, jnp.zeros(count, bool), jnp.int32(0), jnp.int32(0)),
-    )
-    found = jnp.sum(end.is_finite, dtype=np.int32)
-    (finite,) = jnp.nonzero(end.is_finite, size=count)
-    particles = end.particles[finite[jnp.arange(count) % jnp.maximum(found, 1)]]
-    return where_or(found > 0, particles, np.nan), (found / end.tries).astype(objective.dtype)
+        is_nan = jnp.isnan(end.risks)
+        is_kept = jnp.where(is_nan.any(), is_nan, end.risks < np.inf)
+        found = jnp.sum(is_kept, dtype=np.int32)
+        (kept,) = jnp.nonzero(is_kept, size=count)
+        x = end.x[kept[jnp.arange(count) % jnp.maximum(found, 1)]]
+        return where_or(found > 0, x, np.nan), (found / end.tries).astype(objective.dtype)

@@ -1,24 +1,20 @@
 """Zhang's estimators at a given learning rate, and a control that ignores the data."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from mixjax._engine import checks
 from mixjax._engine.inputs import LossMatrix
 from mixjax._engine.types import PyTree
 from mixjax._kernels import posterior
 from mixjax._problems.base import ClosedForm, Needs
 from mixjax._problems.minimise import minimise
-from mixjax._problems.objective import FEW_PARAMETERS, LossFunction, Objective
-from mixjax._problems.sample import Combine, Estimate, Sample
-from mixjax.estimators._chains import gibbs_chains
+from mixjax._problems.objective import LossFunction, Objective
+from mixjax._problems.priors import draws_of
+from mixjax._problems.sample import Aid, Combine, Estimate, Sample
 from mixjax.estimators._estimator import built_in
-from mixjax.estimators._hamiltonian_smc import with_hamiltonian_moves
-from mixjax.estimators._particles import MAX_PARTICLES, PARTICLES
-from mixjax.estimators._posterior import Posterior
-from mixjax.estimators._smc import without_gradients
+from mixjax.estimators._sampling import sampled_gibbs
+from mixjax.estimators._smc import PARTICLES
 
 
 @built_in(
@@ -44,11 +40,11 @@ def erm(
     """
     if not callable(losses):
         return posterior.gibbs(losses, np.inf, counts=sample.counts, prior=prior)
-    objective = Objective(losses, prior, sample.data)
+    objective = Objective.for_search(losses, prior, sample.data)
     objective.require_few("ERM")
-    found = minimise(objective, key, sample._smoothness)
+    found = minimise(objective, key, sample._smoothness, (sample._aid or Aid()).best)
     info = {"converged": found.converged, "steps": found.steps}
-    return Estimate(params=jax.vmap(objective.unravel)(found.x[None]), info=info)
+    return Estimate(params=jax.vmap(objective.params_at)(found.x[None]), info=info)
 
 
 @built_in(
@@ -78,19 +74,7 @@ def gibbs(
     of two Hamiltonian chains, ``steps`` gradients apart. The defaults suit the number of parameters.
     """
     if callable(losses):
-        count = (
-            None if particles is None else checks.count("particles", particles, 2, MAX_PARTICLES)
-        )
-        moves = None if steps is None else checks.count("steps", steps, 1, 10**4)
-        objective = Objective(
-            losses, prior, sample.data, jnp.result_type(float)
-        )  # as BlackJAX needs
-        target = Posterior(objective, jnp.asarray(learning_rate, objective.dtype))
-        sampler = with_hamiltonian_moves if objective.size <= FEW_PARAMETERS else gibbs_chains
-        if sample._smoothness == "discontinuous":
-            objective.require_few("A loss that jumps or has no gradient")
-            sampler = without_gradients
-        found = sampler(target, key, count, moves)
+        found = sampled_gibbs(losses, sample, key, learning_rate, prior, particles, steps)
         return Estimate(found.weights, found.params, combine=combine, info=found.info)
     weights = posterior.gibbs(losses, learning_rate, counts=sample.counts, prior=prior)
     return weights if combine == "draw" else Estimate(weights, combine=combine)
@@ -130,4 +114,4 @@ def ignore_data(
     """The prior: a control that any experiment worth running must see fail."""
     if sample.data is None:
         return prior
-    return Estimate(params=jax.vmap(prior.sample)(jax.random.split(key, PARTICLES)))
+    return Estimate(params=draws_of(prior, key, PARTICLES))

@@ -1,6 +1,10 @@
-"""The Gibbs posterior of a loss with jumps, by BlackJAX's adaptive tempered SMC with Metropolis moves."""
+"""The Gibbs posterior by adaptive tempered SMC, from BlackJAX's parts.
 
-from collections.abc import Callable
+Each round raises the likelihood's power, resamples the particles, and moves them until they have forgotten
+where they were. The last rounds have no rise in the power.
+"""
+
+import math
 from typing import NamedTuple
 
 import jax
@@ -8,102 +12,126 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from mixjax._engine.numerics import matmul
-from mixjax._engine.types import PyTree
-from mixjax._problems.sample import Estimate
-from mixjax.estimators._particles import (
-    PARTICLES,
-    TARGET_ESS,
-    Normal,
-    Progress,
-    checked_particles,
-    fit_normal,
-)
-from mixjax.estimators._posterior import Posterior, draws_with_finite_loss
+from mixjax.estimators._moves import Moves, Particle
+from mixjax.estimators._posterior import Draws, Posterior, Start
 
-_PARTICLES_PER_PARAMETER = 16
-"""A normal that is fitted to fewer draws them together, however many moves they get."""
+PARTICLES, MAX_PARTICLES = 128, 2**14
+_TARGET_ESS, _MAX_TEMPERATURES = 0.5, 300
+_LAST_ROUNDS, _ROUNDS_TO_SPREAD = 2, 40
+"""Particles lag behind a rising power. They catch up in one round, and the next shows whether they have.
+Those that all start at one point need many more."""
+
+_MIXED, _STUCK = 0.5, 0.7
+"""The mean correlation between particles before and after a round's moves."""
+_MOST_EXTRA = 8
+"""As a multiple of the moves that every round makes."""
+_MORE_AT_THE_END = 2
+
+
+class _Moving(NamedTuple):
+    particles: Particle
+    moves: Moves
+    made: Array
+    acceptance: Array
+    memory: Array
 
 
 class _Round(NamedTuple):
-    state: PyTree
-    """BlackJAX's: the weighted particles, and how far the tempering has come."""
-    resampled: Array
-    """The particles before their last moves."""
-    fit: Normal
-    progress: Progress
+    moved: _Moving
+    earlier_log_likelihoods: Array
+    power: Array
+    number: Array
+    left: Array
+    """How many rounds at the full power are still to come."""
+    log_evidence: Array
+    total_memory: Array
 
 
-def _move(
-    key: Array, state: PyTree, log_density: Callable[[Array], Array], **normal: Array
-) -> PyTree:
-    """A Metropolis step that is reversible for the fitted normal, and so needs no gradient.
+def _next_power(log_likelihoods: Array, power: Array) -> Array:
+    """As far as leaves half of the particles effective."""
+    from blackjax.smc import ess, solver
 
-    Half of the proposals are independent draws, which suit a posterior that is nearly normal in any
-    dimension. The others are shorter, down to a local random walk, for one that is not.
-    """
-    from blackjax.mcmc import random_walk
+    def spare(rise: Array) -> Array:
+        return ess.log_ess(rise * log_likelihoods) - math.log(_TARGET_ESS * len(log_likelihoods))
 
-    fit = Normal(**normal)
+    rise = solver.dichotomy(spare, jnp.zeros_like(power), 1 - power, eps=0.01)
+    return jnp.where(rise >= 1 - power, 1, power + rise)
 
-    def propose(key: Array, x: Array) -> Array:
-        noise = jax.random.normal(key, (len(x) + 1,), x.dtype)
-        size = jnp.exp(-2 * jnp.abs(noise[0]) * (noise[0] > 0))
-        return (
-            fit.mean + jnp.sqrt(1 - size**2) * (x - fit.mean) + size * matmul(fit.factor, noise[1:])
+
+def _mixed(
+    posterior: Posterior, before: Particle, moves: Moves, power: Array, key: Array, fewest: Array
+) -> _Moving:
+    def move_all(now: _Moving) -> _Moving:
+        keys = jax.random.split(jax.random.fold_in(key, now.made), len(before.x))
+        moved = jax.vmap(lambda *own: now.moves.move(posterior, power, *own))(keys, now.particles)
+        travel = matmul(moved.particle.x - before.x, moves.whiten.T)
+        is_unmoved = jnp.all(travel == 0, axis=1)
+        memory = jnp.maximum(1 - jnp.mean(travel**2) / 2, is_unmoved.mean(dtype=travel.dtype))
+        return _Moving(
+            moved.particle, now.moves.after(moved), now.made + 1, moved.chance.mean(), memory
         )
 
-    def log_proposal(_: PyTree, to: PyTree) -> Array:
-        return -jnp.sum(matmul(fit.whiten, to.position - fit.mean) ** 2) / 2
+    def goes_on(now: _Moving) -> Array:
+        return (now.made < fewest) | (now.memory > _MIXED) & (now.made < _MOST_EXTRA * fewest)
 
-    return random_walk.build_rmh()(key, state, log_density, propose, log_proposal)
+    return lax.while_loop(goes_on, move_all, _Moving(before, moves, jnp.int32(0), power, power))
 
 
-def without_gradients(
-    posterior: Posterior, key: Array, count: int | None, steps: int | None
-) -> Estimate:
-    """``count`` particles, which get ``steps`` moves at each temperature."""
-    import blackjax
-    from blackjax.smc import adaptive_tempered, extend_params, resampling
-
-    objective = posterior.objective
-    kernel = adaptive_tempered.build_kernel(
-        posterior.log_prior,
-        posterior.log_likelihood,
-        _move,
-        blackjax.rmh.init,
-        resampling.systematic,
-        TARGET_ESS,
-    )
-    count = count or max(PARTICLES, _PARTICLES_PER_PARAMETER * objective.size)
-    moves = steps or max(8, objective.size)
+def tempered_smc(
+    posterior: Posterior, key: Array, start: Start, *, kind: type[Moves], count: int, fewest: Array
+) -> Draws:
+    """``count`` particles, which get at least ``fewest`` moves of this kind at each temperature."""
+    from blackjax.smc import resampling
 
     def step(now: _Round) -> _Round:
-        before, is_last = now.state, now.state.tempering_param >= 1
-        # The last round only moves particles. It keeps the older fit, because a proposal that is
-        # fitted to the very particles that it moves draws them together.
-        fresh = fit_normal(before.particles, before.weights)
-        fit = jax.tree.map(lambda old, new: jnp.where(is_last, old, new), now.fit, fresh)
-        round_key = jax.random.fold_in(key, now.progress.rounds + 1)
-        state, info = kernel(round_key, before, moves, extend_params(fit._asdict()))
-        resampled, acceptance = (
-            before.particles[info.ancestors],
-            info.update_info.acceptance_rate.mean(),
-        )
-        travel = matmul(state.particles - resampled, fresh.whiten.T)
-        return _Round(
-            state,
-            resampled,
-            fit,
-            now.progress.after(is_last, info.log_likelihood_increment, acceptance, travel),
-        )
+        particles, number = now.moved.particles, now.number + 1
+        is_last, left = (now.power >= 1) & (now.left <= _LAST_ROUNDS), now.left - (now.power >= 1)
+        power = _next_power(particles.log_likelihood, now.power)
+        log_weights = (power - now.power) * particles.log_likelihood
+        weights = jax.nn.softmax(log_weights)
+        # Moves that are fitted to the very particles that they move would draw those together.
+        fresh = now.moved.moves.fitted(posterior, particles, weights, power)
+        moves = jax.tree.map(lambda old, new: jnp.where(is_last, old, new), now.moved.moves, fresh)
+        choice_key, move_key = jax.random.split(jax.random.fold_in(key, number))
+        chosen = resampling.systematic(choice_key, weights, count)
+        before = jax.tree.map(lambda values: values[chosen], particles)
+        made = jnp.where(is_last, fewest + _MORE_AT_THE_END, fewest)
+        moved = _mixed(posterior, before, moves, power, move_key, made)
+        log_evidence = now.log_evidence + jax.nn.logsumexp(log_weights) - math.log(count)
+        memory = now.total_memory + moved.memory
+        return _Round(moved, before.log_likelihood, power, number, left, log_evidence, memory)
 
-    draws, share = draws_with_finite_loss(objective, jax.random.fold_in(key, 0), count)
-    first = adaptive_tempered.init(draws)._replace(tempering_param=jnp.zeros_like(share))
-    blank = jax.tree.map(jnp.zeros_like, jax.eval_shape(fit_normal, draws, first.weights))
+    draws, share = start.draws(posterior, jax.random.fold_in(key, 0), count)
+    particles, zero = jax.vmap(lambda x: kind.particle(posterior, x))(draws), jnp.zeros_like(share)
+    first = _Round(
+        _Moving(particles, kind.untuned(draws[0]), jnp.int32(0), zero, zero),
+        particles.log_likelihood,
+        power=start.is_at_best.astype(share.dtype),
+        number=jnp.int32(0),
+        left=jnp.where(start.is_at_best, _ROUNDS_TO_SPREAD, _LAST_ROUNDS).astype(jnp.int32),
+        log_evidence=jnp.log(share),
+        total_memory=zero,
+    )
+    is_number = ~jnp.isnan(particles.log_likelihood).any()
     end = lax.while_loop(
-        lambda now: now.progress.goes_on, step, _Round(first, draws, blank, Progress.start(share))
+        lambda now: is_number & (now.left > 0) & (now.number < _MAX_TEMPERATURES), step, first
     )
-    early, late = (
-        jax.vmap(posterior.log_likelihood)(x) for x in (end.resampled, end.state.particles)
-    )
-    return checked_particles(posterior, end.state.particles, end.progress, early, late)
+    return _checked(end)
+
+
+def _checked(end: _Round) -> Draws:
+    x, log_likelihoods, _ = end.moved.particles
+    count, size = x.shape
+    distinct = 1 + jnp.count_nonzero(jnp.diff(jnp.sort(x[:, 0])))
+    memory = end.total_memory / end.number.astype(x.dtype)
+    checks = {
+        "converged": end.left == 0,
+        "collapsed": (distinct < max(count / 2, 6 * size + 2)) | (memory > _STUCK),
+        "temperatures": end.number - _LAST_ROUNDS,
+        "acceptance": end.moved.acceptance,
+        "distinct": distinct / count,
+        "memory": memory,
+        "drift": log_likelihoods.mean() - end.earlier_log_likelihoods.mean(),
+    }
+    weights = jnp.full(count, 1 / count, x.dtype)
+    return Draws(x, weights, log_likelihoods, end.log_evidence, checks)

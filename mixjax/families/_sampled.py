@@ -11,7 +11,8 @@ from jax import Array
 from mixjax._engine import checks
 from mixjax._engine.numerics import matmul
 from mixjax._problems.base import BuiltIn
-from mixjax._problems.objective import MAX_PARAMETERS, NormalPrior, UniformPrior
+from mixjax._problems.coordinates import MAX_PARAMETERS
+from mixjax._problems.priors import NormalPrior, UniformPrior
 from mixjax._problems.sampled import SampledProblem
 
 # A problem is built once, so that every n shares the programs that try it out.

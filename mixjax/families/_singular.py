@@ -13,7 +13,8 @@ from mixjax._engine import checks
 from mixjax._engine.numerics import matmul
 from mixjax._errors import InputError
 from mixjax._problems.base import BuiltIn
-from mixjax._problems.objective import MAX_PARAMETERS, NormalPrior, UniformPrior
+from mixjax._problems.coordinates import MAX_PARAMETERS
+from mixjax._problems.priors import NormalPrior, UniformPrior
 from mixjax._problems.sampled import SampledProblem
 
 

@@ -46,13 +46,14 @@ def run(verdict: Verdict) -> None:
     found[deep], wanted[deep] = _coefficient(list(deep), 2, 2000, 8, 0.5), (36.5, 0.05 * 36.5)
     rows = []
     for widths, row in found.items():
-        value, (target, tolerance) = row["learning_coefficient"], wanted[widths]
+        value, (target, tolerance) = row["coefficient"], wanted[widths]
         verdict.expect(value and abs(value - target) < tolerance, f"{widths} is near {target}")
         rows.append(
             [
                 str(widths),
                 f"{row['half_dim']:g}",
-                f"{value:.2f} ± {row['learning_coefficient_stderr']:.2f}",
+                f"{value:.2f} ± {row['coefficient_stderr']:.2f}",
+                row["convergence"],
             ]
         )
-    show("Learning coefficients", ["widths", "dim/2", "measured"], rows)
+    show("Learning coefficients", ["widths", "dim/2", "measured", "checks"], rows)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from mixjax import families
-from mixjax._problems import curvature, evaluation
+from mixjax._problems import curvature, evaluation, probes
 from mixjax._problems.model import Model
-from mixjax._problems.objective import UniformPrior
+from mixjax._problems.priors import UniformPrior
 
 ROWS = 2**17
 SQUARE = Model(None, lambda t, y: (y - t) ** 2 / 2, None, None)
@@ -63,8 +63,8 @@ def test_the_same_model_is_regular_away_from_0_and_not_level_away_from_its_best(
     assert curvature.local_theory(SQUARE, noise, 0.1) == "not_stationary"
 
 
-def test_the_edge_of_the_class_has_no_limit():
-    noise = np.random.default_rng(0).normal(size=ROWS)
-    edge, wider = (Model(None, SQUARE.loss, UniformPrior(low, 1), None) for low in (0, -1))
-    assert curvature.local_theory(edge, noise, 0.0) == "not_stationary"
-    assert curvature.local_theory(wider, noise, 0.0).eta[0] == pytest.approx(1, rel=0.02)
+@pytest.mark.parametrize(
+    ("low", "place"), [(0.5, (False, False)), (0, (True, False)), (-1, (True, True))]
+)
+def test_the_edge_of_the_class_is_told_from_its_inside_and_outside(low, place):
+    assert probes.place_of(Model(None, SQUARE.loss, UniformPrior(low, 1), None), 0.0)[1:] == place

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +12,11 @@ from matplotlib.figure import Figure
 
 import mixjax
 from mixjax import families
-from mixjax._problems.model import Model, smoothness_of
-from mixjax._problems.objective import NormalPrior, UniformPrior
-from mixjax._rates.settling import doubt_about_the_estimator
+from mixjax._problems.model import Model
+from mixjax._problems.priors import NormalPrior, UniformPrior
+from mixjax._problems.smoothness import smoothness_of
+from mixjax._rates.coefficients import with_coefficients
+from mixjax._rates.settling import doubt_about_the_estimator, may_miss_best
 from mixjax._rates.simulate import Replicates
 from tests.problems.exact_networks import alternating
 from tests.truth import words
@@ -88,19 +91,20 @@ def two_wells(dim):
 
 
 @pytest.mark.slow
-def test_two_modes_of_unequal_depth_are_weighed_or_doubted():
-    result = mixjax.measure_rates(two_wells(1), ["gibbs", on_a_grid(-4, 4)], n=100, replicates=64)
+def test_two_modes_of_unequal_depth_are_weighed():
+    result = mixjax.measure_rates(two_wells(1), ["gibbs", on_a_grid(-4, 4)], n=100, replicates=400)
     assert result.rates[0]["excess"] == pytest.approx(result.rates[1]["excess"], rel=0.03)
     assert result.rates[0]["doubt"] is None
-    with pytest.warns(RuntimeWarning, match="sampler has not settled"):
-        assert mixjax.measure_rates(two_wells(13), "gibbs", n=2000, replicates=16).rates[0]["doubt"]
+    # The shallow well is 20 nats behind, and a chain that cools into it stays there.
+    (row,) = mixjax.measure_rates(two_wells(13), "gibbs", n=2000, replicates=16).rates
+    assert (2000 * row["excess"], row["doubt"]) == (pytest.approx(13 / 2, rel=0.03), None)
 
 
 def test_only_what_matters_is_doubted():
     excess = np.random.default_rng(0).exponential(size=200)
 
     def doubt(excess=excess, **info):
-        return doubt_about_the_estimator(Replicates(excess, info, None), 100, 4)
+        return doubt_about_the_estimator(Replicates(excess, info, None))
 
     one, noise = np.arange(200) > 0, np.random.default_rng(1).normal(size=200)
     assert doubt(converged=one) is None
@@ -108,9 +112,49 @@ def test_only_what_matters_is_doubted():
     assert "in 30 replicates" in doubt(converged=np.arange(200) >= 30)
     assert doubt(drift=noise, loss_variance=one * 2.0) is None
     assert "later draws" in doubt(drift=noise + 0.5, loss_variance=one * 2.0)
-    assert doubt(training_excess=one * 0.02, prior_lead_of_best=noise) is None
-    assert "missed the mode" in doubt(training_excess=one * 0.5, prior_lead_of_best=noise)
-    assert doubt(training_excess=one * 0.5, prior_lead_of_best=noise - 50) is None
+    assert "cannot weigh" in doubt(drift=noise, loss_variance=one * 2.0, unweighed=noise + 1)
+    assert doubt(drift=noise, loss_variance=one * 2.0, unweighed=noise) is None
+
+
+@pytest.mark.parametrize(
+    ("values", "kept"),
+    [((10, 10.1, 10.2), [1, 1, 1]), ((8, 9.9, 10), [0, 1, 1]), ((8, 9, 10), [0, 0, 0])],
+)
+def test_a_coefficient_must_be_steady_along_its_curve(values, kept):
+    common = {"family": "f", "estimator": "gibbs", "statistic": "mean", "doubt": None}
+    common |= {"why_no_limit": None, "convergence": "steady", "coefficient_stderr": 0.01}
+    curve = [
+        {**common, "n": n, "coefficient": value, "excess": 0}
+        for n, value in zip((100, 400, 1600), values, strict=True)
+    ]
+    rows, notes = with_coefficients(curve)
+    assert [row["learning_coefficient"] is not None for row in rows] == kept
+    assert any("still changing with n" in note for note in notes) == (0 in kept)
+
+
+def test_a_mode_at_best_is_sought_only_on_a_sign_of_one():
+    def is_sought(offset=0.0, dip=0.0, prior_lead=0.0):
+        spread = np.random.default_rng(0).normal(size=100) / 100
+        info = {"training_excess": offset - spread, "loss_variance": np.full(100, 2.0)}
+        info |= {"dip_at_best": np.full(100, dip), "prior_lead_of_best": np.full(100, prior_lead)}
+        population = SimpleNamespace(dim=4, is_smooth_at_best=True)
+        return may_miss_best(Replicates(0.04 + offset + spread, info, None), 100, population)
+
+    assert is_sought(offset=0.03, dip=0.03)
+    assert is_sought(prior_lead=20)
+    assert not any([is_sought(), is_sought(offset=0.03), is_sought(dip=0.03)])
+
+
+@pytest.mark.slow
+def test_a_value_that_changes_with_the_effort_is_doubted(monkeypatch):
+    """With the sampler's other checks switched off, so that this one must find it."""
+    monkeypatch.setattr("mixjax._rates.point.doubt_about_the_estimator", lambda found: None)
+    monkeypatch.setattr("mixjax._rates.pipeline.may_miss_best", lambda *_: False)
+    with pytest.warns(RuntimeWarning, match="twice as many steps give another result"):
+        result = mixjax.measure_rates(
+            NETWORK, {"gibbs": {"particles": 64, "steps": 2}}, n=300, replicates=16
+        )
+    assert result.rates[0]["convergence"] == "changes_with_effort"
 
 
 @pytest.mark.slow

@@ -13,7 +13,8 @@ from scipy import optimize
 
 import mixjax
 from mixjax import estimators, families
-from mixjax._problems.model import Model, smoothness_of
+from mixjax._problems.model import Model
+from mixjax._problems.smoothness import smoothness_of
 from mixjax._rates import misspecified
 from tests.rates.test_rates import assert_near
 

@@ -10,8 +10,9 @@ from mixjax._problems.worst_case import WorstCase
 from mixjax._rates.plan import Point
 from mixjax._rates.point import measure_point, widest_range
 from mixjax._rates.rows import (
+    NO_COEFFICIENT,
+    NO_LIMIT,
     NO_PREDICTION,
-    NOT_SAMPLED,
     AtomRow,
     EstimatorRows,
     Measured,
@@ -134,7 +135,8 @@ class _SearchedPoint:
             **row,
             **self._predicted(),
             "bound": None,
-            **NOT_SAMPLED,
+            **NO_LIMIT,
+            **NO_COEFFICIENT,
             "doubt": None,
             **described,
             "fingerprint": None,
