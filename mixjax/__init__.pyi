@@ -4,6 +4,7 @@ from mixjax import estimators as estimators
 from mixjax import families as families
 from mixjax import learners as learners
 from mixjax import losses as losses
+from mixjax import metrics as metrics
 from mixjax._analysis.api import analyze as analyze
 from mixjax._analysis.result import Analysis as Analysis
 from mixjax._app.load import load as load
@@ -31,6 +32,8 @@ from mixjax._kernels.psi import psi as psi
 from mixjax._paper.result import PaperChecks as PaperChecks
 from mixjax._problems.continuous import ContinuousEta as ContinuousEta
 from mixjax._problems.continuous import continuous_eta as continuous_eta
+from mixjax._problems.fit import Fit as Fit
+from mixjax._problems.fit import Truth as Truth
 from mixjax._problems.problem import Problem as Problem
 from mixjax._problems.refinement import Refinement as Refinement
 from mixjax._problems.refinement import check_refinement as check_refinement

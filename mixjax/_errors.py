@@ -11,12 +11,18 @@ class InputError(ValueError):
     __module__ = "mixjax"
 
 
+def nearest(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A sentence with the known name that is nearest to a misspelt one. Or ``otherwise``, or them all."""
+    known = list(known)
+    if close := difflib.get_close_matches(name, known, n=1, cutoff=0.7):
+        return f"Did you mean {close[0]!r}?"
+    return otherwise or f"The choices are {', '.join(known)}."
+
+
 def unknown_key(key: str, known: Iterable[str], otherwise: str = "") -> InputError:
     """The error for a misspelt key, with the nearest known one or else the hint ``otherwise``."""
     known = list(known)
-    if close := difflib.get_close_matches(key, known, n=1, cutoff=0.7):
-        return InputError(f"Unknown key {key!r}. Did you mean {close[0]!r}?")
-    hint = otherwise or f"The keys are {', '.join(known)}."
+    hint = nearest(key, known, otherwise or f"The keys are {', '.join(known)}.")
     return InputError(f"Unknown key {key!r}. {hint}")
 
 

@@ -12,8 +12,8 @@ import numpy as np
 import mixjax
 from mixjax._paper.page import paper_document
 from mixjax._rates import figures as rates_figures
-from mixjax._rates.sampled_sections import coefficient_figure
-from mixjax._rates.worst.figures import worst_case_figures
+from mixjax._rates.report.sampled_sections import coefficient_figure
+from mixjax._rates.report.search_figures import worst_case_figures
 from mixjax._runs.document import Figure, Panel, Series
 from mixjax._runs.figures import render
 

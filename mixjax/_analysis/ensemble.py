@@ -6,7 +6,8 @@ from typing import Literal
 import numpy as np
 from scipy.special import stdtrit
 
-from mixjax._analysis.result import DENSITY_KINDS, Ensemble
+from mixjax._analysis.measure import DENSITY_KINDS
+from mixjax._analysis.result import Ensemble
 from mixjax._analysis.subject import Subject
 from mixjax._comparison.dependence import Dependence
 from mixjax._comparison.differences import Differences

@@ -1,11 +1,17 @@
 """The figures about one table."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import numpy as np
 
 from mixjax._analysis.measure import eta_star, least_distance, measure_of, ranked
-from mixjax._analysis.result import Analysis, Monitoring
 from mixjax._analysis.words import confidence, has_error_rate
 from mixjax._runs.document import Figure, Panel, Series
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis, Monitoring
 
 _PLOTTED = 30
 

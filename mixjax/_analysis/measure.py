@@ -1,10 +1,17 @@
 """A table's results in its own terms: accuracy as accuracy, and a score as a score."""
 
-import math
-from typing import NamedTuple
+from __future__ import annotations
 
-from mixjax._analysis.result import Analysis, Predictor, Reading
+import math
+from typing import TYPE_CHECKING, NamedTuple
+
 from mixjax._runs.document import show
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis, Predictor, Reading
+
+DENSITY_KINDS = ("log_likelihood", "likelihood", "log")
+"""The kinds of table whose losses are negative log-likelihoods."""
 
 
 class Measure(NamedTuple):

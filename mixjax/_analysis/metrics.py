@@ -1,9 +1,15 @@
 """What the command logs to wandb."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import wandb
 
-from mixjax._analysis.result import Analysis
 from mixjax._runs.wandb_tables import log_table
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis
 
 
 def log_analysis(run: wandb.Run, result: Analysis) -> None:

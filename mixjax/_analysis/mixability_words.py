@@ -1,11 +1,16 @@
 """What a table's report says of eta*, the rate, the margin and the gap."""
 
-import math
+from __future__ import annotations
 
-from mixjax._analysis.measure import eta_star
-from mixjax._analysis.result import DENSITY_KINDS, Analysis
+import math
+from typing import TYPE_CHECKING
+
+from mixjax._analysis.measure import DENSITY_KINDS, eta_star
 from mixjax._analysis.words import Answer, confidence
 from mixjax._runs.document import show
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis
 
 _UNBOUNDED = (*DENSITY_KINDS, "logistic", "hinge", "exponential")
 _MEANING = (

@@ -1,15 +1,20 @@
 """The report on one table."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from mixjax._analysis import words
 from mixjax._analysis.figures import analysis_figures
 from mixjax._analysis.measure import examples_needed, least_distance, measure_of, ranked
 from mixjax._analysis.mixability_words import mixability
-from mixjax._analysis.result import Analysis, Predictor
 from mixjax._runs.document import Document, Figure, Overview, Panel, Section, Series, show
 from mixjax._runs.labels import labels
 from mixjax._runs.settings import flattened
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis, Predictor
 
 _PRINTED, _LISTED = 6, 5000
 _MOST_CURVES = 8

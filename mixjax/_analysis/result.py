@@ -1,10 +1,11 @@
 """The result of analysing one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal, Self
 
-from mixjax._runs.result import Result, Tables
+from mixjax._runs.document import Tables
+from mixjax._runs.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,11 +14,6 @@ if TYPE_CHECKING:
 
     from mixjax._runs.document import Document, Overview
     from mixjax._runs.panels import Sections
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
-
-DENSITY_KINDS = ("log_likelihood", "likelihood", "log")
-"""The kinds of table whose losses are negative log-likelihoods."""
 
 
 @dataclass(frozen=True)
@@ -234,12 +230,6 @@ class Analysis(Result):
         from mixjax._analysis.metrics import log_analysis
 
         log_analysis(run, self)
-
-    @classmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        from mixjax._analysis.command import prepare
-
-        return prepare(settings, runtime)
 
     @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":

@@ -1,11 +1,15 @@
 """The answers about one table, for a reader who has not read the paper."""
 
+from __future__ import annotations
+
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from mixjax._analysis.measure import examples_needed, measure_of, ranked
-from mixjax._analysis.result import Analysis, Monitoring
 from mixjax._runs.document import counted, named, weight_list
+
+if TYPE_CHECKING:
+    from mixjax._analysis.result import Analysis, Monitoring
 
 _KINDS = {
     "loss": "The cells are losses: lower is better.",

@@ -1,12 +1,15 @@
-"""The commands. Each one's result class leads to everything else about it."""
+"""The commands. Each has a package, in which ``command.py`` makes a result that leads to everything else."""
 
-from collections.abc import Callable
+import importlib
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import mixjax
 
 if TYPE_CHECKING:
     from mixjax._runs.result import Result
+    from mixjax._runs.runtime import Runtime
+    from mixjax._runs.work import Work
 
 
 class Command(NamedTuple):
@@ -18,6 +21,11 @@ class Command(NamedTuple):
     takes_files: bool = False
     suits_a_cpu: bool = False
     """Whether its steps are so small that ``device=auto`` should start no accelerator."""
+
+    def prepare(self, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
+        """Check the config and the input, and return the work that gives the result."""
+        package = self.result_type().__module__.rpartition(".")[0]
+        return importlib.import_module(f"{package}.command").prepare(settings, runtime)
 
 
 COMMANDS = {

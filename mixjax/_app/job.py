@@ -44,7 +44,7 @@ def _require_same_code(finished: Path, runtime: Runtime) -> None:
         result = read_result(finished)
     except InputError:  # its own job will repair it
         return
-    if check_folder := result._prepare(result.config, runtime).check_folder:
+    if check_folder := COMMANDS[result.command].prepare(result.config, runtime).check_folder:
         check_folder(finished)
 
 
@@ -66,7 +66,7 @@ def run_job(
     usable_mode(config.wandb.mode)
     runtime = configure(config, COMMANDS[command].suits_a_cpu)
     result_type = COMMANDS[command].result_type()
-    work = result_type._prepare(settings, runtime)
+    work = COMMANDS[command].prepare(settings, runtime)
     if not runtime.is_main:
         work.compute(folder, Progress(work.steps, Tracker(), visible=False))
         return
@@ -79,7 +79,9 @@ def run_job(
     name = " ".join(job.overrides) if job and job.overrides else folder.name
     with (
         claim(folder / CLAIM, purpose, may_differ, configs, work.check_folder),
-        track(TrackedJob(config.wandb, stored, command, name, folder, sweep)) as tracker,
+        track(
+            TrackedJob(config.wandb, stored, command, name, folder, sweep, work.unused_settings)
+        ) as tracker,
     ):
         progress = Progress(work.steps, tracker, visible=True)
         with progress.bar:

@@ -1,9 +1,15 @@
 """What the command logs to wandb."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import wandb
 
-from mixjax._combining.result import Combination
 from mixjax._runs.wandb_tables import log_table
+
+if TYPE_CHECKING:
+    from mixjax._combining.result import Combination
 
 
 def log_combination(run: wandb.Run, result: Combination) -> None:

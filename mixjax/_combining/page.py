@@ -1,10 +1,12 @@
 """The report on a combination of forecasts."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from mixjax._combining.result import Combination, forecast_columns
 from mixjax._runs.document import (
     Document,
     Figure,
@@ -18,6 +20,9 @@ from mixjax._runs.document import (
     weight_list,
 )
 from mixjax._runs.labels import labels
+
+if TYPE_CHECKING:
+    from mixjax._combining.result import Combination
 
 _PRINTED, _PLOTTED, _MOST_POINTS = 12, 8, 2000
 
@@ -93,7 +98,7 @@ def _next_section(result: Combination) -> Section:
     rows = rows[np.argsort(result.step[rows], kind="stable")]
     columns = {
         name: [str(v[row]) if isinstance(v, list) else show(v[row], 6) for row in rows[:_PRINTED]]
-        for name, v in forecast_columns(result).items()
+        for name, v in result._forecast_columns().items()
         if isinstance(v, list) or name == "level" or name.startswith("forecast")
     }
     if not result.labels:

@@ -1,6 +1,6 @@
 """The result of combining forecasts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Annotated, Literal, Self, TypeAlias
 
@@ -8,7 +8,8 @@ import numpy as np
 import pydantic
 
 from mixjax._errors import InputError
-from mixjax._runs.result import Result, Tables
+from mixjax._runs.document import Tables
+from mixjax._runs.result import Result
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -17,8 +18,6 @@ if TYPE_CHECKING:
 
     from mixjax._runs.document import Document, Overview
     from mixjax._runs.panels import Sections
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
 
 Numbers: TypeAlias = Annotated[
     np.ndarray,
@@ -122,7 +121,7 @@ class Combination(Result):
         import pandas as pd
 
         if table == "forecasts":
-            return pd.DataFrame(forecast_columns(self))
+            return pd.DataFrame(self._forecast_columns())
         if table != "experts":
             raise InputError(f"table is {table!r}. Give forecasts or experts.")
         return pd.DataFrame(map(vars, self.experts)).set_index("name")
@@ -137,7 +136,7 @@ class Combination(Result):
         return plot({name: f.panels[0] for name, f in combination_figures(self).items()}, kind, ax)
 
     def _tables(self) -> Tables:
-        columns = {name: np.asarray(v).tolist() for name, v in forecast_columns(self).items()}
+        columns = {name: np.asarray(v).tolist() for name, v in self._forecast_columns().items()}
         rows = [
             {
                 name: entry if entry == entry else None
@@ -158,12 +157,6 @@ class Combination(Result):
         log_combination(run, self)
 
     @classmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        from mixjax._combining.command import prepare
-
-        return prepare(settings, runtime)
-
-    @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":
         from mixjax._combining.page import combination_overview
 
@@ -175,20 +168,21 @@ class Combination(Result):
 
         return sections()
 
-
-def forecast_columns(result: Combination) -> dict[str, np.ndarray | list[str]]:
-    """The columns of ``forecasts.csv``, with the rows in the input's order."""
-    own: dict[str, np.ndarray] = {} if result.level is None else {"level": result.level}
-    own["outcome"] = result.outcome
-    if result.classes:
-        own["outcome"] = np.array(
-            [None if np.isnan(k) else result.classes[int(k)] for k in result.outcome]
-        )
-        own |= {
-            f"forecast {name}": p for name, p in zip(result.classes, result.forecast.T, strict=True)
-        }
-    else:
-        own["forecast"] = result.forecast
-    own["loss"] = result.row_loss
-    own |= {f"weight {e.name}": w for e, w in zip(result.experts, result.weights.T, strict=True)}
-    return {f"table.{name}" if name in own else name: v for name, v in result.labels.items()} | own
+    def _forecast_columns(self) -> dict[str, np.ndarray | list[str]]:
+        """The columns of ``forecasts.csv``, with the rows in the input's order."""
+        own: dict[str, np.ndarray] = {} if self.level is None else {"level": self.level}
+        own["outcome"] = self.outcome
+        if self.classes:
+            own["outcome"] = np.array(
+                [None if np.isnan(k) else self.classes[int(k)] for k in self.outcome]
+            )
+            own |= {
+                f"forecast {name}": p for name, p in zip(self.classes, self.forecast.T, strict=True)
+            }
+        else:
+            own["forecast"] = self.forecast
+        own["loss"] = self.row_loss
+        own |= {f"weight {e.name}": w for e, w in zip(self.experts, self.weights.T, strict=True)}
+        return {
+            f"table.{name}" if name in own else name: v for name, v in self.labels.items()
+        } | own

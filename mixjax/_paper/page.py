@@ -1,13 +1,17 @@
 """The report on the paper's statements."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from mixjax._paper.result import CheckedStatement, Dataset, PaperChecks
 from mixjax._runs.document import Document, Figure, Overview, Panel, Section, Series, show
 from mixjax._runs.labels import labels
+
+if TYPE_CHECKING:
+    from mixjax._paper.result import CheckedStatement, Dataset, PaperChecks
 
 _CITATION = (
     "van Erven, Grünwald, Reid and Williamson, Mixability in Statistical Learning (NIPS 2012)"

@@ -1,19 +1,18 @@
 """The result of checking the paper."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from mixjax._runs.result import Result, Tables, Unchecked
+from mixjax._runs.document import Tables
+from mixjax._runs.result import Result, Unchecked
 
 if TYPE_CHECKING:
     import pandas as pd
     import wandb
 
     from mixjax._runs.document import Document, Overview
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
 
 
 @dataclass(frozen=True)
@@ -100,12 +99,6 @@ class PaperChecks(Result):
 
     def _log(self, run: "wandb.Run") -> None:
         run.summary.update({f"passed/{s.name}": s.passed for s in self.statements})
-
-    @classmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        from mixjax._paper.command import prepare
-
-        return prepare(settings, runtime)
 
     @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
+from jax import Array
 from jax.tree_util import Partial
 
 from mixjax._engine import checks
@@ -13,6 +14,7 @@ from mixjax._engine.display import Readable
 from mixjax._engine.pinning import Moment
 from mixjax._engine.types import PyTree
 from mixjax._errors import InputError
+from mixjax._problems.fit import Fit, Truth
 from mixjax._problems.sample import Sample
 from mixjax._problems.scoring import Score
 from mixjax._problems.terms import Form, NoLimit
@@ -32,6 +34,14 @@ class Scorer(Protocol):
         """One replicate of what ``Population.draw`` gave."""
 
     def score(self, output: PyTree, sample: Sample) -> Score: ...
+
+    def fit_and_truth(
+        self, output: PyTree, sample: Sample, excess: Array, learning_rate: Array
+    ) -> tuple[Fit, Truth]:
+        """What a metric is given. Only a scorer that was made for ``has_metrics`` has these."""
+
+    def any_output(self) -> PyTree:
+        """Something that an estimator could return, on which a metric can be traced."""
 
     def users_score(self, output: PyTree) -> PyTree:
         """The user's own part of scoring, if it cannot be traced before the output's shape is known."""
@@ -73,6 +83,7 @@ class Needs(NamedTuple):
     samples_posterior: bool = False
     """Whether it reports the ``training_loss`` of a Gibbs posterior, which is then set against f*'s."""
     rerun: Rerun = Rerun()
+    has_metrics: bool = False
 
 
 class ClosedForm(NamedTuple):
@@ -182,7 +193,7 @@ class Population(abc.ABC):
         return None
 
     def shortcut(
-        self, form: ClosedForm, rate: float, prior: PyTree, thoroughness: float
+        self, form: ClosedForm, rate: float, prior: PyTree, thoroughness: float, has_metrics: bool
     ) -> Shortcut | None:
         """``thoroughness`` divides the weight that it may leave out."""
         return None

@@ -1,15 +1,12 @@
-"""Drawing from the rows of a loss matrix, and scoring weights on its columns."""
+"""A finite problem made ready for one n: its exact quantities, and drawing from its rows."""
 
 import copy
 import functools
 import math
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from typing import cast
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.tree_util import Partial
@@ -20,25 +17,25 @@ from mixjax._engine.call import prepare_call
 from mixjax._engine.compiling import kernel
 from mixjax._engine.grid import Grid
 from mixjax._engine.inputs import LossInput, LossMatrix
-from mixjax._engine.numerics import matmul, where_or
 from mixjax._engine.product import Product
 from mixjax._engine.product_call import ProductCall, product_call
-from mixjax._engine.sources import Source, static_field
-from mixjax._engine.types import AnyArray, Numbers, PyTree
-from mixjax._errors import InputError
+from mixjax._engine.sources import Source
+from mixjax._engine.types import Numbers
 from mixjax._kernels.affordable import affordable_eta
 from mixjax._kernels.cells import CellCurves, excess_of_actions
 from mixjax._kernels.critical import CriticalEta, critical_eta
 from mixjax._kernels.excess import excess
 from mixjax._kernels.margin import excess_in_cells, margin
 from mixjax._kernels.psi import log_psi
-from mixjax._problems.base import Guarantee, Needs, Outline, Population
+from mixjax._problems.base import Guarantee, Needs, Population
 from mixjax._problems.counts import Drawn, device_sampler, multinomial_batches
+from mixjax._problems.finite_scorer import Averaging, FiniteScorer
+from mixjax._problems.fit import Truth
 from mixjax._problems.padding import padded
-from mixjax._problems.sample import Estimate, Predictions, Sample
-from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
+from mixjax._problems.sample import Predictions
 
 _extremes = kernel(lambda source: source.map_blocks(lambda block: (block.min(0), block.max(0))))
+_column = kernel(lambda source, index: source.column(index))
 
 
 @kernel
@@ -61,99 +58,6 @@ def risk_over_decay(
     decay = -np.array(log_psi(losses, rates, weights=weights, reference=best), float)[:, risks > 0]
     ratios = np.divide(risks[risks > 0], decay, out=np.full(decay.shape, np.inf), where=decay > 0)
     return ratios.max(axis=1, initial=0)
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Averaging:
-    """What it takes to score an averaged prediction."""
-
-    predictions: Predictions
-    weights: AnyArray
-    best_losses: AnyArray
-
-    def excess(self, mixture: Array) -> Array:
-        """Over the best predictor in the class, so it can be negative."""
-        z = self.predictions.losses_of_average(mixture).astype(mixture.dtype) - self.best_losses
-        return matmul(self.weights, where_or(self.weights > 0, z, 0))
-
-
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class FiniteScorer:
-    """Scores probabilities over predictors, or over each cell's actions."""
-
-    losses: LossMatrix
-    prior: AnyArray
-    excess_risk: AnyArray
-    averaging: Averaging | None
-    places: AnyArray | None
-    """For a padded product, where its outcomes are among the drawn counts."""
-    log_size: AnyArray
-    loss_range: tuple[float, float] = static_field()
-    outcomes: int = static_field()
-    ordered: bool = static_field()
-    has_infinite_risks: bool = static_field()
-
-    def sample(self, drawn: PyTree) -> Sample:
-        rows = drawn.rows if self.ordered else None
-        predictions = self.averaging.predictions if self.averaging else None
-        counts = drawn.counts[slice(self.outcomes) if self.places is None else self.places]
-        return Sample(
-            counts, rows, self.loss_range, None, predictions, self.losses, _log_size=self.log_size
-        )
-
-    def users_score(self, output: PyTree) -> None:
-        return None
-
-    def score(self, output: PyTree, sample: Sample) -> Score:
-        estimate = output if isinstance(output, Estimate) else Estimate(output)
-        if estimate.params is not None:
-            raise InputError(
-                "It returned params, which are for a SampledProblem. Give weights alone."
-            )
-        p, faults = checked_weights(
-            estimate.weights, self.excess_risk.shape, self.excess_risk.dtype
-        )
-        if estimate.combine == "average":
-            if self.averaging is None:
-                raise InputError(NO_PREDICTIONS)
-            value = self.averaging.excess(p)
-            return Score(value, {**faults, Fault.LOSS: jnp.isnan(value)})
-        finite = self.excess_risk < np.inf
-        value = jnp.sum(p * where_or(finite, self.excess_risk, 0))
-        if self.has_infinite_risks:
-            value = where_or(jnp.all(finite | (p <= 0)), value, np.inf)
-        return Score(value, faults)
-
-
-def outline(
-    losses: LossMatrix,
-    predictions: Predictions | None,
-    rounds: int | None,
-    loss_range: tuple[float, float],
-) -> Outline:
-    """What ``FinitePopulation`` gives a user's estimator, in shapes. ``rounds`` is n if it is ordered."""
-    with prepare_call(losses, products=True) as call:
-        (outcomes, width), dtype = call.source.shape, call.source.dtype
-    choices = losses._choices if isinstance(losses, Product) else (width,)
-    per_choice, per_outcome, number = (
-        np.broadcast_to(dtype.type(0), shape) for shape in (choices, (outcomes,), ())
-    )
-    scorer = FiniteScorer(
-        losses,
-        prior=per_choice,
-        excess_risk=per_choice,
-        averaging=Averaging(predictions, per_outcome, per_outcome) if predictions else None,
-        places=None,
-        log_size=number,
-        loss_range=loss_range,
-        outcomes=outcomes,
-        ordered=rounds is not None,
-        has_infinite_risks=False,
-    )
-    rows = None if rounds is None else np.zeros(rounds, np.int32)
-    return Outline(scorer, Drawn(np.zeros(outcomes, np.int64), rows))
 
 
 class FinitePopulation(Population):
@@ -319,6 +223,17 @@ class FinitePopulation(Population):
             checks.representable(name, masses, self.dtype)
         return masses
 
+    @functools.cached_property
+    def _of_best(self) -> Truth:
+        best, weights = self.best.astype(np.int32), self.weights.astype(self.dtype)
+        if isinstance(self.losses, Product):
+            losses = np.asarray(self.losses.losses)[np.arange(self.stream), best[self.losses.cells]]
+        else:
+            with prepare_call(self.losses) as call:
+                losses = np.asarray(_column(call.source, best))
+        risk = self.weights[self.weights > 0] @ losses[self.weights > 0]
+        return Truth(np.asarray(risk, self.dtype), np.zeros((), self.dtype), weights, best=best)
+
     def _averaging(self) -> Averaging | None:
         if self.predictions is None:
             return None
@@ -328,15 +243,13 @@ class FinitePopulation(Population):
     def scorer(
         self, needs: Needs, prior: np.ndarray, loss_range: tuple[float, float]
     ) -> FiniteScorer:
-        losses = self.losses
-        if needs.compares_only and isinstance(
-            losses, np.ndarray
-        ):  # faster with no row offsets to remove
+        losses, compares_only = self.losses, needs.compares_only and not needs.has_metrics
+        if compares_only and isinstance(losses, np.ndarray):  # faster with no offsets to remove
             floor = losses.min(axis=1, keepdims=True)
             losses = losses - np.where(floor < np.inf, floor, 0)
         prior, risks = prior.astype(self.dtype), self.excess_risk
         places, outcomes = None, self.stream
-        if needs.compares_only and not needs.ordered and (larger := self.padded):
+        if compares_only and not needs.ordered and (larger := self.padded):
             losses, places, outcomes = larger.product, larger.rows, len(larger.rows)
             prior, risks = larger.per_cell(prior, 1 / prior.shape[1]), larger.per_cell(risks, 0)
         return FiniteScorer(
@@ -350,4 +263,5 @@ class FinitePopulation(Population):
             outcomes,
             needs.ordered,
             has_infinite_risks=bool(risks.max() == np.inf),
+            of_best=self._of_best if needs.has_metrics else None,
         )

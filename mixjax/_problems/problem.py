@@ -19,7 +19,8 @@ from mixjax._engine.product import Product
 from mixjax._engine.types import AnyArray, Numbers, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.base import AnyProblem, Outline, Population
-from mixjax._problems.finite import FinitePopulation, extent, outline
+from mixjax._problems.finite import FinitePopulation, extent
+from mixjax._problems.finite_scorer import outline
 from mixjax._problems.sample import Predictions
 from mixjax._problems.terms import Form
 from mixjax._problems.wide import WidePopulation, is_wide

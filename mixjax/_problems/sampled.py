@@ -19,6 +19,7 @@ from mixjax._errors import InputError
 from mixjax._problems import evaluation
 from mixjax._problems.base import AnyProblem, Needs, Outline, Population
 from mixjax._problems.blame import blaming
+from mixjax._problems.fit import Truth
 from mixjax._problems.model import Model, require_shape, shapes_of
 from mixjax._problems.objective import LossFunction
 from mixjax._problems.priors import Prior, is_prior, observe_prior
@@ -77,9 +78,7 @@ class SampledProblem(AnyProblem, HoldsLosses):
                 raise InputError(f"{name} is {function!r}. Give a function.")
         if self.prior is not None and not is_prior(self.prior):
             raise InputError("prior needs the methods sample(key) and log_prob(theta).")
-        if self.excess_risk is None and (
-            self.loss is None or (self.prior is None and self.best is None)
-        ):
+        if self.excess_risk is None and not self._has_risk:
             raise InputError(
                 "Nothing can be scored. Give excess_risk; or loss and best; or loss and a prior, from "
                 "which best is fitted."
@@ -126,6 +125,10 @@ class SampledProblem(AnyProblem, HoldsLosses):
         )
 
     @property
+    def _has_risk(self) -> bool:
+        return self.loss is not None and not (self.prior is None and self.best is None)
+
+    @property
     def _form(self) -> Form:
         return "sampled"
 
@@ -166,5 +169,8 @@ class SampledProblem(AnyProblem, HoldsLosses):
         model = self._model(moment)
         model = model if prior is None else replace(model, prior=prior)
         like = self._best(None) if self.prior is None else observe_prior(self.prior, moment).shapes
-        scorer = SampledScorer(model.pinned(n, like), like, None, n, loss_range, "smooth")
+        known = Truth(np.zeros(()), np.zeros(()))
+        scorer = SampledScorer(
+            model.pinned(n, like), like, None, n, loss_range, "smooth", of_best=known
+        )
         return Outline(scorer, np.zeros(2, np.uint32))

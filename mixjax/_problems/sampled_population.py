@@ -1,6 +1,7 @@
 """A sampled problem made ready for one n: its class, its f*, and what stands in for the risk."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
 
@@ -16,6 +17,7 @@ from mixjax._problems import curvature, evaluation, probes
 from mixjax._problems.base import ClosedForm, Needs, Population
 from mixjax._problems.coordinates import NoCoordinates, coordinates_of
 from mixjax._problems.evaluation import Evaluation
+from mixjax._problems.fit import Truth
 from mixjax._problems.fitting import clear_lead, fit_best
 from mixjax._problems.model import Model, check_shapes, described, has_nan
 from mixjax._problems.objective import FEW_PARAMETERS
@@ -55,7 +57,7 @@ class SampledPopulation(Population):
         is_trusted: bool,
     ) -> None:
         """``is_trusted`` spares a built-in problem the checks of its ``best`` and ``excess_risk``."""
-        self.model, self.n, self.dtype = model, n, np.dtype(dtype or float)
+        self.model, self.n, self.seed, self.dtype = model, n, seed, np.dtype(dtype or float)
         self.local: curvature.Local | None = None
         self.best, self.is_fitted = best, best is None
         self.shortfall, self.flaw = 0.0, ""
@@ -75,7 +77,7 @@ class SampledPopulation(Population):
                 self.searchable = dataclasses.replace(model, prior=NormalPrior(self.like))
             self._can_search = self._count_dimensions()
             if model.loss is not None and shapes is not None:
-                self._evaluate(seed, check_best=best is not None and not is_trusted)
+                self._evaluate(check_best=best is not None and not is_trusted)
             if model.excess_risk is not None and self.best is not None and not is_trusted:
                 self.excess_at_best = float(model.excess_risk(jax.tree.map(jnp.asarray, self.best)))
                 if self._can_search and not self.is_fitted:
@@ -95,7 +97,7 @@ class SampledPopulation(Population):
             return False
         return True
 
-    def _evaluate(self, seed: int, check_best: bool) -> None:
+    def _evaluate(self, check_best: bool) -> None:
         """Find out what the loss allows: a stand-in for the risk, and the curvature at f*."""
         if self._can_search:
             self.smoothness = smoothness_of(
@@ -105,11 +107,7 @@ class SampledPopulation(Population):
         check_best &= self._can_search
         data: PyTree = None
         if self.model.excess_risk is None or check_best or (is_smooth and is_small):
-            state = jnp.asarray(np.random.SeedSequence([seed, self.stream]).generate_state(2))
-            data_key, key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
-            data = evaluation.examples(self._pinned(self.model), data_key, n=self._size)
-            if has_nan(data):
-                raise Fault.DRAW.error("", self._size)
+            data, key = self._large_sample()
             if self.best is None:
                 self._fit(data, key)
             elif check_best:
@@ -127,6 +125,38 @@ class SampledPopulation(Population):
         elif is_smooth and self.best is not None:
             self._find_curvature(data)
 
+    def _large_sample(self) -> tuple[PyTree, Array]:
+        """With a key for searching on it."""
+        state = jnp.asarray(np.random.SeedSequence([self.seed, self.stream]).generate_state(2))
+        data_key, key = jax.random.split(jax.random.wrap_key_data(state, impl="threefry2x32"))
+        data = evaluation.examples(self._pinned(self.model), data_key, n=self._size)
+        if has_nan(data):
+            raise Fault.DRAW.error("", self._size)
+        return data, key
+
+    @functools.cached_property
+    def _of_best(self) -> Truth | None:
+        """The risk of f*, with its error. A closed form gives only the excess over it."""
+        if self.model.loss is None or self.like is None:
+            return None
+        if (found := self.stand_in) is None:
+            model, (data, key), best = self._pinned(self.model), self._large_sample(), self.best
+            if best is None:  # any predictor's risk, less its excess, is that of f*
+                best = fit_best(model, data, key, self._nowhere, self.smoothness).params
+            assert model.excess_risk is not None
+            found = evaluation.evaluation_of(model, data, best)
+            offset = model.excess_risk(jax.tree.map(jnp.asarray, best))
+            found = dataclasses.replace(found, best_risks=found.best_risks - offset)
+        risks = np.asarray(found.best_risks, self.dtype)
+        error = risks.std(ddof=1) / math.sqrt(len(risks))
+        return Truth(
+            np.asarray(risks.mean()), np.zeros((), self.dtype), _risk_error=np.asarray(error)
+        )
+
+    @property
+    def _nowhere(self) -> PyTree:
+        return jax.tree.map(lambda x: np.full_like(x, np.nan), self.like)
+
     def _pinned(self, model: Model) -> Model:
         return model.pinned(self._size, self.like)
 
@@ -139,8 +169,7 @@ class SampledPopulation(Population):
                 f"The class has {self.dim:,} parameters, and f* can be fitted for at most {MAX_SEARCHED}. "
                 "Give the problem its best."
             )
-        nowhere = jax.tree.map(lambda x: np.full_like(x, np.nan), self.like)
-        fitted = fit_best(self._pinned(self.model), data, key, nowhere, self.smoothness)
+        fitted = fit_best(self._pinned(self.model), data, key, self._nowhere, self.smoothness)
         if not math.isnan(fitted.shortfall):
             self.best, self.best_noise, self.shortfall = fitted
             self.flaw = (
@@ -249,13 +278,14 @@ class SampledPopulation(Population):
                 smoothness = smoothness_of(model, self.dtype, True)
         with precision(self.dtype == np.float64):
             aid, posterior = self._aid(needs, model), None
+            of_best = self._of_best if needs.has_metrics else None
             model = model.pinned(self.n, self.like)
         if needs.samples_posterior:
             posterior = ForPosterior(
                 self.best, np.asarray(math.ceil(needs.rerun.share * self.n), np.int32)
             )
         return SampledScorer(
-            model, self.like, self.stand_in, self.n, loss_range, smoothness, aid, posterior
+            model, self.like, self.stand_in, self.n, loss_range, smoothness, aid, posterior, of_best
         )
 
     def _aid(self, needs: Needs, model: Model) -> Aid | None:

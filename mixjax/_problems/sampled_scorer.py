@@ -1,26 +1,27 @@
 """One replicate of a sampled problem on the device: its examples, and the score of an estimator's output."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
-from mixjax._engine.numerics import where_or
 from mixjax._engine.sources import static_field
 from mixjax._engine.types import AnyArray, PyTree
 from mixjax._errors import InputError
 from mixjax._problems.blame import blaming
 from mixjax._problems.evaluation import Evaluation
+from mixjax._problems.fit import Fit, Truth
 from mixjax._problems.model import Model, has_nan, require_shape, shapes_of
 from mixjax._problems.objective import LossFunction
 from mixjax._problems.priors import Prior, log_density, towards
 from mixjax._problems.sample import Aid, Estimate, Sample, Smoothness
-from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights
+from mixjax._problems.scoring import NO_PREDICTIONS, Fault, Score, checked_weights, mean_under
 
-_PATHS = 4
+_PATHS, _AT_ONCE = 4, 16
 _WAY, _TO_THE_END = np.array([0, 0.5, 0.75]), np.array([1 / 3, -2, 8 / 3])
 """Places on the way from a particle to f*, and the weights that continue a parabola through them to f*."""
 
@@ -47,6 +48,8 @@ class SampledScorer:
     aid: Aid | None = None
     """For a built-in search or sampler."""
     posterior: ForPosterior | None = None
+    of_best: Truth | None = None
+    """For metrics: the truth about f* itself, if the problem has a loss."""
 
     @property
     def losses(self) -> LossFunction | None:
@@ -85,6 +88,37 @@ class SampledScorer:
             return None
         return jax.vmap(self.model.excess_risk)(self._particles(output)[0])
 
+    def any_output(self) -> PyTree:
+        return self.like
+
+    def fit_and_truth(
+        self, output: PyTree, sample: Sample, excess: Array, learning_rate: Array
+    ) -> tuple[Fit, Truth]:
+        estimate, weights, _ = self._whole(output)
+        loss, known, empirical_risk = self.model.loss, self.of_best, None
+        if loss is not None:
+
+            def risk(theta: PyTree) -> Array:
+                return loss(theta, sample.data).astype(weights.dtype).mean()
+
+            empirical_risk = mean_under(
+                weights, lax.map(risk, estimate.params, batch_size=_AT_ONCE)
+            )
+        fit = Fit(loss, sample, estimate, self.n, self.prior, learning_rate, empirical_risk)
+        if known is None or known.risk is None:
+            return fit, Truth(None, excess)
+        return fit, dataclasses.replace(known, risk=known.risk + excess, excess=excess)
+
+    def _whole(self, output: PyTree) -> tuple[Estimate, Array, dict[Fault, Array]]:
+        """With particles and weights, whatever form it came in."""
+        estimate = output if isinstance(output, Estimate) else Estimate()
+        if estimate.combine == "average":
+            raise InputError(NO_PREDICTIONS)
+        (params, count), dtype = self._particles(output), jnp.result_type(float)
+        given = jnp.full(count, 1 / count, dtype) if estimate.weights is None else estimate.weights
+        weights, faults = checked_weights(given, (count,), dtype)
+        return dataclasses.replace(estimate, weights=weights, params=params), weights, faults
+
     def _against_best(self, estimate: Estimate, sample: Sample) -> dict[str, Array]:
         """The training excess, and two signs that f* lies in another mode than the particles."""
         if self.posterior is None or (best := self.posterior.best) is None:
@@ -111,12 +145,8 @@ class SampledScorer:
         }
 
     def score(self, output: PyTree, sample: Sample) -> Score:
-        estimate = output if isinstance(output, Estimate) else Estimate()
-        if estimate.combine == "average":
-            raise InputError(NO_PREDICTIONS)
-        (params, count), dtype = self._particles(output), jnp.result_type(float)
-        given = jnp.full(count, 1 / count, dtype) if estimate.weights is None else estimate.weights
-        weights, faults = checked_weights(given, (count,), dtype)
+        estimate, weights, faults = self._whole(output)
+        params, dtype = estimate.params, weights.dtype
         faults |= {Fault.DRAW: has_nan(sample.data), Fault.PARAMS: has_nan(params)}
         if self.aid:
             assert self.model.loss is not None
@@ -126,7 +156,7 @@ class SampledScorer:
         if self.model.excess_risk is not None:
             with blaming("The problem's excess_risk"):
                 values = jax.vmap(lambda theta: _scalar(self.model, theta))(params).astype(dtype)
-            value = jnp.sum(weights * where_or(weights > 0, values, 0))
+            value = mean_under(weights, values)
             return Score(value, {**faults, Fault.EXCESS_RISK: jnp.isnan(value)}, None, info)
         assert self.stand_in is not None
         assert self.model.loss is not None

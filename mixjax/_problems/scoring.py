@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from mixjax._engine.numerics import where_or
 from mixjax._errors import InputError
 
 NO_PREDICTIONS = (
@@ -63,6 +64,11 @@ class Score(NamedTuple):
     """Where a large sample stands in for the risk: the excess on each of its equal blocks."""
     info: Mapping[str, Array] = {}
     """Added to the estimator's own."""
+
+
+def mean_under(weights: Array, values: Array) -> Array:
+    """Whatever has no weight counts for nothing, even if it is infinite."""
+    return jnp.sum(weights * where_or(weights > 0, values, 0))
 
 
 def checked_weights(

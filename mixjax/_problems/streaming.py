@@ -1,6 +1,6 @@
 """Scoring Gibbs, ERM or the two-part estimator on a wide class, as its blocks go by.
 
-A replicate keeps three numbers, and never its weights. So hundreds of replicates share each block, in one
+A replicate keeps a few sums, and never its weights. So hundreds of replicates share each block, in one
 matrix product that stays in cache.
 """
 
@@ -21,7 +21,8 @@ from mixjax._engine.types import AnyArray, PyTree
 from mixjax._kernels.excess import excess
 from mixjax._kernels.posterior import SAFE_TERMS, Rule, compensated_sum
 from mixjax._kernels.survey import excess_risks
-from mixjax._problems.sample import Sample
+from mixjax._problems.fit import Fit, Truth
+from mixjax._problems.sample import Estimate, Sample
 from mixjax._problems.scoring import Fault, Score
 
 
@@ -29,8 +30,17 @@ class _SoFar(NamedTuple):
     least: Array
     """The lowest cost. The masses are relative to a predictor that has it."""
     mass: Array
-    risk: Array
-    """The sum of mass times excess risk."""
+    sums: Array
+    """Of mass times excess risk. For metrics, also times the total excess loss, and on f* alone."""
+
+
+class Streamed(NamedTuple):
+    """All that is kept of an estimate. The last three are only for metrics."""
+
+    excess: Array
+    total_loss: Array | None = None
+    kl: Array | None = None
+    mass_on_best: Array | None = None
 
 
 @jax.tree_util.register_dataclass
@@ -48,6 +58,8 @@ class StreamScorer:
     prior: AnyArray | None
     """Over its largest mass. None is uniform."""
     rule: Rule = static_field()
+    largest_prior: AnyArray | None = None
+    """Given only for metrics."""
 
     @property
     def losses(self) -> "StreamScorer":
@@ -56,11 +68,26 @@ class StreamScorer:
     def sample(self, drawn: PyTree) -> Sample:
         return Sample(drawn.counts.astype(self.weights.dtype), None, (-np.inf, np.inf))
 
-    def score(self, output: Array, sample: Sample) -> Score:
-        return Score(output, {Fault.WEIGHTS_NOT_FINITE: jnp.isnan(output)})
+    def score(self, output: Streamed, sample: Sample) -> Score:
+        return Score(output.excess, {Fault.WEIGHTS_NOT_FINITE: jnp.isnan(output.excess)})
 
-    def users_score(self, output: Array) -> None:
+    def users_score(self, output: Streamed) -> None:
         return None
+
+    def any_output(self) -> None:
+        """Only built-in metrics come here, and they are never traced by themselves."""
+
+    def fit_and_truth(
+        self, output: Streamed, sample: Sample, excess: Array, learning_rate: Array
+    ) -> tuple[Fit, Truth]:
+        assert sample.counts is not None and output.total_loss is not None
+        with prepare_call(self.table, sample.counts) as call:
+            best_risk = matmul(self.weights, call.source.column(jnp.asarray(self.best)))
+        n = sample.counts.sum()
+        fit = Fit(
+            None, sample, Estimate(), n, None, learning_rate, output.total_loss / n, output.kl
+        )
+        return fit, Truth(best_risk + excess, excess, _mass_on_best=output.mass_on_best)
 
     def _relative_mass(self, cost: Array, least: Array) -> Array:
         if self.rule is Rule.TEMPERED:
@@ -86,7 +113,7 @@ class StreamScorer:
             otherwise=rough,
         )
 
-    def excess(self, counts: Array, rate: Array) -> Array:
+    def estimate(self, counts: Array, rate: Array) -> Streamed:
         with prepare_call(self.table, counts) as call:
             source = in_blocks_of(call.source, call.source.tuning.stream)
         best_losses, weights = source.column(jnp.asarray(self.best)), jnp.asarray(self.weights)
@@ -104,19 +131,29 @@ class StreamScorer:
                 self._relative_mass(so_far.least, least),
             )
             mass *= 1 if self.rule is Rule.TEMPERED else prior
-            risk = jnp.sum(mass * excess_risks(z, weights, source.tuning))
-            return _SoFar(
-                least, earlier * so_far.mass + mass.sum(), earlier * so_far.risk + risk
-            ), None
+            values = [excess_risks(z, weights, source.tuning)]
+            if self.largest_prior is not None:
+                values += [matmul(counts, z), columns == self.best]
+            sums = earlier * so_far.sums + jnp.stack([jnp.sum(mass * value) for value in values])
+            return _SoFar(least, earlier * so_far.mass + mass.sum(), sums), None
 
-        zero = jnp.zeros_like(rate)
-        last, _ = source.scan_blocks(add, _SoFar(zero + np.finfo(zero.dtype).max / 2, zero, zero))
-        return last.risk / last.mass
+        zero, sums = (
+            jnp.zeros_like(rate),
+            jnp.zeros(1 if self.largest_prior is None else 3, rate.dtype),
+        )
+        last, _ = source.scan_blocks(add, _SoFar(zero + np.finfo(zero.dtype).max / 2, zero, sums))
+        means = last.sums / last.mass
+        if self.largest_prior is None:
+            return Streamed(means[0])
+        # A weight is its prior times exp(tilt) / (mass x largest prior), and a chooser has no tilt.
+        tilt = last.least - rate * means[1] if self.rule is Rule.TEMPERED else zero
+        kl = tilt - jnp.log(last.mass * self.largest_prior)
+        return Streamed(means[0], means[1] + matmul(counts, best_losses), kl, means[2])
 
 
 def streamed(
     scorer: StreamScorer, sample: Sample, *, key: Array, learning_rate: Array, prior: PyTree
-) -> Array:
-    """In place of the estimator: the excess risk that its output would have."""
+) -> Streamed:
+    """In place of the estimator: what its output would give."""
     assert sample.counts is not None
-    return scorer.excess(sample.counts, learning_rate)
+    return scorer.estimate(sample.counts, learning_rate)

@@ -4,6 +4,10 @@ from typing import Literal, TypeAlias
 
 Form: TypeAlias = Literal["matrix", "predictions", "product", "sampled"]
 NoLimit: TypeAlias = Literal["singular", "heavy_tails", "not_stationary", "too_many"]
+Statistic: TypeAlias = Literal["mean"] | float
+"""Over replicates: their mean, or the quantile at this level."""
 
 MAX_SEARCHED = 100
 """The most parameters for whatever needs a Hessian, or goes without a gradient."""
+FLOOR_ATOMS = 64
+"""How many distributions the prior behind a minimax lower bound has."""

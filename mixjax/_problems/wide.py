@@ -258,7 +258,12 @@ class WidePopulation(FinitePopulation):
         return self._survey(eta, rate=rate, prior=prior, left_out=left_out)
 
     def shortcut(
-        self, form: ClosedForm, rate: float, prior: np.ndarray, thoroughness: float
+        self,
+        form: ClosedForm,
+        rate: float,
+        prior: np.ndarray,
+        thoroughness: float,
+        has_metrics: bool,
     ) -> Shortcut | None:
         if form.is_mean_over_time or not self._is_finite:
             return None
@@ -284,6 +289,9 @@ class WidePopulation(FinitePopulation):
             np.asarray(width, np.int32),
             masses,
             rule,
+            np.asarray(prior[0] if masses is None else prior.max(), self.dtype)
+            if has_metrics
+            else None,
         )
         numbers = max(self.stream, tuning.current().stream)
         return Shortcut(scorer, rate, numbers, width, left_out, left_out * self.largest_risk)

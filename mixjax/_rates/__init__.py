@@ -1,5 +1,5 @@
 """``mixjax rates`` and ``measure_rates``: how fast do estimators learn?
 
-``plan`` builds each family at each n, ``point`` simulates one of those (through ``member``, ``simulate``
-and ``batch``), and ``experiment`` joins the points into curves, with ``slopes`` and ``verdicts``.
+Data flows one way, through ``measuring``, ``quantities``, ``curves`` and ``report``.
+``rows`` has what is stored.
 """

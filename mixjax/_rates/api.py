@@ -14,13 +14,14 @@ from mixjax._engine.precision import full_products
 from mixjax._engine.sharding import active_mesh
 from mixjax._engine.types import Numbers
 from mixjax._errors import InputError
-from mixjax._rates.experiment import summarise
-from mixjax._rates.measuring import Measuring
-from mixjax._rates.plan import plan_experiment
+from mixjax._montecarlo.simulate import Simulation
+from mixjax._rates.measuring.chosen_metrics import MetricChoices, parse_metrics
+from mixjax._rates.measuring.experiment import summarise
+from mixjax._rates.measuring.in_turn import Measuring
+from mixjax._rates.measuring.plan import plan_experiment
+from mixjax._rates.measuring.specs import Choices, EstimatorSpec, parse_estimators
 from mixjax._rates.result import Rates
 from mixjax._rates.rows import PointRows, Statistic
-from mixjax._rates.simulate import Simulation
-from mixjax._rates.specs import Choices, EstimatorSpec, parse_estimators
 from mixjax._runs.settings import plain_dict
 from mixjax._runs.targets import Family, NamedFamily
 
@@ -57,6 +58,7 @@ def measure_rates(
     replicates: int = 1000,
     seed: int = 0,
     statistic: Statistic | Sequence[Statistic] = "mean",
+    metrics: MetricChoices | None = None,
 ) -> Rates:
     """Measure how fast estimators learn: the worst mean excess risk in a family, against n.
 
@@ -74,6 +76,8 @@ def measure_rates(
         replicates: samples per member.
         seed: repeats a run within one release.
         statistic: ``"mean"`` over the replicates, a quantile's level in (0, 1), or a list of these.
+        metrics: further quantities to measure on the same samples. A list of names from ``mixjax.metrics``
+            and of functions ``(fit, truth)``, or a mapping from a name to either.
 
     Example:
         >>> import mixjax
@@ -84,7 +88,9 @@ def measure_rates(
         -0.5
     """
     dtype = None if tuning.platform() == "tpu" else np.dtype(np.float64)
-    simulation = Simulation.checked(replicates, seed, dtype, active_mesh(), statistic)
+    simulation = Simulation.checked(
+        replicates, seed, dtype, active_mesh(), statistic, parse_metrics(metrics)
+    )
     specs = parse_estimators(estimators)
     if not callable(family):
         raise InputError(

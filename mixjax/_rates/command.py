@@ -4,27 +4,31 @@ import dataclasses
 import functools
 import inspect
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from mixjax._engine.call import in_precision
-from mixjax._errors import InputError
+from mixjax._errors import InputError, nearest
+from mixjax._montecarlo.simulate import Simulation
 from mixjax._problems.problem import Problem
-from mixjax._rates.experiment import summarise
-from mixjax._rates.measuring import Measuring
-from mixjax._rates.plan import plan_experiment
+from mixjax._rates.measuring.chosen_metrics import parse_metrics
+from mixjax._rates.measuring.experiment import summarise
+from mixjax._rates.measuring.in_turn import Measuring
+from mixjax._rates.measuring.plan import Point, plan_experiment
+from mixjax._rates.measuring.saved_points import read_point, require_same_code, write_point
+from mixjax._rates.measuring.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
 from mixjax._rates.result import Rates
-from mixjax._rates.saved_points import read_point, require_same_code, write_point
-from mixjax._rates.simulate import Simulation
-from mixjax._rates.specs import BUILT_IN, EstimatorSpec, parse_estimator, parse_estimators
+from mixjax._rates.rows import PointRows
 from mixjax._runs.config import ProblemConfig, parse
 from mixjax._runs.document import named
+from mixjax._runs.result import Step
 from mixjax._runs.runtime import Runtime
 from mixjax._runs.settings import Json
 from mixjax._runs.targets import NamedFamily, configured_families, no_target
 from mixjax._runs.work import Progress, Work, fingerprints
 from mixjax._tables.read import read_table
 from mixjax._tables.table import LossTable
+from mixjax.metrics._metric import Metric
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class RatesConfig(ProblemConfig):
     estimator: dict[str, Json]
     along: str
     statistic: str | float | list[str | float]
+    metrics: str | list[str] = field(default_factory=list)
+    metric: dict[str, dict[str, Json]] = field(default_factory=dict)
 
 
 def _without_defaults(name: str, node: dict[str, Json]) -> dict[str, Json]:
@@ -63,10 +69,16 @@ def _estimators(config: RatesConfig) -> list[EstimatorSpec]:
     for name in chosen:
         if name not in defined:
             raise InputError(
-                f"estimators lists {name!r}, which is none of {', '.join(defined)}. "
-                f"Define it with +estimator.{name}._target_=module.function."
+                f"estimators lists {name!r}, which is unknown. {nearest(name, defined)} "
+                f"Define your own with +estimator.{name}._target_=module.function."
             )
     return parse_estimators({name: defined[name] for name in chosen})
+
+
+def _metrics(config: RatesConfig) -> dict[str, Metric]:
+    """A built-in one needs no entry under ``metric``."""
+    chosen = [config.metrics] if isinstance(config.metrics, str) else config.metrics
+    return parse_metrics({name: config.metric.get(name, name) for name in chosen})
 
 
 def _table(config: RatesConfig, runtime: Runtime, key: str) -> tuple[LossTable, list[str]]:
@@ -101,13 +113,24 @@ def _families(config: RatesConfig, runtime: Runtime) -> tuple[list[NamedFamily],
 def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
     config = parse(RatesConfig, given)
     simulation = Simulation.checked(
-        config.replicates, config.seed, runtime.dtype, runtime.mesh, config.statistic
+        config.replicates,
+        config.seed,
+        runtime.dtype,
+        runtime.mesh,
+        config.statistic,
+        _metrics(config),
     )
     specs = _estimators(config)
     families, notes = _families(config, runtime)
     plan = plan_experiment(families, config.n, specs, simulation)
     if config.along != "n" and len({point.n for point in plan.points}) > 1:
         raise InputError(f"along={config.along} needs a single sample size, as in n=[4096].")
+
+    def steps_of(point: Point, rows: PointRows) -> list[Step]:
+        from mixjax._rates.report.logged import point_steps  # brings wandb
+
+        alone = summarise(plan._replace(points=[point]), [rows], simulation)
+        return point_steps(alone, is_one_family=len({p.family for p in plan.points}) == 1)
 
     def compute(folder: Path, progress: Progress) -> Rates | None:
         measured = []
@@ -118,6 +141,8 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
             rows = measuring.measure(point, earlier, progress.advance)
             is_new = runtime.is_main and rows is not earlier
             measured.append(write_point(folder, point, rows) if is_new else rows)
+            if config.along == "n":
+                progress.tracker.log_early(functools.partial(steps_of, point, measured[-1]))
         if not runtime.is_main:
             return None
         result = summarise(plan, measured, simulation)
@@ -125,4 +150,6 @@ def prepare(given: Mapping[str, object], runtime: Runtime) -> Work:
 
     steps = sum(len(point.problems) for point in plan.points)
     check_folder = functools.partial(require_same_code, plan.points)
-    return Work(fingerprints(config.table["path"]), compute, steps, check_folder)
+    unused = [f"estimator.{name}" for name in config.estimator.keys() - {s.group for s in specs}]
+    unused += [] if config.table["path"] else ["table"]
+    return Work(fingerprints(config.table["path"]), compute, steps, check_folder, unused)

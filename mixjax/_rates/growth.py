@@ -38,6 +38,11 @@ def settled_estimators(folder: Path) -> set[str]:
     return {_group(name) for path in paths for name in _stored(path, "by_estimator")}
 
 
+def settled_metrics(folder: Path) -> set[str]:
+    """Those of a finished result. Any other is simply measured again."""
+    return _members(_stored(folder / RESULT, "config").get("metrics") or [])
+
+
 def is_settled(name: str, settled: set[str]) -> bool:
     return name in settled or _group(name) in settled
 
@@ -45,11 +50,15 @@ def is_settled(name: str, settled: set[str]) -> bool:
 def may_differ(
     folder: Path, key: str, old: Mapping[str, object], new: Mapping[str, object]
 ) -> bool:
-    """It may gain sample sizes and estimators, and change whatever has not been measured."""
+    """It may gain sample sizes, estimators and metrics, and change whatever has not been measured."""
     if key == "n":
         measured = _stored(folder / RESULT, "config") or old
         return _members(measured.get(key)) <= _members(new.get(key))
     if key == "estimators":
         return settled_estimators(folder) <= _members(new.get(key))
+    if key == "metrics":
+        return settled_metrics(folder) <= _members(new.get(key) or [])
     group, _, rest = key.partition(".")
+    if group == "metric":
+        return rest.partition(".")[0] not in settled_metrics(folder)
     return group == "estimator" and rest.partition(".")[0] not in settled_estimators(folder)

@@ -135,6 +135,17 @@ def _to_format_4(result: Unchecked) -> None:
     result["warnings"] += [f"{family}: {doubt}." for family, doubt in doubts.items()]
 
 
+def _to_format_5(result: Unchecked) -> None:
+    """Format 4 measured only the excess risk, and did not check a coefficient's convergence."""
+    result["metrics"] = []
+    for row in result["differences"]:
+        row["metric"] = "excess"
+    for row in result["rates"]:
+        row.setdefault("convergence", None)
+    for row in result.setdefault("fingerprints", []):
+        row["metrics"] = {}
+
+
 def migrate(result: Unchecked, folder: Path) -> None:
     if result["format"] < 2:
         _to_format_2(result, folder)
@@ -142,3 +153,5 @@ def migrate(result: Unchecked, folder: Path) -> None:
         _to_format_3(result)
     if result["format"] < 4:
         _to_format_4(result)
+    if result["format"] < 5:
+        _to_format_5(result)

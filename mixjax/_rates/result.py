@@ -14,15 +14,18 @@ from mixjax._rates.rows import (
     DifferenceRow,
     EstimatorRow,
     Expectation,
+    FigureKind,
     FingerprintRow,
     InfoRow,
     MemberRow,
+    MetricRow,
     RateRow,
     SlopeRow,
     Statistic,
     parameter_columns,
 )
-from mixjax._runs.result import Result, Step, Tables, Unchecked
+from mixjax._runs.document import Tables
+from mixjax._runs.result import Result, Step, Unchecked
 from mixjax._runs.settings import Json
 
 if TYPE_CHECKING:
@@ -32,10 +35,8 @@ if TYPE_CHECKING:
 
     from mixjax._runs.document import Document, Overview
     from mixjax._runs.panels import Sections
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
 
-Table: TypeAlias = Literal["rates", "slopes", "members", "differences", "info", "atoms"]
+Table: TypeAlias = Literal["rates", "slopes", "members", "metrics", "differences", "info", "atoms"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -47,6 +48,7 @@ class Rates(Result):
     rates: list[RateRow]
     members: list[MemberRow]
     info: list[InfoRow]
+    metrics: list[MetricRow]
     differences: list[DifferenceRow]
     atoms: list[AtomRow]
     """The prior behind each point of a ``minimax_floor``."""
@@ -62,11 +64,11 @@ class Rates(Result):
     """Of all the runs that were joined into this result, if any were."""
     parameters: dict[str, dict[str, Json]] = field(default_factory=dict)
     """By family, its values of the keys that vary between families."""
-    fingerprints: list[FingerprintRow] = field(default_factory=list)
+    fingerprints: list[FingerprintRow]
     """They say which other runs are of the same experiment."""
 
     def __repr__(self) -> str:
-        from mixjax._rates.page import summary_table
+        from mixjax._rates.report.page import summary_table
         from mixjax._runs.terminal import table_lines
 
         seeds = f"seeds={self.seeds}" if self.seeds else f"seed={self.seed}"
@@ -83,18 +85,7 @@ class Rates(Result):
 
     def plot(
         self,
-        kind: Literal[
-            "excess_risk",
-            "ratio",
-            "eta_star",
-            "eta_n",
-            "eta_local",
-            "learning_rate",
-            "slope",
-            "regret",
-            "learning_coefficient",
-            "distribution",
-        ] = "excess_risk",
+        kind: FigureKind | str = "excess_risk",
         ax: "Axes | None" = None,
         *,
         family: str | None = None,
@@ -102,9 +93,9 @@ class Rates(Result):
     ) -> "Axes":
         """Draw the curves of one family, or of all, on ``ax`` or else in a new pyplot figure.
 
-        ``statistic`` defaults to the first that was measured.
+        ``kind`` may also be a metric's name. ``statistic`` defaults to the first that was measured.
         """
-        from mixjax._rates.page import single_panels
+        from mixjax._rates.report.page import single_panels
         from mixjax._runs.figures import plot
 
         return plot(single_panels(self, family, statistic), kind, ax)
@@ -119,37 +110,38 @@ class Rates(Result):
         if all(row["condition"] is None for row in self.rates):
             hidden.update(NOT_SEARCHED)
         tables["rates"] = [{k: v for k, v in r.items() if k not in hidden} for r in tables["rates"]]
+        tables["metrics"] = [
+            {k: v for k, v in r.items() if k != "label"} for r in tables["metrics"]
+        ]
         return tables
+
+    @property
+    def _names(self) -> list[str]:
+        return [estimator["name"] for estimator in self.estimators]
 
     @property
     def _seeds(self) -> list[int]:
         return self.seeds or [self.seed]
 
     def _texts(self) -> dict[str, str]:
-        from mixjax._rates.latex import slopes_tex
+        from mixjax._rates.report.latex import slopes_tex
 
         return {"slopes.tex": slopes_tex(self.slopes)} if self.slopes else {}
 
     def _document(self) -> "Document":
-        from mixjax._rates.page import rates_document
+        from mixjax._rates.report.page import rates_document
 
         return rates_document(self)
 
     def _log(self, run: "wandb.Run") -> None:
-        from mixjax._rates.metrics import log_rates
+        from mixjax._rates.report.logged import log_rates
 
         log_rates(run, self)
 
     def _steps(self) -> list[Step]:
-        from mixjax._rates.metrics import curve_steps
+        from mixjax._rates.report.logged import curve_steps
 
         return curve_steps(self)
-
-    @classmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        from mixjax._rates.command import prepare
-
-        return prepare(settings, runtime)
 
     @classmethod
     def _may_differ(
@@ -159,19 +151,19 @@ class Rates(Result):
 
     @classmethod
     def _joined(cls, runs: Sequence["Rates"]) -> "Rates":
-        from mixjax._rates.joining import join
+        from mixjax._rates.curves.joining import join
 
         return join(runs)
 
     @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":
-        from mixjax._rates.overview import rates_overview
+        from mixjax._rates.report.overview import rates_overview
 
         return rates_overview(runs)
 
     @classmethod
     def _dashboard(cls) -> "Sections":
-        from mixjax._rates.dashboard import sections
+        from mixjax._rates.report.dashboard import sections
 
         return sections()
 

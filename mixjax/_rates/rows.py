@@ -3,18 +3,29 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Literal, NotRequired, TypeAlias
+from typing import Literal, TypeAlias
 
-from mixjax._problems.terms import Form, NoLimit
+from mixjax._problems.terms import Form, NoLimit, Statistic
 from mixjax._runs.typed_dict import TypedDict
 
 Axis: TypeAlias = Literal["n", "n/log_size", "log_size"]
-Statistic: TypeAlias = Literal["mean"] | float
-"""Over replicates: their mean, or the quantile at this level."""
 
+FigureKind: TypeAlias = Literal[
+    "excess_risk",
+    "ratio",
+    "eta_star",
+    "eta_n",
+    "eta_local",
+    "learning_rate",
+    "slope",
+    "regret",
+    "learning_coefficient",
+    "distribution",
+]
+
+EXCESS = "excess"
+"""The quantity that every experiment measures."""
 FLOOR = "minimax_floor"
-FLOOR_ATOMS = 64
-"""How many distributions its prior has."""
 
 
 def curve_name(estimator: str, statistic: Statistic) -> str:
@@ -107,8 +118,7 @@ class Coefficient(TypedDict):
     coefficient: float | None
     coefficient_stderr: float | None
     """As it was measured at this n."""
-    convergence: NotRequired[Convergence | None]
-    """Results of version 0.3 lack it."""
+    convergence: Convergence | None
 
 
 NO_COEFFICIENT = Coefficient(
@@ -201,6 +211,22 @@ class InfoRow(_Named, Quantiles):
     """A row of ``info.csv``: one scalar that an estimator reported on its worst member."""
 
 
+class MetricRow(TypedDict):
+    """A row of ``metrics.csv``: one metric, on the samples that gave an estimator's row of ``rates``."""
+
+    family: str
+    estimator: str
+    n: int
+    log_size: float | None
+    member: int
+    metric: str
+    label: str
+    mean: float | None
+    """None if both infinities occurred."""
+    stderr: float
+    replicates: int
+
+
 class DifferenceRow(TypedDict):
     """A row of ``differences.csv``: two estimators on the same samples, from the first one's worst member."""
 
@@ -210,8 +236,9 @@ class DifferenceRow(TypedDict):
     member: int
     estimator: str
     other: str
+    metric: str
     difference: float | None
-    """The mean of the first one's excess risk less the other's. None if both infinities occurred."""
+    """The mean of the first one's value less the other's. None if both infinities occurred."""
     stderr: float
     replicates: int
 
@@ -286,6 +313,7 @@ class Fingerprints(TypedDict):
 
     problem: dict[str, str]
     estimators: dict[str, dict[str, str]]
+    metrics: dict[str, str]
 
 
 class FingerprintRow(Fingerprints):
@@ -294,16 +322,19 @@ class FingerprintRow(Fingerprints):
 
 
 def changed_parts(old: Fingerprints, new: Fingerprints) -> list[str]:
-    """In words: those of the problem, or else those of each estimator that both have."""
+    """In words: those of the problem, or else those of each estimator and metric that both have."""
 
     def changed(first: Mapping[str, str], second: Mapping[str, str]) -> list[str]:
         return [part for part in {**first, **second} if first.get(part) != second.get(part)]
 
-    return [f"the problem's {part}" for part in changed(old["problem"], new["problem"])] or [
+    of_problem = [f"the problem's {part}" for part in changed(old["problem"], new["problem"])]
+    of_estimators = [
         f"the {part} of the estimator {name!r}"
         for name, parts in old["estimators"].items()
         for part in changed(parts, new["estimators"].get(name, parts))
     ]
+    metrics = [name for name, own in old["metrics"].items() if new["metrics"].get(name, own) != own]
+    return of_problem or [*of_estimators, *(f"the metric {name!r}" for name in metrics)]
 
 
 @dataclass(frozen=True)
@@ -319,6 +350,10 @@ class EstimatorRows:
     doubt: str | None = None
     """What its results show to be wrong with the problem itself."""
     precision: str = "float64"
+    metrics: list[MetricRow] = field(default_factory=list)
+
+    def lacks(self, metrics: Iterable[str]) -> list[str]:
+        return [name for name in metrics if all(row["metric"] != name for row in self.metrics)]
 
 
 @dataclass(frozen=True)
@@ -327,15 +362,15 @@ class PointRows:
 
     by_estimator: dict[str, EstimatorRows] = field(default_factory=dict)
     differences: list[DifferenceRow] = field(default_factory=list)
-    values: dict[str, dict[int, str]] = field(default_factory=dict)
-    """By estimator and member, each replicate's excess risk, in base 64."""
+    values: dict[str, dict[int, dict[str, str]]] = field(default_factory=dict)
+    """By estimator, member and quantity, each replicate's value, in base 64."""
     fingerprints: Fingerprints | None = None
 
 
-_COLUMNS = {"seed", "seeds"}.union(
+COLUMNS = {"seed", "seeds"}.union(
     *(
         row.__annotations__
-        for row in (RateRow, MemberRow, InfoRow, SlopeRow, AtomRow, DifferenceRow)
+        for row in (RateRow, MemberRow, InfoRow, SlopeRow, AtomRow, MetricRow, DifferenceRow)
     )
 )
 
@@ -348,9 +383,9 @@ def parameter_columns(parameters: Mapping[str, object]) -> dict[str, object]:
             str(value) if isinstance(value, list | dict) else math.inf if value == "inf" else value
         )
 
-    return {f"problem.{k}" if k in _COLUMNS else k: entry(value) for k, value in parameters.items()}
+    return {f"problem.{k}" if k in COLUMNS else k: entry(value) for k, value in parameters.items()}
 
 
 def parameter_names(columns: Iterable[str]) -> list[str]:
     """Those of a table's columns that hold its families' parameters."""
-    return [key for key in columns if key not in _COLUMNS]
+    return [key for key in columns if key not in COLUMNS]

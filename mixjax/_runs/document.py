@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, TypeAlias
 
 from numpy.typing import ArrayLike
 
-from mixjax._runs.result import Tables
+Tables: TypeAlias = dict[str, Sequence[Mapping[str, object]]]
+"""The rows of each CSV file, by its name."""
 
 _SMALLEST_WEIGHT = 0.0005
 

@@ -38,8 +38,8 @@ def first_change(
 def changed_config(folder: Path, change: str) -> InputError:
     return InputError(
         f"{folder} holds a run with a different config: {change}. Nothing was changed. Use a new folder, or "
-        "repeat the last command to resume it. To add jobs, or for rates n or estimators, list the earlier "
-        "ones too."
+        "repeat the last command to resume it. To add jobs, or for rates n, estimators or metrics, list "
+        "the earlier ones too."
     )
 
 

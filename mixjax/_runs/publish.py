@@ -1,14 +1,19 @@
 """From a result to the files of its run folder."""
 
+from __future__ import annotations
+
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mixjax._runs import codec
 from mixjax._runs.document import Document
 from mixjax._runs.files import RESULT, as_csv_files
 from mixjax._runs.own_files import write_own
 from mixjax._runs.page import write_page
-from mixjax._runs.result import Result
 from mixjax._runs.settings import flattened
+
+if TYPE_CHECKING:
+    from mixjax._runs.result import Result
 
 _TABLE_DEFAULTS = {"table.repeats": "error", "table.transpose": False, "table.missing": "error"}
 

@@ -12,24 +12,19 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NotRequired, Self, TypeAlias
 
 import mixjax
 from mixjax._errors import InputError
+from mixjax._runs.document import Document, Overview, Tables
 from mixjax._runs.settings import Json, Settings
 from mixjax._runs.typed_dict import TypedDict
 
 if TYPE_CHECKING:
     import wandb
 
-    from mixjax._runs.document import Document, Overview
     from mixjax._runs.panels import Sections
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
 
-FORMAT = 4
+FORMAT = 5
 
 Unchecked: TypeAlias = dict[str, Any]
 """JSON as it was read. The codec checks it after the migration."""
-
-Tables: TypeAlias = dict[str, Sequence[Mapping[str, object]]]
-"""The rows of each CSV file, by its name."""
 
 
 class Device(TypedDict):
@@ -122,11 +117,6 @@ class Result(abc.ABC):
     def _steps(self) -> list[Step]:
         """Its curves, if they can grow. A run that is continued gets only the values that it lacks."""
         return []
-
-    @classmethod
-    @abc.abstractmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        """Check the command's config and input, and return the work that gives such a result."""
 
     @classmethod
     @abc.abstractmethod

@@ -1,7 +1,7 @@
 """Nested settings, as a run stores them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import TYPE_CHECKING, TypeAlias, cast
 
 if TYPE_CHECKING:
@@ -44,6 +44,18 @@ def plain(value: object) -> Json:
 
 def plain_dict(values: Mapping[str, object]) -> dict[str, Json]:
     return {key: plain(value) for key, value in values.items()}
+
+
+def without(
+    settings: Mapping[str, object], unused: Container[str], prefix: str = ""
+) -> dict[str, object]:
+    """Nested settings, less these dotted keys and whatever is empty."""
+    kept = {
+        key: without(value, unused, f"{prefix}{key}.") if isinstance(value, Mapping) else value
+        for key, value in settings.items()
+        if f"{prefix}{key}" not in unused
+    }
+    return {key: value for key, value in kept.items() if value not in (None, [], {})}
 
 
 def flattened(settings: Mapping[str, object], prefix: str = "") -> dict[str, object]:

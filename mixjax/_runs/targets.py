@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeAlias, cast
 
 from mixjax import families
 from mixjax._engine.types import PyTree
-from mixjax._errors import InputError, unknown_key
+from mixjax._errors import InputError, nearest, unknown_key
 from mixjax._problems.base import AnyProblem
 from mixjax.learners._learner import Learner
 
@@ -61,7 +61,7 @@ def find(where: str, target: object, built_in: Mapping[str, Target]) -> Target:
     except (ImportError, AttributeError, ValueError) as error:
         if any(frame.name == "<module>" for frame in traceback.extract_tb(error.__traceback__)):
             raise  # the module was found, and has a bug of its own
-        kind = where.partition(".")[0]
+        kind, remedy = where.partition(".")[0], nearest(name, built_in, remedy)
         raise InputError(
             f"Unknown {kind} {name!r}: {where}._target_ cannot be imported ({error}). {remedy}"
         ) from error

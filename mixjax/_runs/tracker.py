@@ -4,13 +4,14 @@ import contextlib
 import os
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from mixjax._errors import InputError
-from mixjax._runs.result import Result
+from mixjax._runs.result import Result, Step
+from mixjax._runs.settings import without
 from mixjax._runs.wandb_memory import MEMORY, Memory, config_digest, recall
 from mixjax._runs.wandb_uploads import keep_for_syncing, place_while_open, upload
 
@@ -91,6 +92,7 @@ class TrackedJob:
     name: str
     folder: Path
     sweep: Path | None
+    unused_settings: Sequence[str] = ()
 
     @property
     def mode(self) -> Mode:
@@ -135,7 +137,7 @@ class TrackedJob:
             id=run_id,
             resume="allow" if is_continued or _first_part_resumes(mode) else None,
             dir=self.home if mode == "online" else place_while_open(self.home),
-            config=dict(self.config),
+            config=without(self.config, self.unused_settings),
             reinit="create_new",
             settings=settings,
         )
@@ -199,6 +201,16 @@ class Tracker:
             with self._failing_softly():
                 if run := self._opened():
                     run.log({"progress": share})
+
+    def log_early(self, steps: Callable[[], list[Step]]) -> None:
+        """Finished parts of the result's curves, for somebody who is watching. Nobody can, offline."""
+        if self._run and self._mode == "online":
+            with self._failing_softly():
+                for step in self._memory.unlogged(steps()):
+                    for group in {name.partition("/")[0] for name in step.values}:
+                        self._run.define_metric(f"{group}/*", step_metric=next(iter(step.axes)))
+                    self._run.log(step.axes | step.values)
+                    self._memory = self._memory.with_values([step])
 
     def log_result(self, result: Result, folder: Path, figures: list[str]) -> None:
         """Only the named figures are logged, since the folder may hold a user's pictures too."""

@@ -50,11 +50,12 @@ class Memory:
         )
         return [step for step in rest if step.values]
 
-    def after_logging(self, config: Mapping[str, object], steps: Sequence[Step]) -> "Memory":
+    def with_values(self, steps: Sequence[Step]) -> "Memory":
         marks = {*self.logged_values, *(_mark(step, key) for step in steps for key in step.values)}
-        return dataclasses.replace(
-            self, logged_config=config_digest(config), logged_values=sorted(marks)
-        )
+        return dataclasses.replace(self, logged_values=sorted(marks))
+
+    def after_logging(self, config: Mapping[str, object], steps: Sequence[Step]) -> "Memory":
+        return dataclasses.replace(self.with_values(steps), logged_config=config_digest(config))
 
     def save(self, folder: Path) -> None:
         codec.write(folder / MEMORY, self)

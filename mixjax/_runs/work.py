@@ -2,7 +2,7 @@
 
 import hashlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,8 @@ class Work(NamedTuple):
     steps: int
     check_folder: Callable[[Path], None] | None = None
     """Refuses a folder whose saved work came from other code. It writes nothing."""
+    unused_settings: Sequence[str] = ()
+    """Config keys, or groups of them, that it will not read."""
 
 
 def _digest(path: str | Path) -> str:
@@ -46,9 +48,10 @@ class Progress:
             total=steps,
             disable=not visible,
             leave=False,
+            smoothing=0,  # the time left is from the mean speed, since batches end in bursts
             delay=0 if sys.stderr.isatty() else 5,  # a log needs no bar for a quick run
             mininterval=0.2 if sys.stderr.isatty() else 5,
-            bar_format="{l_bar}{bar}| {elapsed}{postfix}",
+            bar_format="{l_bar}{bar}| {elapsed}, about {remaining} left{postfix}",
         )
 
     def advance(self, steps: float = 1, doing: str | None = None) -> None:

@@ -1,9 +1,15 @@
 """What the command logs to wandb."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 import wandb
 
 from mixjax._runs.wandb_tables import log_table
-from mixjax._tempering.result import Tempering
+
+if TYPE_CHECKING:
+    from mixjax._tempering.result import Tempering
 
 
 def log_temper(run: wandb.Run, result: Tempering) -> None:

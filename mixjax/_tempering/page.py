@@ -1,7 +1,10 @@
 """The report on a posterior's power."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,7 +20,9 @@ from mixjax._runs.document import (
     show,
 )
 from mixjax._runs.labels import labels
-from mixjax._tempering.result import Parameter, Tempering
+
+if TYPE_CHECKING:
+    from mixjax._tempering.result import Parameter, Tempering
 
 _PRINTED, _PLOTTED = 6, 30
 

@@ -1,12 +1,13 @@
 """The result of checking a posterior for overconfidence."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from mixjax._errors import InputError
-from mixjax._runs.result import Result, Tables, Unchecked
+from mixjax._runs.document import Tables
+from mixjax._runs.result import Result, Unchecked
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 
     from mixjax._runs.document import Document, Overview
     from mixjax._runs.panels import Sections
-    from mixjax._runs.runtime import Runtime
-    from mixjax._runs.work import Work
 
 
 @dataclass(frozen=True)
@@ -117,12 +116,6 @@ class Tempering(Result):
         from mixjax._tempering.metrics import log_temper
 
         log_temper(run, self)
-
-    @classmethod
-    def _prepare(cls, settings: Mapping[str, object], runtime: "Runtime") -> "Work":
-        from mixjax._tempering.command import prepare
-
-        return prepare(settings, runtime)
 
     @classmethod
     def _overview(cls, runs: Sequence[Self]) -> "Overview":

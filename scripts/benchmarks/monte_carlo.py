@@ -10,9 +10,9 @@ from scipy.special import softmax
 
 import mixjax
 from benchmarks.harness import Row, Verdict, clock, in_child, in_turns, ms, show
+from mixjax._montecarlo.running import EstimatorCall
+from mixjax._montecarlo.simulate import Simulation, Trial
 from mixjax._problems.base import Population
-from mixjax._rates.running import EstimatorCall
-from mixjax._rates.simulate import Simulation, Trial
 
 ROWS, REPLICATES, RATE = 256, 2000, 0.05
 LOSSES = np.random.default_rng(0).random((ROWS, 4096))

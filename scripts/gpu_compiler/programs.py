@@ -19,7 +19,7 @@ from gpu_compiler.card import H100, Needs, cards, compile_on, needs_of
 from mixjax import families, learners
 from mixjax._engine import memory, tuning
 from mixjax._engine.compiling import HostProgram
-from mixjax._rates.running import Batch, Ready
+from mixjax._montecarlo.running import Batch, Ready
 
 ETAS = np.geomspace(0.01, 2, 32, dtype=np.float32)
 GRID_PREDICTORS = 10**9

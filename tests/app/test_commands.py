@@ -24,7 +24,7 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     assert str(tmp_path / "run/report.html") in done.out
     assert "Oracle" in done.out
     result = stored(tmp_path / "run")
-    assert (result["format"], result["config"]["problem"]["kappa"]) == (4, [1, "inf"])
+    assert (result["format"], result["config"]["problem"]["kappa"]) == (5, [1, "inf"])
     assert [s["theory"] for s in result["slopes"]] == [-1, -1, -0.5, -0.5]
     assert result["device"]["precision"] == "float64"
     rates = pd.read_csv(tmp_path / "run/rates.csv")
@@ -95,7 +95,12 @@ def test_every_preset_is_accepted(mixjax_cli, monkeypatch, tmp_path, preset):
         ("rates wandb.mode=on", "wandb.mode is"),
         ("rates hydra.run.dir=ok.csv/run", "Check the path"),
         ("rates seed=1,2", "multirun"),
-        ("rates estimators=[nope]", "none of erm"),
+        ("rates estimators=[nope]", "The choices are erm"),
+        ("rates estimators=[gibs]", "Did you mean 'gibbs'"),
+        ("rates +estimator.x._target_=gibs", "Did you mean 'gibbs'"),
+        ("rates experiment=exampel3", "Did you mean 'example3'"),
+        ("rates replicatse=3", "Did you mean 'replicates'"),
+        ("rates problem.kapa=3", "Did you mean 'problem.kappa'"),
         ("rates experiment=nope", "example3"),
         ("rates problem=custom", "problem._target_"),
         ("rates problem=custom problem._target_=nowhere.f", "PYTHONPATH"),

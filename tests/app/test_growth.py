@@ -3,8 +3,8 @@
 import pytest
 
 import mixjax
-from mixjax._rates import differences
-from mixjax._rates.simulate import Trial
+from mixjax._montecarlo.simulate import Trial
+from mixjax._rates.quantities import differences
 
 TINY = ("problem.m=2", "replicates=50")
 GROWN = ("n=[8,16,64]", "estimators=[mine,erm,gibbs]", "+estimator.mine._target_=two_part")

@@ -60,7 +60,7 @@ def test_an_older_format_opens_whole(folder, words, tmp_path):
 
 
 def test_an_old_verdict_does_not_follow_todays_rules(monkeypatch):
-    monkeypatch.setattr("mixjax._rates.verdicts.TOLERANCE", 1e-9)
+    monkeypatch.setattr("mixjax._rates.curves.verdicts.TOLERANCE", 1e-9)
     found = [(s["pace"], s["agreement"]) for s in mixjax.load(FORMAT_2 / "rates").slopes]
     assert found == [
         ("slow", "inconclusive"),

@@ -9,7 +9,7 @@ import mixjax
 from mixjax._paper import ordinary
 from mixjax._paper.contents import STATEMENTS
 from mixjax._paper.statement import Workload
-from mixjax._rates.specs import BUILT_IN
+from mixjax._rates.measuring.specs import BUILT_IN
 from tests.truth import slow
 
 

@@ -12,12 +12,12 @@ from matplotlib.figure import Figure
 
 import mixjax
 from mixjax import families
+from mixjax._montecarlo.simulate import Replicates
 from mixjax._problems.model import Model
 from mixjax._problems.priors import NormalPrior, UniformPrior
 from mixjax._problems.smoothness import smoothness_of
-from mixjax._rates.coefficients import with_coefficients
-from mixjax._rates.settling import doubt_about_the_estimator, may_miss_best
-from mixjax._rates.simulate import Replicates
+from mixjax._rates.curves.coefficients import with_coefficients
+from mixjax._rates.measuring.settling import doubt_about_the_estimator, may_miss_best
 from tests.problems.exact_networks import alternating
 from tests.truth import words
 
@@ -148,8 +148,10 @@ def test_a_mode_at_best_is_sought_only_on_a_sign_of_one():
 @pytest.mark.slow
 def test_a_value_that_changes_with_the_effort_is_doubted(monkeypatch):
     """With the sampler's other checks switched off, so that this one must find it."""
-    monkeypatch.setattr("mixjax._rates.point.doubt_about_the_estimator", lambda found: None)
-    monkeypatch.setattr("mixjax._rates.pipeline.may_miss_best", lambda *_: False)
+    monkeypatch.setattr(
+        "mixjax._rates.measuring.point.doubt_about_the_estimator", lambda found: None
+    )
+    monkeypatch.setattr("mixjax._rates.measuring.pipeline.may_miss_best", lambda *_: False)
     with pytest.warns(RuntimeWarning, match="twice as many steps give another result"):
         result = mixjax.measure_rates(
             NETWORK, {"gibbs": {"particles": 64, "steps": 2}}, n=300, replicates=16

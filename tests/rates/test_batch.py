@@ -10,7 +10,7 @@ import pytest
 
 import mixjax
 from mixjax import estimators
-from mixjax._rates import batch
+from mixjax._montecarlo import batch
 from tests.rates.test_rates import coin
 from tests.truth import ROOT
 

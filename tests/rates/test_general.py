@@ -11,7 +11,7 @@ from scipy import stats
 
 import mixjax
 from mixjax import estimators, families
-from mixjax._rates.statistics import estimate
+from mixjax._montecarlo.statistics import estimate
 from tests.rates.test_rates import COIN, assert_near, coin
 from tests.truth import as_grid
 

@@ -9,8 +9,8 @@ from scipy import stats
 
 import mixjax
 from mixjax import families
-from mixjax._rates.joining import join
-from mixjax._rates.latex import slopes_tex
+from mixjax._rates.curves.joining import join
+from mixjax._rates.report.latex import slopes_tex
 
 CUBE = functools.partial(families.hypercube, m=2, kappa=2)
 

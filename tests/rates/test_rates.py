@@ -11,9 +11,9 @@ import mixjax
 from mixjax import families
 from mixjax._engine import tuning
 from mixjax._engine.pinning import Keyed
-from mixjax._rates.batch import batch_kernel
-from mixjax._rates.slopes import fit_slope
-from mixjax._rates.specs import BUILT_IN
+from mixjax._montecarlo.batch import batch_kernel
+from mixjax._rates.curves.slopes import fit_slope
+from mixjax._rates.measuring.specs import BUILT_IN
 from tests.truth import as_grid
 
 AT_ETA_STAR = {"gibbs": {"learning_rate": "eta_star/2"}}

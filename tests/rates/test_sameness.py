@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import mixjax
-from mixjax._rates.joining import join
+from mixjax._rates.curves.joining import join
 from tests.truth import ROOT
 
 COIN = np.array([[0.0, 1], [1, 0]])

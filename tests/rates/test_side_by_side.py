@@ -11,7 +11,7 @@ import pytest
 
 import mixjax
 from mixjax._engine import memory, tuning
-from mixjax._rates import layout, running
+from mixjax._montecarlo import layout, running
 from tests.truth import ROOT
 
 NORMAL = mixjax.SampledProblem(

@@ -10,11 +10,11 @@ import pytest
 
 import mixjax
 from mixjax import families
-from mixjax._rates.curves import fit_curves
-from mixjax._rates.prediction import predict, predicted_slope
-from mixjax._rates.slopes import fit_slope
-from mixjax._rates.statistics import estimate, reach_95
-from mixjax._rates.verdicts import judge
+from mixjax._montecarlo.statistics import estimate, reach_95
+from mixjax._rates.curves.fitting import fit_curves
+from mixjax._rates.curves.prediction import predict, predicted_slope
+from mixjax._rates.curves.slopes import fit_slope
+from mixjax._rates.curves.verdicts import judge
 from tests.truth import words
 
 COIN = np.array([[0.0, 1.0], [1.0, 0.0]])

@@ -12,7 +12,7 @@ from scipy import optimize, special, stats
 
 import mixjax
 from mixjax import Estimate, Problem, Product, WorstCase, families, measure_rates
-from mixjax._rates.worst.sampling import draw_counts
+from mixjax._search.sampling import draw_counts
 
 LN3 = math.log(3)
 SMALL = np.array([[0.0, 1.0, 0.4], [1.0, 0.0, 0.7], [0.5, 0.75, 0.0]])

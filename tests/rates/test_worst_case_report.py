@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 
 import mixjax
+from mixjax._rates.curves.slopes import fit_slope
+from mixjax._rates.curves.verdicts import judge
+from mixjax._rates.report.search_words import LOWER_BOUNDS
+from mixjax._rates.report.words import verdict
 from mixjax._rates.rows import NO_PREDICTION, NOT_SEARCHED
-from mixjax._rates.slopes import fit_slope
-from mixjax._rates.verdicts import judge
-from mixjax._rates.words import verdict
-from mixjax._rates.worst.words import LOWER_BOUNDS
 from mixjax._runs.frames import as_frame
 
 SIZES = np.array([100, 1000, 10000])

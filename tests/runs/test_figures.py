@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from mixjax._rates.figures import overlay_figure
+from mixjax._rates.report.figures import overlay_figure
 from mixjax._runs.document import Figure, Panel, Series
 from mixjax._runs.figures import lettering_of, render
 

@@ -72,6 +72,27 @@ def test_a_sweep_that_is_repeated_and_grows_has_one_run_for_each_job(mixjax_cli,
         assert_shows(run, f"sweep/{folder}")
 
 
+def test_a_watched_job_logs_each_point_as_it_finishes_and_only_the_config_that_it_used(
+    mixjax_cli, server, monkeypatch
+):
+    def stop_at_32(folder, point, rows, write=rates.write_point):
+        return write(folder, point, rows) if point.n < 32 else 1 / 0
+
+    job = (*SMALL, "metrics=[kl]", "hydra.run.dir=run")
+    with monkeypatch.context() as patch:
+        patch.setattr(rates, "write_point", stop_at_32)
+        assert mixjax_cli(*job, wandb="online").code == 1
+    (run,) = server.runs.values()
+    assert [row["n"] for row in run.history if {"excess/erm", "metric/kl/erm"} <= set(row)] == [
+        8,
+        16,
+    ]
+    mixjax_cli(*job, wandb="online")
+    assert_shows(run, "run")
+    config = json.loads(run.config)
+    assert (list(config["estimator"]["value"]), "table" in config) == (["erm"], False)
+
+
 def seed_of(run):
     return json.loads(run.config)["seed"]["value"]
 

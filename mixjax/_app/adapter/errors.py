@@ -2,9 +2,9 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
-from mixjax._errors import InputError
+from mixjax._errors import InputError, nearest
 
 HELP = "Add --help to list the keys."
 
@@ -27,13 +27,24 @@ def _is_config_error(error: BaseException) -> bool:
     return type(error).__module__.startswith(_CONFIG_PACKAGES)
 
 
+def _keys_beside(error: BaseException) -> list[str]:
+    """Those of the group in which OmegaConf found no such key."""
+    group, key = (getattr(error.__cause__, name, None) for name in ("parent_node", "full_key"))
+    prefix = str(key).rpartition(".")[0]
+    return [f"{prefix}.{own}".lstrip(".") for own in group] if isinstance(group, Mapping) else []
+
+
 def _message(error: BaseException) -> str:
     text = str(error).split("Config search path")[0]
     if match := re.match(r"Could not override '([^']*)'", text):
-        message = f"Unknown key {match[1]!r}. {HELP}"
+        message = f"Unknown key {match[1]!r}. {nearest(match[1], _keys_beside(error), HELP)}"
         if re.match(r"(estimator|problem)\.", match[1]):
             message += " A new estimator, or a new argument of your own family, needs a leading +."
         return message
+    if match := re.search(
+        r"(?s)Could not find '(\w+)/([^']*)'.*Available options in '\1':(.*)", text
+    ):
+        return f"Unknown {match[1]} {match[2]!r}. {nearest(match[2], match[3].split())}"
     if match := re.match(r"Could not append to config. An item is already at '([^']*)'", text):
         return f"{match[1]} has a value already. To change it, leave out the +."
     if match := re.match(r"(?s)Missing mandatory value.*full_key: (\S+)", text):

@@ -64,16 +64,19 @@ def launching(command: str, files: list[str]) -> Iterator[LaunchState]:
         _states.pop()
 
 
+_WITH_ANY_KEYS = ("table.where", "learner", "metric")
+
+
 def _owner(key: str) -> str:
-    """Under table.where are the user's own columns, and under learner its arguments."""
-    return next((own for own in ("table.where", "learner") if key.startswith(f"{own}.")), key)
+    """Under table.where are the user's own columns, under learner its arguments, and under metric their own."""
+    return next((own for own in _WITH_ANY_KEYS if key.startswith(f"{own}.")), key)
 
 
 def _settings(config: DictConfig) -> dict[str, object]:
     unresolved = OmegaConf.to_container(config)
     assert isinstance(unresolved, dict)
     flat = flattened({str(key): value for key, value in unresolved.items() if key != "hydra"})
-    return {_owner(key): value for key, value in flat.items()}
+    return flat
 
 
 def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
@@ -82,7 +85,8 @@ def _require_known_keys(config: DictConfig, known: dict[str, object]) -> None:
         raise InputError(
             "JAX has renamed XLA_PYTHON_CLIENT_MEM_FRACTION. Set XLA_CLIENT_MEM_FRACTION."
         )
-    given = _settings(config)
+    given = dict.fromkeys(map(_owner, _settings(config)))
+    known = dict.fromkeys(map(_owner, known))
     opened = tuple(prefix for prefix in _OPEN if any(key.startswith(prefix) for key in known))
     for key in given:
         if key not in known and not key.startswith(opened):

@@ -1,0 +1,239 @@
+"""The Monte Carlo loop. It knows nothing of a problem but how to draw from it and score on it.
+
+For a CPU, the host draws one batch of samples while the device works on the one before. An accelerator
+draws its own. On a sampled problem, each of a CPU's cores works on a batch of its own.
+"""
+
+import functools
+import itertools
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import jax
+import numpy as np
+from jax.sharding import Mesh
+from jax.sharding import PartitionSpec as P
+
+from mixjax._engine import checks, tuning
+from mixjax._engine.pinning import Moment
+from mixjax._engine.precision import precision, require_supported
+from mixjax._engine.sharding import AXIS, place
+from mixjax._engine.types import Tree
+from mixjax._errors import InputError
+from mixjax._montecarlo.batch import Scores, drawing_kernel
+from mixjax._montecarlo.estimating import keyed_estimator
+from mixjax._montecarlo.layout import EMPTY, Layout, plan_layout
+from mixjax._montecarlo.metering import Reading, keyed_metrics
+from mixjax._montecarlo.running import (
+    Batch,
+    EstimatorCall,
+    Ready,
+    Started,
+    program_that_fits,
+    start_batches,
+)
+from mixjax._montecarlo.statistics import parse_statistics
+from mixjax._problems.base import AnyProblem, Outline, Population
+from mixjax._problems.scoring import Fault
+from mixjax._problems.terms import Statistic
+from mixjax.metrics._metric import Metric
+
+MAX_REPLICATES = 10**7
+MAX_FLOAT32_N = 2**16
+"""In float32, totals within a millionth of each other tie. Up to here that is far below one example."""
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """How many samples each member gets, from which seed, in what precision and on what devices."""
+
+    replicates: int
+    seed: int
+    dtype: np.dtype | None
+    """The precision that was asked for. With None, it is that which each problem comes in."""
+    mesh: Mesh | None
+    statistics: tuple[Statistic, ...] = ("mean",)
+    metrics: Mapping[str, Metric] = field(default_factory=dict)
+    moment: Moment = field(default_factory=Moment)
+
+    @classmethod
+    def checked(
+        cls,
+        replicates: int,
+        seed: int,
+        dtype: np.dtype | None,
+        mesh: Mesh | None,
+        statistic: object,
+        metrics: Mapping[str, Metric] = {},
+    ) -> "Simulation":
+        replicates = checks.count("replicates", replicates, 2, MAX_REPLICATES)
+        return cls(replicates, checks.seed(seed), dtype, mesh, parse_statistics(statistic), metrics)
+
+    def dtype_at(self, n: int) -> np.dtype | None:
+        return self.dtype if n <= MAX_FLOAT32_N else np.dtype(np.float64)
+
+    def population(self, problem: AnyProblem, n: int) -> Population:
+        return problem._population(n, self.seed, self.dtype_at(n), self.moment)
+
+    def layout(self, population: Population, call: EstimatorCall) -> Layout:
+        return plan_layout(population, call.numbers_in_memory, self.replicates, self.mesh)
+
+
+class Replicates(NamedTuple):
+    """One estimator's results on all replicates."""
+
+    excess: np.ndarray
+    info: dict[str, np.ndarray]
+    by_block: np.ndarray | None
+    """Already averaged over the replicates."""
+    metrics: Mapping[str, Reading] = {}
+
+
+Pending = Callable[[], list[Replicates]]
+"""Waits for the results, one per estimator."""
+
+
+class _Collector:
+    """Gathers one estimator's batches on the host, keeping a few numbers per replicate."""
+
+    def __init__(self, name: str, n: int, replicates: int) -> None:
+        self.name, self.n, self.replicates = name, n, replicates
+        self.excess = np.empty(replicates)
+        self.info: dict[str, np.ndarray] = {}
+        self.by_block: np.ndarray | None = None
+        self.metrics: dict[str, Reading] = {}
+
+    def add(self, indices: np.ndarray, outcome: Scores) -> None:
+        filled = indices != EMPTY
+        indices, (excess, fault, info, by_block, metrics) = jax.tree.map(
+            lambda x: x[filled], (indices, outcome)
+        )
+        if fault.any():
+            raise Fault(fault[fault > 0].min()).error(self.name, self.n)
+        self.excess[indices] = excess
+        for name, values in info.items():
+            if name not in self.info:
+                self.info[name] = np.empty(self.replicates)
+            self.info[name][indices] = values
+        for name, (values, shifts) in metrics.items():
+            if np.isnan(values).any():
+                raise InputError(
+                    f"Metric {name!r} returned NaN for the estimator {self.name!r} at n={self.n}. Return a "
+                    "number, or infinity."
+                )
+            whole = self.metrics.setdefault(name, Reading(*np.empty((2, self.replicates))))
+            whole.value[indices], whole.shift[indices] = values, shifts
+        if by_block is not None:
+            # One replicate after another, so that the sum rounds alike however they are batched.
+            so_far = np.zeros(by_block.shape[1]) if self.by_block is None else self.by_block
+            shares = by_block.astype(float) / self.replicates
+            self.by_block = np.vstack([so_far, shares]).cumsum(axis=0)[-1]
+
+
+@functools.cache
+def _drawing(process: int) -> ThreadPoolExecutor:
+    """Starting a thread takes about as long as a small draw. A forked process needs its own."""
+    return ThreadPoolExecutor(1)
+
+
+class Trial:
+    """Samples that estimators with one layout share. The first batch is drawn at once, in the background."""
+
+    def __init__(
+        self,
+        population: Population,
+        calls: Sequence[EstimatorCall],
+        simulation: Simulation,
+        *,
+        n: int,
+        ordered: bool,
+        stream: Sequence[int],
+    ) -> None:
+        self.population, self.calls, self.mesh = population, calls, simulation.mesh
+        self.n, self.moment, self.metrics = n, simulation.moment, simulation.metrics
+        if self.mesh:
+            require_supported(population.dtype, self.mesh.devices.flat[0].platform)
+        (self.layout,) = {simulation.layout(population, call) for call in calls}
+        *seeds, key_seed = np.random.SeedSequence([simulation.seed, *stream]).spawn(3)
+        self.key = key_seed.generate_state(1)[0]
+        self.collectors = [_Collector(call.name, n, simulation.replicates) for call in calls]
+        self._sampler = population.device_sampler(ordered) if tuning.draws_on_device() else None
+        if self._sampler is None:
+            self._on_host = population.draw(self.layout.size, seeds, ordered)
+            self._first = _drawing(os.getpid()).submit(next, self._on_host).result
+        self._seed = seeds[0]
+
+    def _batches(self) -> Iterator[Batch]:
+        layout = self.layout
+        every_index = map(layout.indices, range(layout.batches))
+        if self._sampler is None:
+            on_host = itertools.chain([self._first()], self._on_host)
+            for indices, drawn in zip(every_index, on_host, strict=False):
+                if layout.filled < layout.places:
+                    drawn = jax.tree.map(lambda x: x[layout.positions()], drawn)
+                yield Batch(indices, self._put((drawn, indices), P(AXIS)))
+            return
+        with precision(True):
+            shared = self._put((self._sampler, self._seed.generate_state(2)), P())
+        for indices in every_index:
+            on_device = self._put(indices, P(AXIS))
+            with precision(True):
+                drawn = drawing_kernel(self.mesh)(on_device, *shared)
+            yield Batch(indices, (drawn, on_device))
+
+    def _put(self, values: Tree, spec: P) -> Tree:
+        if mesh := self.mesh:
+            return jax.tree.map(lambda x: place(x, mesh, spec), values)
+        # A program copies its arguments faster than this would, but again at every call.
+        return (
+            jax.device_put(values) if self.layout.batches > 1 or not tuning.on_a_cpu() else values
+        )
+
+    def _ready(self, call: EstimatorCall, batch: Batch) -> Ready:
+        dtype, drawn = self.population.dtype, batch.arguments[0]
+        one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), drawn)
+        outline = Outline(call.scorer, one)
+        with call.blaming():
+            function = keyed_estimator(call.estimator, outline, dtype, self.moment)
+        read = keyed_metrics(self.metrics, function, outline, dtype, self.moment)
+        with call.blaming():
+            rate = dtype.type(call.learning_rate)
+            shared = self._put((function, read, call.scorer, self.key, rate), P())
+            program = program_that_fits(
+                call,
+                (*batch.arguments, shared),
+                self.layout,
+                self.mesh,
+                n=self.n,
+                is_quick=self.population.is_quick,
+            )
+        return Ready(call, program, shared)
+
+    def run(self, advance: Callable[[float], object] = lambda share: None) -> Pending:
+        """Return when the last batch is running. ``advance`` gets each batch's share of the work."""
+
+        def collect(started: Started) -> None:
+            outcomes = jax.device_get(started.outcomes)
+            for collector, outcome in zip(self.collectors, outcomes, strict=True):
+                collector.add(started.indices, outcome)
+            advance(1 / self.layout.batches)
+
+        running: list[Started] = []
+        with precision(self.population.dtype == np.float64):
+            batches = self._batches()
+            first = next(batches)
+            estimators = [self._ready(call, first) for call in self.calls]
+            for started in start_batches(estimators, first, batches, self.layout.cores):
+                running.append(started)
+                if len(running) > 1:
+                    collect(running.pop(0))
+
+        def results() -> list[Replicates]:
+            if running:
+                collect(running.pop())
+            return [Replicates(c.excess, c.info, c.by_block, c.metrics) for c in self.collectors]
+
+        return results

@@ -1,0 +1,66 @@
+"""Reading which metrics a user wants, and refusing those that cannot be measured."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeAlias, get_args
+
+from mixjax import metrics
+from mixjax._errors import InputError, nearest
+from mixjax._problems.base import AnyProblem
+from mixjax._problems.sampled import SampledProblem
+from mixjax._rates.rows import COLUMNS, FigureKind
+from mixjax._runs.targets import find, with_built_keywords, with_keywords
+from mixjax.metrics._metric import Function, Metric
+
+Choice: TypeAlias = str | Function
+MetricChoices: TypeAlias = Choice | Iterable[Choice] | Mapping[str, Choice | Mapping[str, object]]
+
+BUILT_IN: dict[str, Metric] = {name: getattr(metrics, name) for name in metrics.__all__}
+
+
+def _parse(name: str, given: object) -> Metric:
+    where = f"metric.{name}"
+    node = with_built_keywords(where, given) if isinstance(given, Mapping) else {"_target_": given}
+    target = node.get("_target_", name)
+    if isinstance(target, str) and "." not in target and target not in BUILT_IN:
+        raise InputError(
+            f"Unknown metric {target!r}. {nearest(target, BUILT_IN)} For one of your own, give a "
+            f"function, or define it with +{where}._target_=module.function."
+        )
+    function = with_keywords(where, find(where, target, BUILT_IN), node, ["fit", "truth"])
+    if not name or name == "<lambda>":
+        raise InputError('A metric has no name. Give a mapping, as in metrics={"name": function}.')
+    if name in (*COLUMNS, *get_args(FigureKind)):
+        raise InputError(f"A column or a figure is called {name!r}. Give the metric another name.")
+    if name in BUILT_IN and function is not BUILT_IN[name]:
+        raise InputError(f"A built-in metric is called {name!r}. Give yours another name.")
+    return function if isinstance(function, Metric) else Metric(function, name)
+
+
+def _name_of(choice: object) -> str:
+    function = getattr(choice, "func", choice)
+    return (
+        choice.rpartition(".")[2] if isinstance(choice, str) else getattr(function, "__name__", "")
+    )
+
+
+def parse_metrics(choices: MetricChoices | None) -> dict[str, Metric]:
+    """Read ``measure_rates``'s argument: a list of names or functions, or a mapping by name."""
+    if isinstance(choices, Mapping):
+        return {str(name): _parse(str(name), given) for name, given in choices.items()}
+    is_list = isinstance(choices, Iterable) and not isinstance(choices, str)
+    listed = list(choices) if is_list else [] if choices is None else [choices]  # type: ignore[arg-type]
+    chosen = {_name_of(choice): _parse(_name_of(choice), choice) for choice in listed}
+    if len(chosen) < len(listed):
+        raise InputError(f"metrics is {list(map(_name_of, listed))}. Give each its own name.")
+    return chosen
+
+
+def require_measurable(chosen: Mapping[str, Metric], problem: AnyProblem) -> None:
+    for name, metric in chosen.items():
+        if problem._form not in metric.forms:
+            raise InputError(
+                f"Metric {name!r} needs a finite class. Remove it, or make a finite problem with "
+                "SampledProblem.listed."
+            )
+        if metric.is_built_in and isinstance(problem, SampledProblem) and not problem._has_risk:
+            raise InputError(f"Metric {name!r} needs the problem's loss, with its best or a prior.")

@@ -1,0 +1,110 @@
+"""The rate experiment (equation 9): the worst mean excess risk in a family, against n."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+from mixjax._engine.precision import precision
+from mixjax._montecarlo.simulate import MAX_FLOAT32_N, Simulation
+from mixjax._rates.curves.coefficients import with_coefficients
+from mixjax._rates.curves.fitting import fit_curves
+from mixjax._rates.curves.multiples import with_multiples
+from mixjax._rates.curves.theory import expectation
+from mixjax._rates.measuring.plan import Plan, Point
+from mixjax._rates.quantities.differences import every_pair
+from mixjax._rates.result import Rates
+from mixjax._rates.rows import (
+    AtomRow,
+    DifferenceRow,
+    Expectation,
+    InfoRow,
+    MemberRow,
+    MetricRow,
+    PointRows,
+    RateRow,
+    Statistic,
+)
+from mixjax._runs.runtime import describe_devices
+from mixjax._runs.settings import plain_dict
+
+Row = TypeVar("Row", RateRow, MemberRow, InfoRow)
+
+
+def _of_curve(rows: list[Row], family: str, statistic: Statistic) -> list[Row]:
+    """A family takes its name from its smallest n, which may be newer than these rows."""
+    chosen = [row.copy() for row in rows if row["statistic"] == statistic]
+    for row in chosen:
+        row["family"] = family
+    return chosen
+
+
+def _differences(
+    point: Point, rows: PointRows, names: Sequence[str], metrics: Iterable[str]
+) -> list[DifferenceRow]:
+    known = {(row["estimator"], row["other"], row["metric"]): row for row in rows.differences}
+    wanted = [key for key in every_pair(names, metrics) if key in known]
+    return [{**known[key], "family": point.family} for key in wanted]
+
+
+def summarise(plan: Plan, by_point: Sequence[PointRows], simulation: Simulation) -> Rates:
+    """Join the points into curves, by family and then by estimator, and fit their slopes."""
+    measured, specs = list(zip(plan.points, by_point, strict=True)), plan.specs
+    rates: list[RateRow] = []
+    members: list[MemberRow] = []
+    info: list[InfoRow] = []
+    metrics: list[MetricRow] = []
+    expectations: list[Expectation] = []
+    names, estimators = [spec.name for spec in specs], [spec.describe() for spec in specs]
+    for family in dict.fromkeys(point.family for point, _ in measured):
+        points, found = zip(*(pair for pair in measured if pair[0].family == family), strict=True)
+        for name, statistic, rows in itertools.product(names, simulation.statistics, found):
+            own, doubts = rows.by_estimator[name], [rows.by_estimator[k].doubt for k in names]
+            rates += _of_curve(own.rates, family, statistic)
+            rates[-1]["doubt"] = next(filter(None, doubts), rates[-1]["doubt"])
+            members += _of_curve(own.members, family, statistic)
+            info += _of_curve(own.info, family, statistic)
+        for name, metric, rows in itertools.product(names, simulation.metrics, found):
+            for row in rows.by_estimator[name].metrics:
+                if row["metric"] == metric:
+                    metrics.append(row.copy())
+                    metrics[-1]["family"] = family
+        expectations += [expectation(family, points[0].problems[0], spec) for spec in specs]
+    alarms: list[str] = []
+    atoms: list[AtomRow] = []
+    for (point, rows), name in itertools.product(measured, names):
+        own = rows.by_estimator[name]
+        alarms += [f"{point.family}, {name}, n={point.n}: {alarm}." for alarm in own.alarms]
+        atoms += [{**atom, "family": point.family} for atom in own.atoms]
+    rates, withheld = with_coefficients(with_multiples(rates, estimators))
+    curves = fit_curves(rates, expectations, estimators)
+    precisions = sorted({rows.by_estimator[name].precision for rows in by_point for name in names})
+    notes = [*curves.notes, *withheld, *alarms, *(spec.note for spec in specs if spec.note)]
+    if simulation.dtype == "float32" and "float64" in precisions:
+        notes.append(
+            f"Beyond n={MAX_FLOAT32_N:,}, and for the floor, float64 was used in place of float32."
+        )
+    with precision("float64" in precisions):  # which moves the work from a TPU to the CPU
+        device = describe_devices(simulation.mesh)
+    return Rates(
+        slopes=curves.slopes,
+        rates=rates,
+        members=members,
+        differences=[
+            row
+            for point, rows in measured
+            for row in _differences(point, rows, names, simulation.metrics)
+        ],
+        estimators=estimators,
+        expectations=expectations,
+        info=info,
+        metrics=metrics,
+        atoms=atoms,
+        notes=list(dict.fromkeys(notes)),
+        warnings=[*alarms, *curves.warnings],
+        replicates=simulation.replicates,
+        seed=simulation.seed,
+        parameters={p.family: plain_dict(p.parameters) for p, _ in measured if p.parameters},
+        config={"seed": simulation.seed, "replicates": simulation.replicates},
+        device={**device, "precision": " and ".join(precisions)},
+        fingerprints=plan.fingerprints,
+    )

@@ -1,0 +1,181 @@
+"""One point of a family that has a ``WorstCase``: search, and then measure on fresh, exact draws."""
+
+import dataclasses
+from collections.abc import Callable, Hashable, Sequence
+from typing import TypeAlias, cast
+
+import numpy as np
+
+from mixjax._montecarlo.simulate import Simulation
+from mixjax._montecarlo.statistics import estimate
+from mixjax._problems.worst_case import WorstCase
+from mixjax._rates.measuring.plan import Point
+from mixjax._rates.measuring.point import measure_point, unfinished, widest_range
+from mixjax._rates.measuring.specs import EstimatorSpec
+from mixjax._rates.quantities.spread import quantiles
+from mixjax._rates.rows import (
+    NO_COEFFICIENT,
+    NO_LIMIT,
+    NO_PREDICTION,
+    AtomRow,
+    EstimatorRows,
+    Measured,
+    PointRows,
+    Predicted,
+    RateRow,
+    Searched,
+)
+from mixjax._search.floor import FloorSearch, Prior, bayes_risk
+from mixjax._search.search import Search
+
+Searches: TypeAlias = dict[Hashable, Search | FloorSearch]
+"""A class that recurs at the next n is searched on from there. That only saves time."""
+
+_FLOOR_STREAM = 2**32
+_FEWEST_ERRORS = 10
+_FLOAT64 = np.dtype(np.float64)
+
+
+class _SearchedPoint:
+    def __init__(self, point: Point, simulation: Simulation, earlier: Searches) -> None:
+        self.point, self.simulation, self.earlier = point, simulation, earlier
+        self.searches: Searches = {}
+        self.cases = {k: p for k, p in enumerate(point.problems) if isinstance(p, WorstCase)}
+        self.family_range = widest_range(simulation.population(p, point.n) for p in point.problems)
+
+    def _search(self, case: WorstCase, spec: EstimatorSpec) -> Search | FloorSearch:
+        loss_range = case.loss_range or self.family_range
+        key = (case._identity, spec, loss_range)
+        if key in self.earlier:
+            self.searches[key] = self.earlier[key]
+        elif spec.is_floor:
+            self.searches[key] = FloorSearch(case, self.simulation)
+        else:
+            self.searches[key] = Search(case, spec, self.simulation, loss_range)
+        return self.searches[key]
+
+    def _described(self, member: int, weights: np.ndarray | None, averages: bool) -> Searched:
+        """``weights`` is None if a listed member turned out to be the worst."""
+        case = self.cases.get(member, next(iter(self.cases.values())))
+        return {
+            "condition": case._condition_in_words,
+            "averages": averages,
+            "times_floor": None,
+            "distribution": None if weights is None else weights.tolist(),
+            "misleading": None if weights is None else case._misleading(weights),
+        }
+
+    def _predicted(self) -> Predicted:
+        """A guarantee would hold for the one distribution found, yet be read as one for all."""
+        etas = [case._least_eta_star for case in self.cases.values()]
+        known = [eta for eta in etas if eta is not None]
+        is_known = len(known) == len(self.point.problems)
+        return {**NO_PREDICTION, "least_eta_star": min(known) if is_known else None}
+
+    def of_estimator(self, spec: EstimatorSpec) -> EstimatorRows:
+        worst, problems = {}, list(self.point.problems)
+        for member, case in self.cases.items():
+            worst[member] = cast(Search, self._search(case, spec)).worst_at(self.point.n)
+            problems[member] = case._at(worst[member].weights)
+        found_point = self.point._replace(problems=problems)
+        rows = measure_point(found_point, [spec], self.simulation, {}, PointRows()).by_estimator[
+            spec.name
+        ]
+        (row,) = rows.rates
+        weights = worst[row["member"]].weights if row["member"] in worst else None
+        averages = any(found.averages for found in worst.values())
+        described = self._described(row["member"], weights, averages)
+        return dataclasses.replace(
+            rows,
+            rates=[{**row, **self._predicted(), "bound": None, "fingerprint": None, **described}],
+        )
+
+    def _floor_row(
+        self, spec: EstimatorSpec, member: int, prior: Prior, stage: int
+    ) -> tuple[Measured, np.ndarray]:
+        case, n, simulation = self.cases[member], self.point.n, self.simulation
+        rng = np.random.default_rng([simulation.seed, n, _FLOOR_STREAM, member, stage])
+        risk = bayes_risk(case._cells, prior, n, simulation.replicates, rng)
+        # Where the rule hardly ever errs, the posterior's tiny values would look precise, and be noise.
+        has_erred = np.count_nonzero(risk.actual) >= _FEWEST_ERRORS
+        excess, stderr = estimate(risk.expected if has_erred else risk.actual, "mean")
+        heaviest = case._at(np.asarray(prior.atoms[0]))._population(n, simulation.seed, _FLOAT64)
+        row: Measured = {
+            "family": self.point.family,
+            "estimator": spec.name,
+            "statistic": "mean",
+            "n": n,
+            "member": member,
+            "log_size": heaviest.log_size,
+            "eta_star": heaviest.eta_star,
+            "eta_local": None,
+            "learning_rate": None,
+            "excess": excess,
+            "stderr": stderr,
+            "replicates": simulation.replicates,
+            "evaluation_error": None,
+            "kept": None,
+            "pruning_error": None,
+            "exact": (case.exact or {}).get(spec.name),
+        }
+        return row, risk.actual
+
+    def of_floor(self, spec: EstimatorSpec) -> EstimatorRows:
+        n = self.point.n
+        priors = {
+            member: cast(FloorSearch, self._search(case, spec)).least_favourable_at(n)
+            for member, case in self.cases.items()
+        }
+        surveyed = [self._floor_row(spec, member, prior, 0) for member, prior in priors.items()]
+        row = max((row for row, _ in surveyed), key=lambda row: row["excess"])
+        member, prior = row["member"], priors[row["member"]]
+        if len(surveyed) > 1:  # the largest of several noisy values is biased upwards
+            row, _ = self._floor_row(spec, member, prior, 1)
+        described = self._described(member, np.asarray(prior.atoms[0]), False)
+        rate: RateRow = {
+            **row,
+            **self._predicted(),
+            "bound": None,
+            **NO_LIMIT,
+            **NO_COEFFICIENT,
+            "doubt": None,
+            **described,
+            "fingerprint": None,
+            "ends_ladder": False,
+        }
+        atoms: list[AtomRow] = [
+            {
+                "family": self.point.family,
+                "n": n,
+                "mass": float(mass),
+                "distribution": atom.tolist(),
+            }
+            for atom, mass in zip(prior.atoms, prior.masses, strict=True)
+        ]
+        return EstimatorRows(
+            [rate], [{**r, **quantiles(actual)} for r, actual in surveyed], [], [], atoms
+        )
+
+
+def measure_searched_point(
+    point: Point,
+    specs: Sequence[EstimatorSpec],
+    simulation: Simulation,
+    searches: Searches,
+    earlier: PointRows,
+    advance: Callable[[float], object],
+) -> PointRows:
+    """``searches`` holds the last point's, and is left with this one's.
+
+    Each estimator has a distribution of its own, so there are no paired differences.
+    """
+    searched, by_estimator = _SearchedPoint(point, simulation, searches), dict(earlier.by_estimator)
+    new = unfinished(specs, earlier, simulation.metrics)
+    for spec in new:
+        by_estimator[spec.name] = (
+            searched.of_floor(spec) if spec.is_floor else searched.of_estimator(spec)
+        )
+        advance(len(point.problems) / len(new))
+    searches.clear()
+    searches.update(searched.searches)
+    return PointRows(by_estimator)

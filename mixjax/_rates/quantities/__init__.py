@@ -1,0 +1,1 @@
+"""From what the replicates gave to the rows that are stored, with a file for each kind of quantity."""

@@ -1,0 +1,1 @@
+"""A stored result as words, tables, figures, LaTeX and wandb's curves."""

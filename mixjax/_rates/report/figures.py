@@ -1,0 +1,251 @@
+"""The figures of a rate experiment, from ``rates.csv`` as a data frame."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from mixjax._montecarlo.statistics import reach_95
+from mixjax._rates.rows import EstimatorRow, SlopeRow, Statistic, curve_name
+from mixjax._runs.document import Figure, Panel, Series
+
+if TYPE_CHECKING:
+    from mixjax._rates.result import Rates
+
+BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
+X_LABELS = {"n": "sample size n", "log_size": "ln |F|"}
+_HIGHEST_BOUND = 20
+"""As a multiple of the largest measured value. A higher one would only flatten the curves."""
+
+
+def x_key(rows: pd.DataFrame) -> str:
+    """``n``, unless the class grows at one fixed n."""
+    return "log_size" if rows.n.nunique() == 1 < rows.log_size.nunique() else "n"
+
+
+def _quantity(rows: pd.DataFrame) -> str:
+    statistic = rows.statistic.iloc[0]
+    return (
+        "mean excess risk"
+        if statistic == "mean"
+        else f"{100 * statistic:g}% quantile of excess risk"
+    )
+
+
+def _resolved(rows: pd.DataFrame) -> pd.Series:
+    # A mean that rests on a few replicates can be 1e-140, which would flatten the figure.
+    return rows.excess.mask(rows.excess.abs() <= reach_95(rows.stderr, rows.replicates))
+
+
+def signed(panels: list[Panel], rows: pd.DataFrame) -> list[Panel]:
+    """Lets panels that share a y axis show negative values, if there are any."""
+    values = _resolved(rows)
+    if (values < 0).any():
+        for panel in panels:
+            panel.linear_below = 10 ** np.floor(np.log10(values.abs().min()))
+            panel.marks.append(("y", 0, ""))
+    return panels
+
+
+def measured_series(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+    y, width = _resolved(rows), reach_95(rows.stderr, rows.replicates)
+    return Series(x, y, label, "joined", colour, y - width, y + width)
+
+
+def _with_theory(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> list[Series]:
+    """The simulation, with the exact curve through it and the bound above it."""
+    measured = measured_series(rows, x, label, colour)
+    if rows.exact.notna().all():
+        measured.style = "points"
+    return [
+        measured,
+        Series(x, rows.exact, "", "thin", colour),
+        Series(x, rows.bound, "", "dotted", colour),
+    ]
+
+
+def _without_high_bounds(rates: pd.DataFrame) -> pd.DataFrame:
+    return rates.assign(bound=rates.bound.mask(rates.bound > _HIGHEST_BOUND * rates.excess.max()))
+
+
+def _key(rows: pd.DataFrame) -> list[Series]:
+    styles = {"exact": "thin", "bound": "dotted"}
+    return [
+        Series([], [], key, style, None) for key, style in styles.items() if rows[key].notna().any()
+    ]
+
+
+def _theory_lines(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[Series]:
+    """One line for each slope that theory gives, just under the curves that should have it."""
+    lines: list[Series] = []
+    for theory, axis in dict.fromkeys(
+        (s["theory"], s["axis"]) for s in fits if s["theory"] is not None
+    ):
+        curves = rows[rows.estimator.isin([s["estimator"] for s in fits if s["theory"] == theory])]
+        shape = (curves.n / curves.log_size if axis == "n/log_size" else curves[axis]) ** theory
+        line = (0.7 * (curves.excess / shape).min() * shape).groupby(curves[x]).min()
+        lines.append(
+            Series(
+                line.index,
+                line,
+                f"theory, slope {theory:.3g}",
+                "dashed" if not lines else "dash-dotted",
+                None,
+            )
+        )
+    return lines
+
+
+def _predicted_line(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[Series]:
+    """The guarantee holds up to a constant, so it is moved to just above the curves that meet it."""
+    fit = next((s for s in fits if s["predicted"] is not None), None)
+    if fit is None:
+        return []
+    meeting = rows[
+        rows.estimator.isin([s["estimator"] for s in fits if s["versus_guarantee"] == "meets"])
+    ]
+    near = rows if meeting.empty else meeting
+    scale = 1.4 * (near.excess / near.guarantee).max()
+    line = (scale * rows.guarantee).groupby(rows[x]).first()
+    return [
+        Series(line.index, line, f"predicted by psi, slope {fit['predicted']:.3g}", "broad", None)
+    ]
+
+
+def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
+    """For the rows of one statistic, as are the figures below."""
+    panels, rates = [], _without_high_bounds(rates)
+    for (family, statistic), rows in rates.groupby(["family", "statistic"], sort=False):
+        fits = [s for s in slopes if (s["family"], s["statistic"]) == (family, statistic)]
+        series, x = [], x_key(rows)
+        for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
+            if fit := next((s for s in fits if s["estimator"] == name), None):
+                against = " in n/ln|F|" if fit["axis"] == "n/log_size" else ""
+                name += f", slope {fit['slope']:.3f}{against}"
+            series += _with_theory(curve, curve[x], name, colour)
+        series += _theory_lines(rows, x, fits) + _predicted_line(rows, x, fits)
+        panels.append(Panel(X_LABELS[x], _quantity(rates), series, family, "xy"))
+    panels[-1].series += _key(rates)
+    caption = f"The {_quantity(rates)} of each family's worst member. {BAND}"
+    if _key(rates):
+        caption += (
+            " Thin lines are exact values and dotted lines are upper bounds, where they exist. A "
+            f"bound is left out above {_HIGHEST_BOUND} times the largest point."
+        )
+    return Figure(
+        "excess_risk", caption, signed(panels, rates), True, share_legend=len(panels) == 1
+    )
+
+
+def _by_estimator(
+    rates: pd.DataFrame, ylabel: str, draw: Callable[[pd.DataFrame, pd.Series, str, int], Series]
+) -> list[Panel]:
+    """One panel per estimator, with the families overlaid. One family needs only one panel."""
+    if rates.family.nunique() == 1:
+        rates = rates.assign(family=rates.estimator, estimator=rates.family)
+    families, panels = list(rates.family.unique()), []
+    for name, rows in rates.groupby("estimator", sort=False):
+        curves = list(rows.groupby("family", sort=False))
+        x = x_key(curves[0][1])
+        series = [draw(curve, curve[x], family, families.index(family)) for family, curve in curves]
+        panels.append(Panel(X_LABELS[x], ylabel, series, name, "xy"))
+    return panels
+
+
+def overlay_figure(rates: pd.DataFrame) -> Figure:
+    panels = signed(_by_estimator(rates, _quantity(rates), measured_series), rates)
+    return Figure("excess_risk", f"The {_quantity(rates)}. {BAND}", panels, True, True)
+
+
+def ratio_figure(rates: pd.DataFrame) -> Figure:
+    scale, ylabel = rates.n, f"n × {_quantity(rates)}"
+    caption = "It stays bounded where the rate is 1/n, and grows where it is slower."
+    if rates.log_size.notna().all():
+        scale, ylabel = rates.n / rates.log_size, f"{ylabel} / ln |F|"
+        caption = (
+            "Example 3's ratio: bounded where the rate is ln|F|/n, and growing where it is slower."
+        )
+    ratios = rates.assign(excess=scale * rates.excess, stderr=scale * rates.stderr)
+    panels = signed(_by_estimator(ratios, ylabel, measured_series), ratios)
+    if rates.limit.notna().any():
+
+        def limit(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+            return Series(x, rows.limit, "", "dashed", colour)
+
+        for panel, limits in zip(panels, _by_estimator(rates, ylabel, limit), strict=True):
+            panel.series += [*limits.series, Series([], [], "limit", "dashed", None)]
+    return Figure("ratio", f"{caption} {BAND}", panels, True, True)
+
+
+def eta_figure(rates: pd.DataFrame, key: str = "eta_star") -> Figure:
+    def eta(rows: pd.DataFrame, x: pd.Series, label: str, colour: int) -> Series:
+        return Series(x, rows[key], label, "joined", colour)
+
+    symbol, caption = {
+        "eta_star": (
+            "η*",
+            "η* of each estimator's worst member. Fast rates need it to stay away from 0.",
+        ),
+        "eta_n": (
+            "affordable η",
+            "The η that n examples afford on the family's hardest member. Where it falls, so does the pace.",
+        ),
+        "eta_local": (
+            "local η",
+            "The limit of η for rivals close to f*, estimated on a large sample. η* is at most this.",
+        ),
+    }[key]
+    caption += " Values of 0 and infinity cannot be drawn."
+    if key == "eta_n":  # it is the same for every estimator
+        first = rates.groupby("family", sort=False).estimator.transform("first")
+        rates = rates[rates.estimator == first].assign(estimator="")
+    return Figure(key, caption, _by_estimator(rates, symbol, eta), True, True)
+
+
+def further_figures(rates: pd.DataFrame) -> list[Figure]:
+    """The ratio, and whichever eta the problems have."""
+    etas = [key for key in ("eta_star", "eta_n", "eta_local") if rates[key].notna().any()]
+    return [ratio_figure(rates), *(eta_figure(rates, key) for key in etas)]
+
+
+def renamed(figures: list[Figure], statistic: Statistic, suffix: str = "") -> list[Figure]:
+    """Give a quantile's figures names of their own."""
+    tag = curve_name("", statistic).replace("@", "_")
+    return [dataclasses.replace(figure, name=f"{figure.name}{tag}{suffix}") for figure in figures]
+
+
+def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]) -> Figure:
+    """For estimators that were given a list of rates, at the largest n."""
+    largest = rates.n.max()
+    rates = _without_high_bounds(rates[rates.n == largest])
+    rates = rates.assign(list=rates.estimator.map({e["name"]: e["group"] for e in estimators}))
+    panels = []
+    for family, rows in rates.groupby("family", sort=False):
+        relative = rows.eta_star.between(0, np.inf, inclusive="neither").all()
+        rows = rows.assign(x=rows.learning_rate / (rows.eta_star if relative else 1))
+        swept, single = rows[rows.list != rows.estimator], rows[rows.list == rows.estimator]
+        series = []
+        for colour, (name, curve) in enumerate(swept.groupby("list", sort=False)):
+            curve = curve.sort_values("x")
+            series += _with_theory(curve, curve.x, name, colour)
+        ends = [swept.x.min(), swept.x.max()]
+        for colour, row in enumerate(single.itertuples(), swept.list.nunique()):
+            series.append(Series(ends, [row.excess] * 2, row.estimator, "dashed", colour))
+        panel = Panel("learning rate", _quantity(rates), series + _key(rows), log="xy")
+        panel.title = f"{family}, n={largest}"
+        if relative:
+            panel.xlabel, panel.marks = "learning rate / η*", [("x", 1.0, "η*")]
+        panels.append(panel)
+    caption = (
+        "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "
+        + BAND
+    )
+    return Figure("learning_rate", caption, signed(panels, rates), share_legend=True)
+
+
+def sweeps_learning_rate(result: Rates) -> bool:
+    return any(e["name"] != e["group"] for e in result.estimators)
