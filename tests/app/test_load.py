@@ -97,7 +97,7 @@ def test_runs_of_every_kind_share_one_report(tmp_path, capsys):
     ("content", "message"),
     [
         ('{"format": 99, "command": "rates"}', "upgrade"),
-        ('{"format": 4, "command": "rates"}', "damaged .config"),
+        ('{"format": 5, "command": "rates"}', "damaged .config"),
         ('{"format": 3, "command": "rates"}', "damaged"),
         ('{"format": 2, "command": "rates"}', "damaged"),
         ('{"format": 1, "command": "rates"}', "damaged"),

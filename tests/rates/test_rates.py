@@ -176,7 +176,13 @@ def test_the_monte_carlo_kernels_lower_in_float32(platform, monkeypatch):
         every = (e for name, e in BUILT_IN.items() if name != "minimax_floor")
         for estimator in (e for e in every if problem._form in e._traits.forms):
             scorer = population.scorer(estimator._needs, population.prior("", None), (0.0, 1.0))
-            shared = (Keyed(estimator.function, estimator), scorer, np.uint32(0), np.float32(1))
+            shared = (
+                Keyed(estimator.function, estimator),
+                None,
+                scorer,
+                np.uint32(0),
+                np.float32(1),
+            )
             traced = jax.jit(batch_kernel(None, 4).function).trace(
                 drawn, np.arange(4, dtype="i4"), shared
             )
@@ -196,9 +202,10 @@ def test_slope_intervals_cover():
                 "n": k,
                 "log_size": 1,
                 "excess": m,
-                "stderr": 0.02 / k,
+                "stderr": 0.012 / k,
                 "replicates": 1000,
                 "doubt": None,
+                "evaluation_error": 0.016 / k,
             }
             for k, m in zip(n, means, strict=True)
         ]

@@ -80,7 +80,9 @@ def test_too_much_pruning_is_undone(monkeypatch):
     monkeypatch.setattr(wide, "LEFT_OUT", 3e4)
     losses, weights = regression()
     population = mixjax.Problem(losses, weights=weights)._population(300, 0, None)
-    assert population.shortcut(ClosedForm(), 0.05, population.prior("prior", None), 1).error > 1
+    assert (
+        population.shortcut(ClosedForm(), 0.05, population.prior("prior", None), 1, False).error > 1
+    )
     streamed, plain = both_ways(
         monkeypatch, losses, weights, {"gibbs": {"learning_rate": 0.05}}, 300
     )
@@ -96,7 +98,7 @@ def test_infinite_losses_and_quantiles_leave_nothing_out():
     assert row["kept"] == 5003
     losses[0, 7] = np.inf
     population = mixjax.Problem(losses, weights=weights)._population(300, 0, None)
-    assert population.shortcut(ClosedForm(), 1.0, population.prior("prior", None), 1) is None
+    assert population.shortcut(ClosedForm(), 1.0, population.prior("prior", None), 1, False) is None
     assert population.guarantee() is None
 
 

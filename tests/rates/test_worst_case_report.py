@@ -23,7 +23,7 @@ def said(curves, searched=True, noise=0.001, log_size=2 + 0 * SIZES, eta=0):
         for k, n in enumerate(SIZES):
             row = {"family": "f", "estimator": name, "statistic": "mean", "n": n, "doubt": None}
             row |= {"log_size": log_size[k], "excess": values[k], "stderr": noise * values[k]}
-            row |= NO_PREDICTION | NOT_SEARCHED | {"replicates": 1000}
+            row |= NO_PREDICTION | NOT_SEARCHED | {"replicates": 1000, "evaluation_error": None}
             if searched:
                 has_multiple = floor is not None and name != "star" and noise < 1 / 3
                 row |= {

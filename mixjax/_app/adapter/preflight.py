@@ -68,7 +68,7 @@ _WITH_ANY_KEYS = ("table.where", "learner", "metric")
 
 
 def _owner(key: str) -> str:
-    """Under table.where are the user's own columns, under learner its arguments, and under metric their own."""
+    """Under these are the user's own columns, a learner's arguments, and the user's metrics."""
     return next((own for own in _WITH_ANY_KEYS if key.startswith(f"{own}.")), key)
 
 
