@@ -11,7 +11,7 @@ import numpy as np
 
 import mixjax
 from mixjax._paper.page import paper_document
-from mixjax._rates import figures as rates_figures
+from mixjax._rates.report import figures as rates_figures
 from mixjax._rates.report.sampled_sections import coefficient_figure
 from mixjax._rates.report.search_figures import worst_case_figures
 from mixjax._runs.document import Figure, Panel, Series
@@ -54,7 +54,7 @@ def ideas() -> Figure:
     curves = mixjax.psi(losses, etas, weights=weights).T
     series = [
         Series(etas, curves[k], name, "line", k - 1)
-        for k, name in ((1, "binding rival"), (2, "another rival"))
+        for k, name in ((1, "the predictor that attains η*"), (2, "another predictor"))
     ]
     gaps = [mixjax.convexity_gap(losses, eta, weights=weights).value for eta in etas]
     panels = [

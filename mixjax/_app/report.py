@@ -9,12 +9,14 @@ from mixjax._app.commands import COMMANDS
 from mixjax._app.errors import writing_to
 from mixjax._app.gather import Absent, gather
 from mixjax._errors import InputError
-from mixjax._runs.document import Document, Section, counted
+from mixjax._runs.document import Document, Section, counted, named
 from mixjax._runs.files import CLAIM, RESULT, as_csv_files
 from mixjax._runs.folders import fresh_name
+from mixjax._runs.labels import differences
 from mixjax._runs.page import write_page
 from mixjax._runs.publish import publish
 from mixjax._runs.result import Result
+from mixjax._runs.settings import flattened
 from mixjax._runs.terminal import as_text, printable
 from mixjax._runs.wandb_uploads import sync_command
 
@@ -43,6 +45,14 @@ def _publish_one(out: Path, run: Result) -> Path:
     return publish(run, document, out)
 
 
+def _title(runs: Sequence[Result]) -> str:
+    """By what was varied."""
+    varied = differences([flattened(run.config) for run in runs])
+    keys = [key.removeprefix("problem.") for key in dict.fromkeys(k for own in varied for k in own)]
+    count = counted(len(runs), "run")
+    return f"A sweep over {named(keys, 4)} ({count})" if keys else f"{count} with the same settings"
+
+
 def _combined_report(
     runs: Sequence[Result], absent: list[Absent]
 ) -> tuple[Document, dict[str, str]]:
@@ -56,7 +66,7 @@ def _combined_report(
             overview = command.result_type()._overview(its_runs)
             sections += overview.sections
             files |= as_csv_files(overview.tables) | overview.texts
-    return Document(f"Report on {counted(len(runs), 'run')}", sections), files
+    return Document(_title(runs), sections), files
 
 
 def _publish_combined(out: Path, runs: list[Result], absent: list[Absent]) -> Path:

@@ -219,7 +219,9 @@ class SampledPopulation(Population):
         if is_scored_by_best and self.shortfall > _TOLERABLE * size:
             flaw = f"{self.flaw}, beside an excess risk of {size:.3g} at n={self.n}"
             if self.model.prior is None:  # the class is unknown, and the rival may lie outside it
-                return f"{flaw}. Correct best, or give a prior that leaves such rivals out"
+                return (
+                    f"problem's {flaw}. Correct best, or give a prior that leaves such rivals out"
+                )
             if self.is_fitted:
                 raise InputError(f"The problem's {flaw}. Give its best or its excess_risk.")
             raise InputError(f"The problem's {flaw}. Correct best, or leave it out to be fitted.")

@@ -194,7 +194,7 @@ class RateRow(Measured, Predicted, Searched, Limit, Coefficient, ForFitting):
 
     bound: float | None
     doubt: str | None
-    """Why this point cannot be trusted, as a clause that follows "whose"."""
+    """Why this point cannot be trusted, as a clause that follows "because the"."""
 
 
 class MemberRow(Measured, Quantiles):

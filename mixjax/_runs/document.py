@@ -13,6 +13,10 @@ Tables: TypeAlias = dict[str, Sequence[Mapping[str, object]]]
 _SMALLEST_WEIGHT = 0.0005
 
 
+class Math(str):
+    """One of mixjax's own labels, in which dollars mark a formula. Any other text is shown as it is."""
+
+
 @dataclass
 class Series:
     """A curve. ``style`` is ``"bars"`` or a key of ``figures.STYLES``; a ``colour`` of None is grey."""

@@ -1,4 +1,4 @@
-"""Drawing a ``Figure`` with matplotlib. No label is ever read as mathtext."""
+"""Drawing a ``Figure`` with matplotlib. No user's text is ever read as mathtext."""
 
 import io
 import threading
@@ -40,14 +40,15 @@ _PNG_COMPRESSION = 3
 """The files are a tenth larger than at the default, and written in half the time."""
 _ONE_AT_A_TIME = threading.Lock()
 """Matplotlib's settings are global. Two overlapping threads would each restore the other's."""
-_DPI = 200
+_DPI = 250
 _BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
-_LEGEND_LINE = 0.155
-"""In inches."""
+_LEGEND_LINE, _LEGEND_LETTER = 0.145, 0.058
+_ONE_COLUMN, _TWO_COLUMNS, _PANEL_HEIGHT = 3.4, 7.0, 2.4
+"""In inches. A figure is as wide as one column of a paper, or two, and needs no scaling there."""
 _SETTINGS: dict[Any, Any] = {
-    "font.size": 9,
-    "axes.titlesize": 9.5,
-    "legend.fontsize": 7.5,
+    "font.size": 8,
+    "axes.titlesize": 8,
+    "legend.fontsize": 7,
     "legend.frameon": False,
     "axes.formatter.useoffset": False,
     "axes.spines.top": False,
@@ -60,12 +61,16 @@ _SETTINGS: dict[Any, Any] = {
 
 
 def lettering_of(figure: Figure) -> Lettering:
-    in_legend = 110 if figure.share_legend else 48
+    in_legend = 110 if figure.share_legend else 36 if len(figure.panels) > 2 else 48
     texts = []
     for panel in figure.panels:
         labels = [series.label for series in panel.series] + [mark[2] for mark in panel.marks]
         texts += [(label, in_legend) for label in labels] + [(row, 36) for row in panel.rows or []]
-        texts += [(panel.title, 48), (panel.xlabel, 110), (panel.ylabel, 110)]
+        texts += [
+            (panel.title, 36 if len(figure.panels) > 2 else 48),
+            (panel.xlabel, 110),
+            (panel.ylabel, 110),
+        ]
     return Lettering(texts)
 
 
@@ -100,7 +105,7 @@ def _draw_series(axes: Axes, panel: Panel, series: Series) -> Artist:
             axes.hlines(y, low, high, color=colour)
     # Hollow markers of different shapes keep curves that coincide both visible.
     (line,) = axes.plot(x, y, color=colour, **STYLES[series.style])
-    if series.style == "joined":
+    if series.style in ("joined", "points"):  # their shapes tell curves apart in grey
         line.set_marker("os^xDv+p"[(series.colour or 0) % 8])
     elif "marker" not in STYLES[series.style] and alone.any():
         axes.plot(x[alone], y[alone], color=colour, ls="", marker="_", ms=14)
@@ -181,8 +186,8 @@ def _draw_panel(axes: Axes, panel: Panel, letters: Lettering) -> list[tuple[Arti
     if panel.ylim:
         axes.set_ylim(panel.ylim)
     axes.set_title(letters.shown[panel.title], y=1, **letters.style)
-    axes.set_xlabel(letters.shown[panel.xlabel], **letters.style)
-    axes.set_ylabel(letters.shown[panel.ylabel], **letters.style)
+    axes.set_xlabel(letters.shown[panel.xlabel], **letters.keywords(panel.xlabel))
+    axes.set_ylabel(letters.shown[panel.ylabel], **letters.keywords(panel.ylabel))
     if not panel.heat:
         axes.grid(alpha=0.2, lw=0.6)
     return list({label: (handle, label) for handle, label in entries if label}.values())
@@ -211,20 +216,22 @@ def render(figure: Figure) -> dict[str, bytes]:
     count = len(figure.panels)
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)
-    height = max(3.3 * rows, 1 + 0.2 * len(figure.panels[0].rows or []))
+    height = max(_PANEL_HEIGHT * rows, 1 + 0.18 * len(figure.panels[0].rows or []))
     with _ONE_AT_A_TIME, matplotlib.rc_context(_SETTINGS):
         letters = lettering_of(figure)
         if letters.fallbacks:  # type 42 cannot hold every kind of font
             matplotlib.rcParams["pdf.fonttype"] = 3
         labels = [_labels(panel) for panel in figure.panels]
+        longest = max([1, *(len(letters.shown[label]) for own in labels for label in own)])
+        entry = 0.5 + _LEGEND_LETTER * longest
+        is_narrow = count == 1 and entry < _ONE_COLUMN and figure.panels[0].rows is None
+        width = _ONE_COLUMN if is_narrow else _TWO_COLUMNS
         if figure.share_legend:
-            across = max(
-                1, min(3, (40 + 35 * columns) // max(1, *map(len, set().union(*labels)), 1))
-            )
+            across = max(1, min(3, int(width // entry)))
             height += _LEGEND_LINE * (1 + len(set().union(*labels)) / across)
         else:
             height += _LEGEND_LINE * rows * max(map(len, labels))
-        size = ({1: 6.4, 2: 8.4, 3: 10.5}[columns], height)
+        size = (width, height)
         canvas = matplotlib.figure.Figure(size, dpi=_DPI, layout="constrained")
         FigureCanvasAgg(canvas)
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()

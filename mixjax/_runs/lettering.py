@@ -8,6 +8,7 @@ from typing import Any
 from matplotlib import font_manager, rcParams
 from matplotlib.ft2font import FT2Font
 
+from mixjax._runs.document import Math
 from mixjax._runs.terminal import printable
 
 
@@ -54,3 +55,7 @@ class Lettering:
             self.shown[text] = f"[{number}] {self.shown[text]}"
         self.key = " ".join(f"[{k}] is {printable(text)}." for k, text in enumerate(unclear, 1))
         """What the numbered texts are, for a caption."""
+
+    def keywords(self, text: str) -> dict[str, Any]:
+        """Matplotlib's, for one of these texts."""
+        return {**self.style, "parse_math": isinstance(text, Math)}

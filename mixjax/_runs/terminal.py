@@ -34,6 +34,9 @@ def as_text(document: Document) -> str:
             wrapped = textwrap.wrap(
                 printable(paragraph), _WIDTH - 2, break_long_words=False, break_on_hyphens=False
             )
-            lines += wrapped
-        blocks.append("\n".join([printable(section.heading), *(f"  {line}" for line in lines)]))
+            is_long = len(wrapped) > 2 and paragraph is not section.paragraphs[-1]
+            lines += [*wrapped, ""] if is_long else wrapped
+        blocks.append(
+            "\n".join([printable(section.heading), *(f"  {line}".rstrip() for line in lines)])
+        )
     return "\n\n".join(blocks)

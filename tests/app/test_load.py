@@ -35,7 +35,7 @@ def assert_holds(found, saved):
         (FORMAT_1 / "analyze", "eta* = 1.09861"),
         (FORMAT_1 / "rates", "-0.696"),
         (FORMAT_2 / "analyze", "How sure"),
-        (FORMAT_2 / "rates", "Slower than the fast rate"),
+        (FORMAT_2 / "rates", "more slowly than"),
         (FORMAT_2 / "temper", "mu"),
         (FORMAT_3 / "analyze", "If the rows with one value of passage are independent"),
         (FORMAT_3 / "combine", "0.574463"),

@@ -48,9 +48,9 @@ def test_a_best_that_is_beaten_in_the_class_is_refused(best):
 def test_a_doubtful_problem_gets_no_verdict(keys, doubt):
     with pytest.warns(RuntimeWarning, match=doubt):
         text = words(measured(**keys))
-    assert "No verdict" in text
+    assert "No conclusion is drawn" in text
     assert doubt in text
-    assert not any(claim in text for claim in ("an average can beat", "fast rate", "Faster"))
+    assert not any(claim in text for claim in ("an average can beat", "fast rate", "faster"))
 
 
 @pytest.mark.parametrize(

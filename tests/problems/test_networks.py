@@ -65,7 +65,9 @@ def test_too_little_effort_gets_no_verdict():
             NETWORK, {"gibbs": {"particles": 64, "steps": 2}}, n=300, replicates=16
         )
     assert result.rates[0]["learning_coefficient"] is None
-    assert "No verdict on linear_network, whose sampler has not settled" in words(result)
+    assert "No conclusion is drawn for Gibbs, because the sampler has not converged" in words(
+        result
+    )
 
 
 def two_wells(dim):
@@ -108,7 +110,7 @@ def test_only_what_matters_is_doubted():
 
     one, noise = np.arange(200) > 0, np.random.default_rng(1).normal(size=200)
     assert doubt(converged=one) is None
-    assert "search has not settled" in doubt(np.where(one, excess, 100), converged=one)
+    assert "search has not converged" in doubt(np.where(one, excess, 100), converged=one)
     assert "in 30 replicates" in doubt(converged=np.arange(200) >= 30)
     assert doubt(drift=noise, loss_variance=one * 2.0) is None
     assert "later draws" in doubt(drift=noise + 0.5, loss_variance=one * 2.0)

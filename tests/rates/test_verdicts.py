@@ -3,7 +3,9 @@
 import dataclasses
 import functools
 import math
+import re
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -121,7 +123,7 @@ def test_psi_gets_the_credit_where_it_is_due(kappa, explanation, said):
     result = mixjax.measure_rates(hypercube(kappa=kappa), "erm", n=SIZES)
     text = words(result)
     assert (result.slopes[0]["explanation"], said in text) == (explanation, True)
-    assert "tolerance is 0.05" in text
+    assert "differ by under 0.05" in text
 
 
 def fast_though_tied(n):
@@ -161,7 +163,8 @@ def test_a_growing_class_is_not_blamed_on_eta():
         ("n/log_size", "fast"),
     ]
     assert result.rates[0]["least_eta_star"] == pytest.approx(math.log(3))
-    assert "Slower than the fast rate: erm against n." in words(result)
+    assert "which is the fast rate ln|F|/n." in words(result)
+    assert "more slowly" not in words(result)
     assert result.slopes[0]["eta_trend"] != "falling"
 
 
@@ -229,7 +232,11 @@ def test_every_curve_is_said_only_of_every_curve():
         "erm",
         "gibbs",
     ]
-    assert "hypercube. The fast rate: erm and gibbs." in words(result)
+    assert words(result).startswith(
+        "Verdict Family hypercube. The excess risk of ERM falls like n^-"
+    )
+    assert words(result).count("which is the fast rate 1/n.") == 2
+    assert "rises with n" not in words(result)
 
 
 def test_a_bending_curve_gets_no_pace_but_an_n_at_which_it_does():
@@ -241,7 +248,7 @@ def test_a_bending_curve_gets_no_pace_but_an_n_at_which_it_does():
     assert slope["last_slope"] == pytest.approx(exact, abs=0.15)
     assert "still bending" in words(early)
     assert f"Try n from {slope['try_n']:,} up" in words(early)
-    assert "Slower than" not in words(early)
+    assert "more slowly than 1/n" not in words(early)
     later = mixjax.measure_rates(family, "erm", n=slope["try_n"] * np.array([1, 8, 64]))
     assert (later.slopes[0]["pace"], later.slopes[0]["bends"]) == ("fast", None)
     assert "bending" not in words(later)
@@ -268,7 +275,7 @@ def test_erm_at_one_over_n_on_a_growing_grid_is_just_fast():
     result = mixjax.measure_rates(grid, "erm", n=[64, 512, 4096], replicates=20000)
     assert result.slopes[1]["high"] < -1.05
     assert [slope["pace"] for slope in result.slopes] == ["fast", "fast"]
-    assert "Faster than" not in words(result)
+    assert "faster than" not in words(result)
 
 
 def test_a_steeper_guarantee_is_not_missed():
@@ -289,9 +296,27 @@ def test_a_curve_that_may_be_too_low_gets_no_verdict():
     with pytest.warns(RuntimeWarning, match="last member"):
         result = mixjax.measure_rates(family, ["erm", "ignore_data"], n=[128, 2048])
     assert [slope["pace"] for slope in result.slopes] == ["slow", "none"]
-    assert "No verdict" not in words(result)
+    assert "No conclusion" not in words(result)
     rows = [{**row, "ends_ladder": True} for row in result.rates]
     slopes = fit_curves(rows, result.expectations, result.estimators).slopes
     assert [(slope["pace"], slope["agreement"]) for slope in slopes[:1]] == [(None, None)]
     said = words(dataclasses.replace(result, slopes=slopes))
-    assert "No verdict on erm, whose last member is the worst at n=128, 2048" in said
+    assert (
+        "for ERM, because the last distribution in the family is the worst at n=128, 2048" in said
+    )
+
+
+def test_a_risk_that_rises_is_said_to_and_a_flat_one_is_not():
+    def worse_at_100(n):
+        gap = {10: 0.1, 100: 0.3, 1000: 0.001}[n]
+        return [mixjax.Problem([[0, 1], [1, 0]], weights=[1 + gap, 1 - gap])]
+
+    def guess(losses, sample, *, key, prior, **_):
+        return jax.random.dirichlet(key, 2 * prior)
+
+    said = words(mixjax.measure_rates(worse_at_100, guess, n=[10, 100, 1000]))
+    assert re.search(r"guess rises with n, from 0\.0\d+ at n=10 to 0\.1\d+ at n=100\.", said)
+    for seed in range(5):
+        flat = mixjax.measure_rates(lambda n: worse_at_100(10), guess, n=[10, 100, 1000], seed=seed)
+        assert "rises with n" not in words(flat)
+        assert "does not fall with n" in words(flat)

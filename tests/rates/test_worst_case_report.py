@@ -47,7 +47,7 @@ def test_the_verdict_gives_levels_and_multiples():
         "n=10,000, no estimator that chooses from this class has a worst case below 0.02 " in line
     )
     assert "100 times ln|F|/n. That multiple grows with n, from 10 at n=100, as Example 3" in line
-    assert "1.50 ± 0.00 times the floor for erm" in line
+    assert "1.50 ± 0.00 times the lower bound for ERM" in line
     assert limits == LOWER_BOUNDS
     assert not any(
         words in line for words in ("at most", "fell short", "averages", "listed", "too low")
@@ -75,16 +75,16 @@ def test_example_3_is_named_only_where_the_multiple_grows(floor, options, words)
 def test_only_a_chooser_below_the_floor_shows_that_the_search_missed():
     line = said({"erm": 0.5 / SIZES, "star": 0.1 / SIZES, "minimax_floor": 1 / SIZES})[0]
     assert "The search fell short for erm," in line
-    assert "star averages its predictions, so the floor does not bind it" in line
+    assert "star averages its predictions, so the lower bound does not apply to it" in line
     assert "floor for star" not in line
 
 
 def test_only_a_listed_family_is_pointed_to_the_search():
     listed, searched = (" ".join(said({"erm": 1 / SIZES}, searched)) for searched in (False, True))
-    assert "covers the listed members only" in listed
+    assert "hold for its listed distributions only" in listed
     assert "mixjax.WorstCase" in listed
-    assert "worst found" not in listed
-    assert "listed members" not in searched
+    assert "distributions found" not in listed
+    assert "listed distributions" not in searched
     assert "add minimax_floor" in searched
 
 
@@ -123,4 +123,4 @@ def test_a_sweep_on_a_users_table_resumes_and_pools(mixjax_cli, tmp_path):
     assert mixjax_cli("rates", "-m", *keys, wandb="offline").code == 0
     again = mixjax.load(folder)
     assert (again.rates, again.atoms) == (first.rates, first.atoms)
-    assert "times the floor for erm" in mixjax_cli("report", "sweep").out
+    assert "times the lower bound for ERM" in mixjax_cli("report", "sweep").out

@@ -16,7 +16,9 @@ from mixjax._rates.curves.theory import theory_covers
 from mixjax._rates.curves.verdicts import TOLERANCE, judge, pace_of
 from mixjax._rates.rows import Axis, EstimatorRow, Expectation, RateRow, SlopeRow, curve_name
 
-_LAST_IS_WORST = "last member is the worst at n={}, so the true worst case may be larger"
+_LAST_IS_WORST = (
+    "last distribution in the family is the worst at n={}, so the true worst case may be larger"
+)
 _FEW_ERRORS = "mean at n={} rests on a few replicates, and may be far too low; raise replicates"
 _FEW_BEYOND = "quantile at n={} has too few replicates beyond it for an error; raise replicates"
 
@@ -74,7 +76,7 @@ def _why_no_slope(expected: Expectation, rows: Sequence[RateRow], is_learner: bo
     is_finite = np.isfinite([row["excess"] for row in rows]).all()
     if is_fixed and (vanishes or (is_finite and bend(rows) < -_NO_POWER)):
         return (
-            "the curve bends: on one fixed finite problem the excess risk ends by decaying "
+            "the curve is not straight: on one fixed finite problem the excess risk ends by decaying "
             "exponentially in n, not as a power"
         )
     if odd := [row for row in rows if not 0 < row["excess"] < math.inf]:
@@ -84,7 +86,7 @@ def _why_no_slope(expected: Expectation, rows: Sequence[RateRow], is_learner: bo
         return "the class does not grow" if len(sizes) < len(rows) else None
     may_be_any_shape = expected["form"] == "sampled" or rows[0]["condition"] is not None
     if may_be_any_shape and not expected["has_theory"] and abs(change := bend(rows)) > _NO_POWER:
-        return f"the curve bends: its slope changes by about {change:+.1f} from the first n to the last"
+        return f"the curve is not straight: its slope changes by about {change:+.1f} over this range of n"
     if expected["theory_axis"] == "n/log_size" and not all(row["log_size"] for row in rows):
         return "a class of one predictor has ln|F| = 0"
     return None

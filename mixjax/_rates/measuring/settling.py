@@ -20,9 +20,9 @@ _MOST_DRIFT, _FALSE_ALARM = 0.03, 0.0005
 _SUSPECT, _LEAST_DIP = 1.1, 2
 FOR_CHECKS_ONLY = ("prior_lead_of_best", "dip_at_best", "unweighed")
 """Names in an estimator's info that are not reported."""
-SAMPLER = "sampler has not settled: {}. Raise its particles or steps"
+SAMPLER = "sampler has not converged: {}. Raise its particles or steps"
 _SEARCH = (
-    "search has not settled: it did not converge in {:,} replicates. Raise n, or give the problem a prior "
+    "search has not converged in {:,} replicates. Raise n, or give the problem a prior "
     "with bounded support, so that a minimum exists"
 )
 

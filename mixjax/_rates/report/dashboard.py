@@ -12,9 +12,9 @@ def sections() -> Sections:
             curves("With its 95% interval", "(low|excess|high)/"),
             curves("Exact excess risk", "exact/"),
             curves("Upper bound", "bound/"),
-            curves("eta* of the worst member", "eta_star/"),
+            curves("eta* of the worst distribution", "eta_star/"),
             curves("The eta that n examples afford", "eta_n/"),
-            curves("psi's guarantee, up to a constant", "guarantee/"),
+            curves("psi's upper bound, without its constants", "guarantee/"),
             LinePlot(
                 title="Every slope against psi's prediction",
                 x="guaranteed/predicted",

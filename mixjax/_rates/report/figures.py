@@ -10,14 +10,15 @@ import numpy as np
 import pandas as pd
 
 from mixjax._montecarlo.statistics import reach_95
+from mixjax._rates.report.names import colours_of
 from mixjax._rates.rows import EstimatorRow, SlopeRow, Statistic, curve_name
-from mixjax._runs.document import Figure, Panel, Series
+from mixjax._runs.document import Figure, Math, Panel, Series
 
 if TYPE_CHECKING:
     from mixjax._rates.result import Rates
 
 BAND = "The bands are 95% intervals; a point whose interval holds 0 is not drawn."
-X_LABELS = {"n": "sample size n", "log_size": "ln |F|"}
+X_LABELS = {"n": Math("sample size $n$"), "log_size": Math(r"$\ln|\mathcal{F}|$")}
 _HIGHEST_BOUND = 20
 """As a multiple of the largest measured value. A higher one would only flatten the curves."""
 
@@ -102,7 +103,7 @@ def _theory_lines(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[
 
 def _predicted_line(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> list[Series]:
     """The guarantee holds up to a constant, so it is moved to just above the curves that meet it."""
-    fit = next((s for s in fits if s["predicted"] is not None), None)
+    fit = next((s for s in reversed(fits) if s["predicted"] is not None), None)
     if fit is None:
         return []
     meeting = rows[
@@ -118,19 +119,22 @@ def _predicted_line(rows: pd.DataFrame, x: str, fits: Sequence[SlopeRow]) -> lis
 
 def excess_figure(rates: pd.DataFrame, slopes: Sequence[SlopeRow]) -> Figure:
     """For the rows of one statistic, as are the figures below."""
-    panels, rates = [], _without_high_bounds(rates)
+    panels, rates, colours = [], _without_high_bounds(rates), colours_of(rates.estimator)
     for (family, statistic), rows in rates.groupby(["family", "statistic"], sort=False):
         fits = [s for s in slopes if (s["family"], s["statistic"]) == (family, statistic)]
         series, x = [], x_key(rows)
-        for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
-            if fit := next((s for s in fits if s["estimator"] == name), None):
-                against = " in n/ln|F|" if fit["axis"] == "n/log_size" else ""
-                name += f", slope {fit['slope']:.3f}{against}"
+        for name, curve in rows.groupby("estimator", sort=False):
+            colour = colours[name]
+            if fit := next((s for s in reversed(fits) if s["estimator"] == name), None):
+                against = "*" if fit["axis"] == "n/log_size" else ""
+                name += f", slope {fit['slope']:.2f}{against}"
             series += _with_theory(curve, curve[x], name, colour)
         series += _theory_lines(rows, x, fits) + _predicted_line(rows, x, fits)
         panels.append(Panel(X_LABELS[x], _quantity(rates), series, family, "xy"))
     panels[-1].series += _key(rates)
-    caption = f"The {_quantity(rates)} of each family's worst member. {BAND}"
+    caption = f"The {_quantity(rates)} on each family's worst distribution. {BAND}"
+    if any(slope["axis"] == "n/log_size" for slope in slopes):
+        caption += " A slope with a star is against n/ln|F|."
     if _key(rates):
         caption += (
             " Thin lines are exact values and dotted lines are upper bounds, where they exist. A "
@@ -145,13 +149,14 @@ def _by_estimator(
     rates: pd.DataFrame, ylabel: str, draw: Callable[[pd.DataFrame, pd.Series, str, int], Series]
 ) -> list[Panel]:
     """One panel per estimator, with the families overlaid. One family needs only one panel."""
+    colours, panels = {family: k for k, family in enumerate(rates.family.unique())}, []
     if rates.family.nunique() == 1:
+        colours = colours_of(rates.estimator)
         rates = rates.assign(family=rates.estimator, estimator=rates.family)
-    families, panels = list(rates.family.unique()), []
     for name, rows in rates.groupby("estimator", sort=False):
         curves = list(rows.groupby("family", sort=False))
         x = x_key(curves[0][1])
-        series = [draw(curve, curve[x], family, families.index(family)) for family, curve in curves]
+        series = [draw(curve, curve[x], family, colours[family]) for family, curve in curves]
         panels.append(Panel(X_LABELS[x], ylabel, series, name, "xy"))
     return panels
 
@@ -162,10 +167,10 @@ def overlay_figure(rates: pd.DataFrame) -> Figure:
 
 
 def ratio_figure(rates: pd.DataFrame) -> Figure:
-    scale, ylabel = rates.n, f"n × {_quantity(rates)}"
+    scale, ylabel = rates.n, Math(rf"$n\,\times$ {_quantity(rates)}")
     caption = "It stays bounded where the rate is 1/n, and grows where it is slower."
     if rates.log_size.notna().all():
-        scale, ylabel = rates.n / rates.log_size, f"{ylabel} / ln |F|"
+        scale, ylabel = rates.n / rates.log_size, Math(rf"{ylabel} / $\ln|\mathcal{{F}}|$")
         caption = (
             "Example 3's ratio: bounded where the rate is ln|F|/n, and growing where it is slower."
         )
@@ -187,16 +192,16 @@ def eta_figure(rates: pd.DataFrame, key: str = "eta_star") -> Figure:
 
     symbol, caption = {
         "eta_star": (
-            "η*",
-            "η* of each estimator's worst member. Fast rates need it to stay away from 0.",
+            Math(r"critical $\eta^*$"),
+            "η* of each estimator's worst distribution. Fast rates need it to stay away from 0.",
         ),
         "eta_n": (
-            "affordable η",
-            "The η that n examples afford on the family's hardest member. Where it falls, so does the pace.",
+            Math(r"$\eta_n$"),
+            "The largest learning rate that n examples allow. Where it falls, learning is slower than 1/n.",
         ),
         "eta_local": (
-            "local η",
-            "The limit of η for rivals close to f*, estimated on a large sample. η* is at most this.",
+            Math(r"$\eta_\mathrm{local}$"),
+            "The limit of η for predictors close to f*, estimated on a large sample. η* is at most this.",
         ),
     }[key]
     caption += " Values of 0 and infinity cannot be drawn."
@@ -223,22 +228,24 @@ def learning_rate_figure(rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
     largest = rates.n.max()
     rates = _without_high_bounds(rates[rates.n == largest])
     rates = rates.assign(list=rates.estimator.map({e["name"]: e["group"] for e in estimators}))
-    panels = []
+    panels, colours = [], colours_of(rates.list)
     for family, rows in rates.groupby("family", sort=False):
         relative = rows.eta_star.between(0, np.inf, inclusive="neither").all()
         rows = rows.assign(x=rows.learning_rate / (rows.eta_star if relative else 1))
         swept, single = rows[rows.list != rows.estimator], rows[rows.list == rows.estimator]
         series = []
-        for colour, (name, curve) in enumerate(swept.groupby("list", sort=False)):
+        for name, curve in swept.groupby("list", sort=False):
             curve = curve.sort_values("x")
-            series += _with_theory(curve, curve.x, name, colour)
+            series += _with_theory(curve, curve.x, name, colours[name])
         ends = [swept.x.min(), swept.x.max()]
-        for colour, row in enumerate(single.itertuples(), swept.list.nunique()):
-            series.append(Series(ends, [row.excess] * 2, row.estimator, "dashed", colour))
+        for row in single.itertuples():
+            series.append(
+                Series(ends, [row.excess] * 2, row.estimator, "dashed", colours[row.list])
+            )
         panel = Panel("learning rate", _quantity(rates), series + _key(rows), log="xy")
         panel.title = f"{family}, n={largest}"
         if relative:
-            panel.xlabel, panel.marks = "learning rate / η*", [("x", 1.0, "η*")]
+            panel.xlabel, panel.marks = Math(r"learning rate / $\eta^*$"), [("x", 1.0, "η*")]
         panels.append(panel)
     caption = (
         "Excess risk against the learning rate. Dashed lines are estimators at a single setting. "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from mixjax._rates.report.figures import X_LABELS, x_key
+from mixjax._rates.report.names import colours_of
 from mixjax._rates.rows import UNLISTED
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
@@ -33,13 +34,13 @@ def _info_figure(info: pd.DataFrame) -> Figure:
     info = info[info.statistic == info.statistic.iloc[0]]
     several = info.family.nunique() > 1
     info = info.assign(curve=info.estimator + " on " + info.family if several else info.estimator)
-    colours, x, panels = list(info.curve.unique()), x_key(info), []
+    colours, x, panels = colours_of(info.curve), x_key(info), []
     for name, rows in list(info.groupby("name", sort=False))[:_MOST_PANELS]:
         is_flag = name in ("converged", "collapsed")
         series = [
-            Series(c[x], c["mean"], label, "joined", colours.index(label))
+            Series(c[x], c["mean"], label, "joined", colours[label])
             if is_flag
-            else Series(c[x], c.q50, label, "joined", colours.index(label), c.q05, c.q95)
+            else Series(c[x], c.q50, label, "joined", colours[label], c.q05, c.q95)
             for label, c in rows.groupby("curve", sort=False)
         ]
         log = "xy" if name == "learning_rate" else "x"

@@ -38,14 +38,14 @@ def slopes_tex(slopes: Sequence[SlopeRow]) -> str:
         r"95\% interval": [f"{_number(s['low'])} to {_number(s['high'])}" for s in slopes],
         "Theory": [_number(s["theory"]) for s in slopes],
         "Predicted": [_number(s["predicted"]) for s in slopes],
-        "Pace": [
-            "in doubt" if s["doubt"] else "bending" if s["bends"] else s["pace"] or ""
+        "Rate": [
+            "no conclusion" if s["doubt"] else "not converged" if s["bends"] else s["pace"] or ""
             for s in slopes
         ],
     }
     shown = {name: entries for name, entries in columns.items() if any(entries)}
     places = "".join(
-        "l" if name in ("Family", "Estimator", "Against", "Pace") else "r" for name in shown
+        "l" if name in ("Family", "Estimator", "Against", "Rate") else "r" for name in shown
     )
     header, *rows = (
         " & ".join(row) + r" \\" for row in [shown, *zip(*shown.values(), strict=True)]

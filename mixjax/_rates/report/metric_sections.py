@@ -6,6 +6,7 @@ import pandas as pd
 
 from mixjax._montecarlo.statistics import reach_95
 from mixjax._rates.report.figures import X_LABELS, x_key
+from mixjax._rates.report.names import colours_of
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 _SPAN_FOR_LOGARITHM = 5
@@ -20,7 +21,9 @@ def metric_panel(rows: pd.DataFrame, estimators: list[str]) -> Panel:
         rows.groupby(["family", "estimator"], sort=False)
     ):
         label, colour = (
-            (name, estimators.index(name)) if has_one_family else (f"{name} on {family}", number)
+            (name, colours_of(estimators)[name])
+            if has_one_family
+            else (f"{name} on {family}", number)
         )
         series.append(
             Series(curve[x], curve["mean"], label, "joined", colour, curve.low, curve.high)

@@ -37,8 +37,8 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     groups = {e["name"]: e["group"] for e in result.estimators}
     drawn += filter(None, [slope_figure(as_frame(tables["slopes"]), groups)])
     method = (
-        "Runs that differ only in n, estimators, seed or replicates are joined, if their code and data are "
-        "the same. Means are pooled member by member, and slopes are fitted again."
+        "Runs that differ only in n, estimators, metrics, seed or replicates are joined, if their code and "
+        "data are the same. Means are pooled on each distribution, and slopes are fitted again."
     )
     words = [
         *verdict(slopes, rates, result.estimators),
@@ -47,10 +47,11 @@ def rates_overview(runs: Sequence[Rates]) -> Overview:
     ]
     curves = [
         Section("Learning curves", figures=drawn[:1], details=[method]),
-        Section("Slopes against theory", words, slope_table(slopes), printed=True),
+        Section("Slopes", table=slope_table(slopes), printed=True),
     ]
     sampled, has_one_n = sampled_sections(rates), rates.n.nunique() == 1
     sections = [
+        Section("Verdict", words, printed=True),
         *(sampled + curves if has_one_n else curves + sampled),
         *metric_sections(as_frame(result.metrics), result._names),
         Section("More figures", figures=drawn[1:]),

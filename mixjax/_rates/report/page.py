@@ -12,6 +12,7 @@ from mixjax._montecarlo.statistics import reach_95
 from mixjax._rates.report import figures
 from mixjax._rates.report.info_sections import info_sections, points_table
 from mixjax._rates.report.metric_sections import metric_panel, metric_sections
+from mixjax._rates.report.names import PACES, in_words
 from mixjax._rates.report.regret import on_one_panel, regret_figure, regret_sections
 from mixjax._rates.report.sampled_sections import coefficient_figure, sampled_sections
 from mixjax._rates.report.search_figures import (
@@ -31,7 +32,7 @@ if TYPE_CHECKING:
 
 
 def slope_table(slopes: Sequence[SlopeRow]) -> list[list[str]]:
-    """The columns of expected slopes and of paces are left out where no row has one."""
+    """The columns of expected slopes and of conclusions are left out where no row has one."""
 
     def number(slope: float | None) -> str:
         return "" if slope is None else f"{slope:.3f}"
@@ -43,8 +44,8 @@ def slope_table(slopes: Sequence[SlopeRow]) -> list[list[str]]:
         "slope": [number(s["slope"]) for s in slopes],
         "95% interval": [f"{s['low']:.3f} to {s['high']:.3f}" for s in slopes],
         "theory": [number(s["theory"]) for s in slopes],
-        "predicted": [number(s["predicted"]) for s in slopes],
-        "pace": [s["pace"] or "" for s in slopes],
+        "predicted by psi": [number(s["predicted"]) for s in slopes],
+        "rate of convergence": [PACES.get(s["pace"], "") for s in slopes],
     }
     shown = [[name, *entries] for name, entries in columns.items() if any(entries)]
     return [list(row) for row in zip(*shown, strict=True)]
@@ -73,8 +74,8 @@ def difference_sections(result: Rates) -> list[Section]:
     ]
     header = ["family", "n", "estimator", "other", "quantity", "mean difference", "95% interval"]
     method = (
-        "Both saw the same samples, from the first one's worst member. Below 0, the first is lower "
-        "there. The table of differences has every n."
+        "Both saw the same samples, from the distribution on which the first does worst. Below 0, the first "
+        "is lower there. The table of differences has every n."
     )
     return [Section("Paired differences", [method], [header, *rows])] if rows else []
 
@@ -109,12 +110,12 @@ def _scoring_words(result: Rates) -> list[str]:
         rows = [e for e in result.estimators if e["oracle"] and oracle in str(e["learning_rate"])]
         if not rows:
             continue
-        names = named(list(dict.fromkeys(e["group"] for e in rows)))
+        names = named(list(dict.fromkeys(in_words(e["group"]) for e in rows)))
         if is_searched:
             lines.append(f"The learning rate of {names} is set from {declared}.")
         else:
             lines.append(
-                f"Oracle learning rate for {names}: it is set from {symbol}, which needs "
+                f"The learning rate of {names} is an oracle's: it is set from {symbol}, which needs "
                 "knowledge of the true distribution."
             )
     if (
@@ -190,9 +191,15 @@ def rates_document(result: Rates) -> Document:
     drawn += filter(None, [_slope_figure(result, as_frame(result._tables()["slopes"]))])
     method = (
         f"Each point summarises {'at least ' * bool(result.seeds)}{result.replicates:,} samples "
-        "from the family's worst member at that n. Slopes are least-squares fits on log-log axes, "
+        "from the family's worst distribution at that n. Slopes are least-squares fits on log-log axes, "
         "and their intervals cover only the error of the simulation."
     )
+    words = [
+        *verdict(result.slopes, rates, result.estimators),
+        *shortened(result.notes, rates),
+        *sampled_words(rates),
+        *_scoring_words(result),
+    ]
     sections = [Section("Learning curves", figures=drawn[:1], details=[method])]
     sampled, has_one_n = sampled_sections(rates), rates.n.nunique() == 1
     if result.slopes:
@@ -206,21 +213,18 @@ def rates_document(result: Rates) -> Document:
     ]
     if not unsloped.empty:
         sections.append(Section("Excess risk", table=_short_points_table(unsloped), printed=True))
-    words = [
-        *verdict(result.slopes, rates, result.estimators),
-        *shortened(result.notes, rates),
-        *sampled_words(rates),
-        *_scoring_words(result),
-    ]
     sections += [
         *regret_sections(result, rates),
         *metric_sections(as_frame(result.metrics), result._names),
         *([] if has_one_n else sampled),
-        Section("Verdict", words, printed=True),
         *([Section("More figures", figures=drawn[1:])] if drawn[1:] else []),
         *difference_sections(result),
         *info_sections(as_frame(result.info)),
         Section("Every point", table=points_table(rates)),
     ]
     sections = [*sampled, *sections] if has_one_n else sections  # a curve of one point says little
+    is_answer_first = bool(result.slopes) or not has_one_n
+    sections.insert(
+        0 if is_answer_first else len(sampled) + 2, Section("Verdict", words, printed=True)
+    )
     return Document("How fast do the estimators learn?", sections, _unused_estimators(result))

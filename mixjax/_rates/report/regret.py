@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from mixjax._montecarlo.statistics import reach_95
+from mixjax._rates.report.names import colours_of
 from mixjax._rates.rows import SlopeRow
-from mixjax._runs.document import Figure, Panel, Section, Series, show
+from mixjax._runs.document import Figure, Math, Panel, Section, Series, show
 
 if TYPE_CHECKING:
     from mixjax._rates.result import Rates
@@ -34,7 +35,8 @@ def regret_figure(result: Rates, rates: pd.DataFrame) -> Figure | None:
     panels = []
     for family, rows in _of_learners(result, rates).groupby("family", sort=False):
         series = []
-        for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
+        for name, curve in rows.groupby("estimator", sort=False):
+            colour = colours_of(rates.estimator)[name]
             fit = _fit(result, family, name)
             label = f"{name}, exponent {fit['slope'] + 1:.2f}" if fit else str(name)
             regret = curve.n * curve.excess
@@ -43,10 +45,12 @@ def regret_figure(result: Rates, rates: pd.DataFrame) -> Figure | None:
                 Series(curve.n, regret, label, "joined", colour, regret - width, regret + width)
             )
             series.append(Series(curve.n, curve.n * curve.exact, "", "dotted", colour))
-        panels.append(Panel("rounds n", "mean regret against f*", series, str(family), "xy"))
+        panels.append(
+            Panel(Math("rounds $n$"), Math("mean regret against $f^*$"), series, str(family), "xy")
+        )
     caption = (
-        "Each learner's regret on its worst member, with 95% intervals. It is flat where the rate is 1/n. "
-        "Dotted lines are exact values, where they exist."
+        "Each learner's regret on its worst distribution, with 95% intervals. It is flat where the rate is "
+        "1/n. Dotted lines are exact values, where they exist."
     )
     return Figure("regret", caption, panels, share_y=True) if panels else None
 

@@ -7,6 +7,8 @@ import pandas as pd
 
 from mixjax._montecarlo.statistics import Z95, reach_95
 from mixjax._rates.curves.coefficients import FINDINGS, SHORT_OF_LIMIT
+from mixjax._rates.report.figures import X_LABELS
+from mixjax._rates.report.names import colours_of
 from mixjax._runs.document import Figure, Panel, Section, Series, show
 
 
@@ -51,14 +53,16 @@ def coefficient_figure(rates: pd.DataFrame) -> Figure | None:
     if rates.empty:
         return None
     is_by_size = rates.half_dim.nunique() > 1
+    has_one_each = rates["n" if is_by_size else "family"].nunique() == 1
     x, series = "half_dim" if is_by_size else "n", []
-    for colour, ((name, other), curve) in enumerate(
+    for number, ((name, other), curve) in enumerate(
         rates.sort_values(x, kind="stable").groupby(
             ["estimator", "n" if is_by_size else "family"], sort=False
         )
     ):
         for is_short, part in curve.groupby("is_short"):
             y, reach = part.coefficient, reach_95(part.coefficient_stderr, part.replicates)
+            colour = colours_of(rates.estimator)[name] if has_one_each else number
             label = f"{name}, n={other}" if is_by_size else f"{name} on {other}"
             label, style = (f"{label}, not converged", "points") if is_short else (label, "joined")
             series.append(Series(part[x], y, label, style, colour, y - reach, y + reach))
@@ -67,8 +71,8 @@ def coefficient_figure(rates: pd.DataFrame) -> Figure | None:
     regular = ends if is_by_size else [rates.half_dim.iloc[0]] * 2
     series.append(Series(ends, regular, "a regular model: dim/2", "dashed", None))
     panel = Panel(
-        "dim/2: half the number of parameters" if is_by_size else "sample size n",
-        "learning coefficient, as measured at n",
+        "dim/2: half the number of parameters" if is_by_size else X_LABELS["n"],
+        "learning coefficient",
         series,
         log="" if is_by_size else "x",
         ylim=(0, 1.1 * max(rates.half_dim.max(), rates.coefficient.max())),

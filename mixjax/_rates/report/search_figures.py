@@ -5,7 +5,8 @@ import pandas as pd
 
 from mixjax._montecarlo.statistics import reach_95
 from mixjax._rates.report.figures import BAND, X_LABELS, measured_series, signed, x_key
-from mixjax._rates.rows import SlopeRow
+from mixjax._rates.report.names import colours_of
+from mixjax._rates.rows import FLOOR, SlopeRow
 from mixjax._runs.document import Figure, Panel, Series
 
 _FAMILIES_ACROSS = 3
@@ -14,11 +15,13 @@ _LEAST_COUNT = 0.1
 
 def _curves(rows: pd.DataFrame, slopes: list[SlopeRow], title: str) -> Panel:
     x, series, family = x_key(rows), [], rows.family.iloc[0]
-    for colour, (name, curve) in enumerate(rows.groupby("estimator", sort=False)):
+    for name, curve in rows.groupby("estimator", sort=False):
+        colour = colours_of(rows.estimator)[name]
         fits = [s for s in slopes if (s["family"], s["estimator"], s["axis"]) == (family, name, x)]
-        label = f"{name}, slope {fits[0]['slope']:.2f}" if fits else str(name)
+        shown = "minimax lower bound" if name == FLOOR else str(name)
+        label = f"{shown}, slope {fits[0]['slope']:.2f}" if fits else shown
         series.append(measured_series(curve, curve[x], label, colour))
-    return Panel(X_LABELS[x], "worst mean excess risk found", series, title, "xy")
+    return Panel(X_LABELS[x], "worst excess risk found", series, title, "xy")
 
 
 def _curves_side_by_side(families: list[pd.DataFrame], slopes: list[SlopeRow]) -> list[Panel]:
@@ -41,7 +44,7 @@ def distribution_panel(row: pd.Series) -> Panel:
     misleads = np.isin(outcomes, row.misleading)
     series = [
         Series(outcomes[~misleads], counts[~misleads], "no predictor beats f* here", "bars", None),
-        Series(outcomes[misleads], counts[misleads], "a rival beats f* here", "bars", 4),
+        Series(outcomes[misleads], counts[misleads], "some predictor beats f* here", "bars", 4),
     ]
     return Panel(
         "outcome (row of the losses)",
@@ -86,7 +89,7 @@ def distribution_figures(rates: pd.DataFrame) -> list[Figure]:
     for page, (family, rows) in enumerate(rates.groupby("family", sort=False)):
         panels = [distribution_panel(row) for _, row in last_found(rows).iterrows()]
         caption = (
-            f"{family}: the distributions found. For the floor, it is the prior's heaviest atom."
+            f"{family}: the distributions found. For the lower bound, it is the likeliest one."
         )
         if len(panels) > 1:
             figures.append(Figure(_numbered("distributions", page), caption, panels, True, True))

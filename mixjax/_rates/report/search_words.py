@@ -7,15 +7,16 @@ import pandas as pd
 
 from mixjax._montecarlo.statistics import reach_95
 from mixjax._problems.terms import FLOOR_ATOMS
+from mixjax._rates.report.names import in_words
 from mixjax._rates.rows import FLOOR, SlopeRow
 from mixjax._runs.document import named, show
 
 LOWER_BOUNDS = (
     "A search can miss, so each true worst case may be larger than the worst found, and the best "
-    "possible worst case larger than the floor."
+    "possible worst case larger than the lower bound."
 )
 LISTED_ONLY = (
-    "The verdict on {} covers the listed members only: another distribution on the same class may be "
+    "The conclusions on {} hold for its listed distributions only. Another on the same class may be "
     "far worse. To search for the worst, return a mixjax.WorstCase."
 )
 
@@ -28,9 +29,8 @@ _OTHERWISE = {
 
 def _growth(floors: pd.DataFrame, slopes: Sequence[SlopeRow]) -> str:
     """The multiple of ln|F|/n grows exactly if the floor is slower than the fast rate."""
-    axis = "n" if floors.log_size.nunique() == 1 else "n/log_size"
     name, first = floors.estimator.iloc[0], floors.iloc[0]
-    paces = [s["pace"] for s in slopes if (s["estimator"], s["axis"]) == (name, axis)]
+    paces = [s["pace"] for s in slopes if s["estimator"] == name]
     if not paces or paces[0] is None:
         return ""
     at_first = f"{show(first.n * first.excess / first.log_size, 3)} at n={first.n:,}"
@@ -50,13 +50,14 @@ def _multiples(rows: pd.DataFrame, floor: pd.Series) -> list[str]:
         for row in choosers.itertuples()
     ]
     if multiples := [
-        f"{row.times_floor:.2f} ± {reach:.2f} times the floor for {row.estimator}"
+        f"{row.times_floor:.2f} ± {reach:.2f} times the lower bound for {in_words(row.estimator)}"
         for row, reach in zip(choosers.itertuples(), reaches, strict=True)
     ]:
-        sentences.append(f"The worst found there is {named(multiples, 8)}.")
+        sentences.append(f"The worst case found there is {named(multiples, 8)}.")
     if missed := choosers.estimator[choosers.times_floor + [2 * r for r in reaches] < 1].tolist():
         sentences.append(
-            f"The search fell short for {named(missed)}, as no worst case lies below the floor."
+            f"The search fell short for {named(list(map(in_words, missed)))}, since no true worst case lies "
+            "below the lower bound."
         )
     return sentences
 
@@ -67,13 +68,17 @@ def searched_sentences(rows: pd.DataFrame, slopes: Sequence[SlopeRow]) -> list[s
     floors, last = rows[rows.kind == FLOOR], rows.drop_duplicates("estimator", keep="last")
     others = last[last.kind != FLOOR]
     if floors.empty or math.isnan(floors.times_floor.iloc[-1]):
-        levels = [f"{show(row.excess, 3)} for {row.estimator}" for row in others.itertuples()]
+        levels = [
+            f"{show(row.excess, 3)} for {in_words(row.estimator)}" for row in others.itertuples()
+        ]
         found = (
-            [f"At n={last.n.iloc[0]:,} the worst found is {named(levels, 8)}."] if levels else []
+            [f"At n={last.n.iloc[0]:,} the worst case found is {named(levels, 8)}."]
+            if levels
+            else []
         )
         if floors.empty:
             return [*found, f"To see how far from optimal that is, add {FLOOR} to the estimators."]
-        return [*found, f"The floor found at n={last.n.iloc[0]:,} is too near 0 to be measured."]
+        return [*found, f"The lower bound at n={last.n.iloc[0]:,} is too near 0 to be measured."]
     floor = floors.iloc[-1]
     sentences = [
         f"At n={floor.n:,}, no estimator that chooses from this class has a worst case below "
@@ -85,12 +90,12 @@ def searched_sentences(rows: pd.DataFrame, slopes: Sequence[SlopeRow]) -> list[s
     ]
     if floor.log_size > math.log(FLOOR_ATOMS + 0.5):
         sentences.append(
-            f"The floor rests on {FLOOR_ATOMS} distributions, and may be far too low for a class with "
+            f"The lower bound rests on {FLOOR_ATOMS} distributions, and may be far too low for a class with "
             "more predictors than that."
         )
     sentences += [
-        f"{row.estimator} averages its predictions, so the floor does not bind it: its worst found is "
-        f"{show(row.excess, 3)}."
+        f"The estimator {row.estimator} averages its predictions, so the lower bound does not apply to it. "
+        f"Its worst case found is {show(row.excess, 3)}."
         for row in others[others.averages.eq(True)].itertuples()
     ]
     return [sentence for sentence in sentences if sentence]

@@ -104,6 +104,6 @@ def slope_figure(slopes: pd.DataFrame, groups: dict[str, str]) -> Figure | None:
     ]
     caption = (
         "Each curve's slope against the settings that vary; -1 is the fast rate. Bands are 95% "
-        "intervals. The prediction is the slope of psi's guarantee, and uses no simulation."
+        "intervals. The prediction is the slope of psi's upper bound, and uses no simulation."
     )
     return Figure("slope", caption, panels) if panels else None

@@ -5,56 +5,41 @@ from collections.abc import Iterable, Sequence
 import pandas as pd
 
 from mixjax._rates.curves.verdicts import TOLERANCE
+from mixjax._rates.report.answers import deciding, rates_of_convergence, rises
+from mixjax._rates.report.names import in_words
 from mixjax._rates.report.search_words import LISTED_ONLY, LOWER_BOUNDS, searched_sentences
-from mixjax._rates.rows import EstimatorRow, SlopeRow, curve_name
+from mixjax._rates.rows import EstimatorRow, SlopeRow
 from mixjax._runs.document import named, show
+from mixjax._runs.frames import as_rows
 
 AXES = {"n": "n", "n/log_size": "n/ln|F|", "log_size": "ln|F|"}
 
 _SENTENCES = {
-    "pace": {
-        "faster": "Faster than 1/n over this range",
-        "fast": "The fast rate",
-        "slow": "Slower than the fast rate",
-        "none": "No learning",
-        "inconclusive": "The pace is inconclusive",
+    "agreement": {
+        "agrees": "For {}, the slope agrees with the family's theory.",
+        "disagrees": "For {}, the slope disagrees with the family's theory over this range of n.",
+        "inconclusive": "For {}, the interval is too wide to say whether the slope is the family's theory.",
     },
     "versus_guarantee": {
-        "meets": "Meets the guarantee that psi gives",
-        "beats": "Beats the guarantee, which is only an upper bound",
-        "falls_short": "Lies above the bound that psi gives for Gibbs at eta_n/2",
-        "inconclusive": "Inconclusive against the guarantee",
-    },
-    "agreement": {
-        "agrees": "Agrees with the family's theory",
-        "disagrees": "Disagrees with the family's theory over this range",
-        "inconclusive": "Inconclusive against the family's theory",
+        "meets": "The upper bound from psi holds for {}.",
+        "beats": "The upper bound from psi holds for {}, and falls more slowly than was measured.",
+        "falls_short": "The upper bound from psi is for Gibbs at eta_n/2, and is exceeded by {}.",
+        "inconclusive": "The simulation cannot tell whether the upper bound from psi holds for {}.",
     },
 }
 
 
-def _curves(chosen: Iterable[SlopeRow], slopes: Sequence[SlopeRow]) -> str:
-    """Names for ``chosen``, among one family's ``slopes``. With the axis, if it has two."""
-    has_two_axes = len({slope["axis"] for slope in slopes}) > 1
-    names = [
-        curve_name(slope["estimator"], slope["statistic"])
-        + (f" against {AXES[slope['axis']]}" if has_two_axes else "")
-        for slope in chosen
+def _curves(chosen: Iterable[SlopeRow]) -> str:
+    return named([in_words(slope["estimator"], slope["statistic"]) for slope in chosen], 8)
+
+
+def _comparisons(slopes: Sequence[SlopeRow]) -> list[str]:
+    return [
+        sentence.format(_curves(chosen))
+        for key, by_word in _SENTENCES.items()
+        for word, sentence in by_word.items()
+        if (chosen := [slope for slope in slopes if slope.get(key) == word])
     ]
-    return named(names, 8)
-
-
-def _judgements(slopes: Sequence[SlopeRow], is_all: bool) -> list[str]:
-    """``is_all`` says that no curve of the family lacks a slope."""
-    sentences = []
-    for key, by_word in _SENTENCES.items():
-        for word, sentence in by_word.items():
-            chosen = [slope for slope in slopes if slope.get(key) == word]
-            if len(chosen) == len(slopes) > 1 and is_all:
-                sentences.append(f"{sentence}: every curve.")
-            elif chosen:
-                sentences.append(f"{sentence}: {_curves(chosen, slopes)}.")
-    return sentences
 
 
 def _explanations(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> list[str]:
@@ -62,14 +47,15 @@ def _explanations(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> list[str]:
     sentences = []
     if fast := [slope for slope in slopes if slope["explanation"] == "mixability"]:
         sentences.append(
-            f"Stochastic mixability predicts the fast rate of {_curves(fast, slopes)}: eta* stays "
-            f"away from 0 for every member and n, the least being {show(rows.least_eta_star.min(), 3)}."
+            f"Stochastic mixability predicts the fast rate of {_curves(fast)}: the critical eta* is at "
+            f"least {show(rows.least_eta_star.min(), 3)} for every distribution and every n."
         )
     if slow := [slope for slope in slopes if slope["explanation"] == "falling_eta"]:
         eta_n = rows.sort_values("n").eta_n
         sentences.append(
-            f"psi predicts the slower rate of {_curves(slow, slopes)}: the eta that n examples "
-            f"afford falls with n, from {show(eta_n.iloc[0], 2)} to {show(eta_n.iloc[-1], 2)}."
+            f"The function psi predicts the slower rate of {_curves(slow)}: eta_n, the largest learning "
+            f"rate that n examples allow, falls from {show(eta_n.iloc[0], 2)} to {show(eta_n.iloc[-1], 2)} "
+            "as n grows."
         )
     return sentences
 
@@ -79,64 +65,65 @@ def _remedies(slopes: Sequence[SlopeRow]) -> list[str]:
     if noisy := [slope for slope in slopes if slope["settled_by"] == "replicates"]:
         factor = int(max(slope["more_replicates"] or 0 for slope in noisy))
         sentences.append(
-            f"More replicates should settle {_curves(noisy, slopes)}. Try {factor} times as many."
+            f"More replicates should settle the question for {_curves(noisy)}. Try {factor} times as many."
         )
     if early := [s for s in slopes if s["settled_by"] == "larger_n" and not s["bends"]]:
         sentences.append(
-            f"Larger n may settle {_curves(early, slopes)}. More replicates would only pin down a slope "
-            "near the border of two verdicts."
+            f"Larger n may settle the question for {_curves(early)}. More replicates would only pin down a "
+            "slope that lies between two conclusions."
         )
     return sentences
 
 
-def _still_bending(slopes: Sequence[SlopeRow]) -> list[str]:
+def _not_converged(slopes: Sequence[SlopeRow]) -> list[str]:
     sentences = []
-    for bends, what in (("curve", "the curve"), ("guarantee", "the guarantee that psi gives")):
+    for bends, whose in (("curve", "its slope"), ("guarantee", "the slope of psi's upper bound")):
         if chosen := [s for s in slopes if s["bends"] == bends and not s["doubt"]]:
             last = [f"{slope['last_slope']:.2f}" for slope in chosen]
             sentences.append(
-                f"No pace for {_curves(chosen, slopes)}, as {what} is still bending. The last slope is about "
-                f"{named(last, 8)}. Try n from {max(slope['try_n'] or 0 for slope in chosen):,} up."
+                f"No rate of convergence is given for {_curves(chosen)}, because {whose} has not yet "
+                f"converged. Between the last two sample sizes the slope is {named(last, 8)}. Try n from "
+                f"{max(slope['try_n'] or 0 for slope in chosen):,} up."
             )
     return sentences
 
 
-def _doubts(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> dict[str, list[str]]:
-    """By doubt, the curves that have it."""
-    by_curve = {curve_name(s["estimator"], s["statistic"]): s["doubt"] for s in slopes}
+def _withheld(slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> list[str]:
+    """Each reason why no conclusion is drawn, with the curves that it concerns."""
+    by_curve = {in_words(s["estimator"], s["statistic"]): s["doubt"] for s in slopes}
     for row in rows.dropna(subset="doubt").itertuples():
-        by_curve.setdefault(curve_name(row.estimator, row.statistic), row.doubt)
+        by_curve.setdefault(in_words(row.estimator, row.statistic), row.doubt)
     curves: dict[str, list[str]] = {}
-    for name, doubt in by_curve.items():
-        if doubt:
-            curves.setdefault(doubt, []).append(name)
-    return curves
+    for name, reason in by_curve.items():
+        if reason:
+            curves.setdefault(reason, []).append(name)
+    return [
+        f"No conclusion is drawn for {named(names, 8)}, because the {reason}."
+        for reason, names in curves.items()
+    ]
 
 
 def _family_line(family: str, slopes: Sequence[SlopeRow], rows: pd.DataFrame) -> str | None:
-    doubts, count = _doubts(slopes, rows), rows.groupby(["estimator", "statistic"]).ngroups
-    if [len(curves) for curves in doubts.values()] == [count]:
-        return f"No verdict on {family}, whose {next(iter(doubts))}."
-    judged = {(slope["estimator"], slope["statistic"]) for slope in slopes}
-    sentences = _judgements(slopes, len(judged) == count)
-    sentences += _still_bending(slopes)
-    sentences += [f"No verdict on {named(names, 8)}, whose {why}." for why, names in doubts.items()]
-    sentences += [*_explanations(slopes, rows), *_remedies(slopes)]
+    """The answer, then the reason, and then what to try."""
+    sentences = [*rates_of_convergence(slopes), *rises(as_rows(rows))]
+    sentences += [*_not_converged(slopes), *_withheld(slopes, rows)]
+    heading = f"Family {family}."
     if conditions := rows.condition.dropna().unique().tolist():
         under = conditions[0] if len(conditions) == 1 else "conditions that vary"
+        heading = f"Family {family}, on the worst distributions found under {under}."
         sentences += searched_sentences(rows, slopes)
-        return f"{family}, the worst found under {under}. {' '.join(sentences)}"
-    return f"{family}. {' '.join(sentences)}" if sentences else None
+    sentences += [*_explanations(slopes, rows), *_comparisons(slopes), *_remedies(slopes)]
+    return " ".join([heading, *sentences]) if sentences else None
 
 
 def verdict(
     slopes: Sequence[SlopeRow], rates: pd.DataFrame, estimators: Sequence[EstimatorRow]
 ) -> list[str]:
-    """One line for each family, and then what limits all of them."""
+    """One paragraph for each family, and then what limits all of them."""
     rates = rates.assign(kind=rates.estimator.map({e["name"]: e["kind"] for e in estimators}))
     lines, listed, has_slopes = [], [], False
     for family, rows in rates.groupby("family", sort=False):
-        own = [slope for slope in slopes if slope["family"] == family]
+        own = deciding([slope for slope in slopes if slope["family"] == family])
         if line := _family_line(str(family), own, rows):
             lines.append(line)
         if any(slope["doubt"] is None for slope in own):
@@ -149,8 +136,8 @@ def verdict(
         lines.append(LOWER_BOUNDS)
     if has_slopes:
         lines.append(
-            f"The tolerance is {TOLERANCE}: a verdict needs the whole 95% interval within that of the "
-            "slope in question, or all of it further away."
+            f"Two slopes count as the same if they differ by under {TOLERANCE}. A conclusion needs the whole "
+            "95% interval on one side of that border."
         )
     return lines
 

@@ -1,0 +1,30 @@
+"""Where a curve clearly rises with n, whatever it does elsewhere."""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+from scipy.special import stdtrit
+
+from mixjax._rates.rows import RateRow
+
+_FALSE_ALARM = 0.001
+"""For all the pairs of points on one flat curve together."""
+_LEAST_RISE = 1.05
+
+
+def clearest_rise(rows: Sequence[RateRow]) -> tuple[RateRow, RateRow] | None:
+    """The two points between which it rises most. The rows are of one curve, in order of n."""
+    pairs = [(a, b) for a, b in itertools.combinations(rows, 2) if a["n"] < b["n"]]
+
+    def is_clear(earlier: RateRow, later: RateRow) -> bool:
+        errors = [
+            math.hypot(row["stderr"], row["evaluation_error"] or 0) for row in (earlier, later)
+        ]
+        degrees = min(earlier["replicates"], later["replicates"]) - 1
+        reach = -stdtrit(degrees, _FALSE_ALARM / len(pairs)) * math.hypot(*errors)
+        is_large = later["excess"] > _LEAST_RISE * earlier["excess"] > 0
+        return is_large and later["excess"] - earlier["excess"] > reach
+
+    rises = [pair for pair in pairs if is_clear(*pair)]
+    return max(rises, key=lambda pair: pair[1]["excess"] / pair[0]["excess"], default=None)

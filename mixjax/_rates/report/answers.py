@@ -1,0 +1,77 @@
+"""The sentences with which a report begins: how fast each curve falls, with its numbers."""
+
+from collections.abc import Sequence
+
+from mixjax._rates.curves.rising import clearest_rise
+from mixjax._rates.report.names import excess_of, in_words
+from mixjax._rates.rows import FLOOR, RateRow, SlopeRow
+from mixjax._runs.document import named, show
+
+_MOST_ONE_BY_ONE = 2
+_BASES = {"n": "n", "n/log_size": "(n/ln|F|)", "log_size": "ln|F|"}
+_AGAINST_FAST_RATE = {
+    "faster": "faster than {} over this range",
+    "fast": "which is the fast rate {}",
+    "slow": "more slowly than {}",
+    "inconclusive": "and the interval is too wide to say whether that is the fast rate {}",
+}
+
+
+def deciding(slopes: Sequence[SlopeRow]) -> list[SlopeRow]:
+    """One for each curve. The fast rate is ln|F|/n, so a class that grows is judged against n/ln|F|."""
+    return list({(s["family"], s["estimator"], s["statistic"]): s for s in slopes}.values())
+
+
+def _conclusion(slope: SlopeRow) -> str:
+    words = _AGAINST_FAST_RATE.get(slope["pace"] or "")
+    return ", " + words.format("1/n" if slope["axis"] == "n" else "ln|F|/n") if words else ""
+
+
+def _of_one(slope: SlopeRow) -> str:
+    subject = excess_of(slope["estimator"], slope["statistic"])
+    power = f"{_BASES[slope['axis']]}^{slope['slope']:.2f}"
+    interval = f"(95% interval {slope['low']:.2f} to {slope['high']:.2f})"
+    if slope["axis"] == "log_size":
+        return f"{subject} changes with the size of the class like {power} {interval}."
+    if slope["pace"] == "none":
+        return f"{subject} does not fall with n: it changes like {power} {interval}."
+    verb = "falls" if slope["high"] < 0 else "changes"
+    return f"{subject} {verb} like {power} {interval}{_conclusion(slope)}."
+
+
+def _of_several(slopes: Sequence[SlopeRow]) -> str:
+    """Those with one conclusion."""
+    names = named([in_words(s["estimator"], s["statistic"]) for s in slopes], 8)
+    least, most = (f"{extreme(s['slope'] for s in slopes):.2f}" for extreme in (min, max))
+    base = _BASES[slopes[0]["axis"]]
+    powers = f"{base}^{least}" + ("" if least == most else f" to {base}^{most}")
+    verb = "fall" if slopes[0]["pace"] in ("faster", "fast", "slow") else "change"
+    low, high = min(s["low"] for s in slopes), max(s["high"] for s in slopes)
+    powers += f" (95% intervals within {low:.2f} to {high:.2f})"
+    return f"The excess risks of {names} {verb} like {powers}{_conclusion(slopes[0])}."
+
+
+def rates_of_convergence(slopes: Sequence[SlopeRow]) -> list[str]:
+    """For one family's curves, where they are straight and beyond doubt."""
+    judged = [slope for slope in slopes if not (slope["doubt"] or slope["bends"])]
+    if len(judged) <= _MOST_ONE_BY_ONE:
+        return list(map(_of_one, judged))
+    alike: dict[object, list[SlopeRow]] = {}
+    for slope in judged:
+        alike.setdefault((slope["pace"], slope["axis"], slope["estimator"] == FLOOR), []).append(
+            slope
+        )
+    return [_of_several(group) if group[1:] else _of_one(group[0]) for group in alike.values()]
+
+
+def rises(rows: Sequence[RateRow]) -> list[str]:
+    """For one family's rows."""
+    curves: dict[object, list[RateRow]] = {}
+    for row in rows:
+        if not row["doubt"]:
+            curves.setdefault((row["estimator"], row["statistic"]), []).append(row)
+    return [
+        f"{excess_of(low['estimator'], low['statistic'])} rises with n, from {show(low['excess'], 3)} at "
+        f"n={low['n']:,} to {show(high['excess'], 3)} at n={high['n']:,}."
+        for low, high in filter(None, map(clearest_rise, curves.values()))
+    ]

@@ -1,0 +1,39 @@
+"""How an estimator is called in a sentence, and which colour it has in every figure."""
+
+from collections.abc import Iterable
+
+from mixjax._rates.rows import FLOOR, Pace, Statistic
+
+PACES: dict[Pace | None, str] = {
+    "faster": "faster",
+    "fast": "fast",
+    "slow": "slow",
+    "none": "no learning",
+    "inconclusive": "inconclusive",
+}
+_IN_WORDS = {"erm": "ERM", "gibbs": "Gibbs", FLOOR: "the minimax lower bound"}
+_COLOURS = {"erm": 0, "gibbs": 1, "two_part": 2, "adaptive_gibbs": 3, FLOOR: 6}
+_PALETTE = 8
+
+
+def in_words(estimator: str, statistic: Statistic = "mean") -> str:
+    name = _IN_WORDS.get(estimator, estimator)
+    return name if statistic == "mean" else f"{name} at the {100 * statistic:g}% quantile"
+
+
+def excess_of(estimator: str, statistic: Statistic) -> str:
+    """As the subject of a sentence. A user's name keeps its case."""
+    if estimator == FLOOR:
+        return "The minimax lower bound"
+    quantile = "" if statistic == "mean" else f"{100 * statistic:g}% quantile of the "
+    return f"The {quantile}excess risk of {in_words(estimator)}"
+
+
+def colours_of(estimators: Iterable[str]) -> dict[str, int]:
+    """The common built-in ones have their own, so that they look the same in every report too."""
+    names = list(dict.fromkeys(estimators))
+    taken = {name: _COLOURS[name] for name in names if name in _COLOURS}
+    order = [k for k in range(_PALETTE) if k not in _COLOURS.values()]
+    order += [k for k in _COLOURS.values() if k not in taken.values()]
+    order += range(_PALETTE, _PALETTE + len(names))
+    return taken | dict(zip((name for name in names if name not in taken), order, strict=False))
