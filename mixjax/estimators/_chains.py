@@ -62,7 +62,7 @@ def _schedule(first_power: Array, draws: int) -> tuple[Array, Array]:
     return first_power ** heat.astype(first_power.dtype), jnp.asarray(gains, first_power.dtype)
 
 
-def _run(posterior: Posterior, start: _Chain, stages: _Stage, steps: Array) -> _Trace:
+def _run(posterior: Posterior, start: _Chain, stages: _Stage, steps: int, moves: Array) -> _Trace:
     from blackjax.mcmc import hmc
 
     of_prior = start.stiffness
@@ -71,22 +71,22 @@ def _run(posterior: Posterior, start: _Chain, stages: _Stage, steps: Array) -> _
         def log_density(x: Array) -> Array:
             return posterior.log_density(x, stage.power)
 
-        size_key, move_key = jax.random.split(stage.key)
-        # One fixed length could be a whole period of some direction, which would then never move.
-        step_size = chain.step_size * jax.random.uniform(size_key, (), chain.x.dtype, 0.4, 1.3)
-        state, info = hmc.build_kernel()(
-            move_key,
-            hmc.init(chain.x, log_density),
-            log_density,
-            step_size,
-            1 / chain.stiffness,
-            steps,
-        )
+        def move(number: Array, last: tuple[hmc.HMCState, Array]) -> tuple[hmc.HMCState, Array]:
+            size_key, move_key = jax.random.split(jax.random.fold_in(stage.key, number))
+            # One fixed length could be a whole period of some direction, which would then never move.
+            size = chain.step_size * jax.random.uniform(size_key, (), chain.x.dtype, 0.4, 1.3)
+            state, info = hmc.build_kernel()(
+                move_key, last[0], log_density, size, 1 / chain.stiffness, steps
+            )
+            return state, info.acceptance_rate
+
+        first = hmc.init(chain.x, log_density), jnp.zeros_like(chain.step_size)
+        state, acceptance = lax.fori_loop(0, moves, move, first)
         felt = jnp.maximum(state.logdensity_grad**2, of_prior)
-        step_size = chain.step_size * jnp.exp(2 * stage.gain * (info.acceptance_rate - _ACCEPTANCE))
+        step_size = chain.step_size * jnp.exp(2 * stage.gain * (acceptance - _ACCEPTANCE))
         stiffness = chain.stiffness + stage.gain / 2 * (felt - chain.stiffness)
         x = state.position
-        trace = _Trace(x, posterior.log_likelihood(x), info.acceptance_rate)
+        trace = _Trace(x, posterior.log_likelihood(x), acceptance)
         return _Chain(x, jnp.minimum(step_size, _LARGEST_STEP), stiffness), trace
 
     return lax.scan(trajectory, start, stages)[1]
@@ -119,9 +119,9 @@ def default_effort(size: int) -> tuple[int, int]:
 
 
 def cooled_chains(
-    posterior: Posterior, key: Array, start: Start, *, count: int, steps: Array
+    posterior: Posterior, key: Array, start: Start, *, count: int, steps: int, moves: Array
 ) -> Draws:
-    """``count`` draws, ``steps`` gradients apart."""
+    """``count`` draws, which are ``moves`` trajectories of ``steps`` gradients apart."""
     objective, (start_key, *keys) = posterior.objective, jax.random.split(key, 1 + _CHAINS)
     draws = 2 * max(2, count // (2 * _CHAINS))
     places, share = start.draws(posterior, start_key, _PRIOR_DRAWS)
@@ -137,7 +137,7 @@ def cooled_chains(
 
     def chain(x: Array, key: Array) -> _Trace:
         stages = _Stage(jax.random.split(key, len(powers)), powers, gains)
-        return _run(posterior, _Chain(x, step_size, stiffness), stages, steps)
+        return _run(posterior, _Chain(x, step_size, stiffness), stages, steps, moves)
 
     trace = jax.vmap(chain)(places[:_CHAINS], jnp.stack(keys))
     kept = jax.tree.map(lambda values: values[:, 3 * draws // 2 : -draws // 2], trace)

@@ -38,7 +38,7 @@ def _sampler(
         return functools.partial(tempered_smc, kind=HamiltonianMoves, count=count, fewest=fewest)
     count, between = default_effort(size)
     return functools.partial(
-        cooled_chains, count=particles or count, steps=effort * (steps or between)
+        cooled_chains, count=particles or count, steps=steps or between, moves=effort
     )
 
 

@@ -1,6 +1,6 @@
 """The kernels on a table that fills an accelerator, beside plain ``jit``. The result is one JSON file.
 
-The floors are for a healthy card, and no card has yet confirmed them. On a CPU only the errors are judged.
+docs/gpu.md says which of the floors a card has met. On a CPU only the errors are judged.
 """
 
 import json

@@ -191,10 +191,10 @@ def programs() -> Iterator[Program]:
         "erm",
     )
     largest = functools.partial(families.linear_network, widths=[50] * 5, rank=10, prior_sd=0.15)
-    yield program("Gibbs on a network of 10,000 weights", (256, 320, 1), _batch, largest, "gibbs")
+    yield program("Gibbs on a network of 10,000 weights", (256, 320, 2), _batch, largest, "gibbs")
     yield program(
         "Gibbs on a `SampledProblem`, 16,384 particles",
-        (quarter, 210, 4),
+        (quarter, 210, 5),
         _batch,
         families.logistic_regression,
         "gibbs",
