@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 from scipy import special, stats
 
 import mixjax
@@ -209,7 +210,7 @@ def test_what_a_sampled_problem_lacks_is_refused_at_once():
 
 
 @pytest.mark.slow
-def test_runs_pool_their_metrics_and_a_name_stays_text(tmp_path):
+def test_runs_pool_their_metrics_and_a_name_stays_text(mixjax_cli, tmp_path):
     odd = "../<b>$x$"
     for seed, metrics in enumerate(({odd: "kl"}, {odd: "kl", "risk": "risk"})):
         result = mixjax.measure_rates(coin, ["erm", "gibbs"], n=[4, 8], seed=seed, metrics=metrics)
@@ -219,6 +220,8 @@ def test_runs_pool_their_metrics_and_a_name_stays_text(tmp_path):
         "metric_1.png",
         "metric_risk.png",
     }
+    assert mixjax_cli("report", "runs").code == 0
+    assert "A sweep over seed (2 runs)" in (tmp_path / "runs/report.html").read_text()
     joined = mixjax.load(tmp_path / "runs")
     for table in (joined.metrics, joined.differences):
         assert {row["metric"]: row["replicates"] for row in table}.items() >= {
@@ -250,8 +253,28 @@ def test_a_folder_grows_by_a_metric_and_refuses_an_edited_one(mixjax_cli, tmp_pa
     assert (done.code, grown["rates"]) == (0, plain["rates"])
     assert grown["metrics"] == fresh["metrics"]
     for ours, theirs in zip(grown["differences"], fresh["differences"], strict=True):
-        assert ours == pytest.approx(theirs, rel=1e-9)
+        assert (ours["metric"], ours["difference"]) == (
+            theirs["metric"],
+            pytest.approx(theirs["difference"], rel=1e-9),
+        )
     assert (tmp_path / "grown/metrics.csv").exists()
     assert "metrics was" in run("grown", "metrics=[kl]", *own[:2])[0].err
     monkeypatch.setattr("my_metric.SCALE", 2)
     assert "a change in the metric 'tail'" in run("grown", *own)[0].err
+
+
+@pytest.mark.slow
+def test_figures_fit_a_column_and_an_estimator_keeps_its_colour(tmp_path):
+    def colour_of_gibbs(estimators, kind):
+        result = mixjax.measure_rates(coin, estimators, n=[4, 8], replicates=200, metrics="kl")
+        legend = result.plot(kind, Figure().subplots()).get_legend()
+        entries = zip(legend.get_texts(), legend.legend_handles, strict=True)
+        return result, next(
+            line.get_color() for text, line in entries if "gibbs" in text.get_text()
+        )
+
+    result, first = colour_of_gibbs(["gibbs"], "excess_risk")
+    assert first == colour_of_gibbs(["ignore_data", "erm", "gibbs"], "kl")[1]
+    result.save(tmp_path / "run")
+    with Image.open(tmp_path / "run/excess_risk.png") as picture:
+        assert picture.width / picture.info["dpi"][0] == pytest.approx(3.4, abs=0.01)

@@ -246,12 +246,12 @@ def test_a_bending_curve_gets_no_pace_but_an_n_at_which_it_does():
     assert (slope["pace"], slope["agreement"], slope["bends"]) == (None, None, "curve")
     exact = np.log2(early.rates[-1]["exact"] / early.rates[-2]["exact"])
     assert slope["last_slope"] == pytest.approx(exact, abs=0.15)
-    assert "still bending" in words(early)
+    assert "has not yet converged" in words(early)
     assert f"Try n from {slope['try_n']:,} up" in words(early)
     assert "more slowly than 1/n" not in words(early)
     later = mixjax.measure_rates(family, "erm", n=slope["try_n"] * np.array([1, 8, 64]))
     assert (later.slopes[0]["pace"], later.slopes[0]["bends"]) == ("fast", None)
-    assert "bending" not in words(later)
+    assert "not yet converged" not in words(later)
 
 
 def test_psi_sees_a_bend_that_the_curve_does_not_show_yet():
@@ -293,7 +293,7 @@ def test_a_steeper_guarantee_is_not_missed():
 
 def test_a_curve_that_may_be_too_low_gets_no_verdict():
     family = hypercube(m=2, kappa=2, free_anchor=True)
-    with pytest.warns(RuntimeWarning, match="last member"):
+    with pytest.warns(RuntimeWarning, match="last distribution"):
         result = mixjax.measure_rates(family, ["erm", "ignore_data"], n=[128, 2048])
     assert [slope["pace"] for slope in result.slopes] == ["slow", "none"]
     assert "No conclusion" not in words(result)

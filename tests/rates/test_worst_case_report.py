@@ -74,9 +74,9 @@ def test_example_3_is_named_only_where_the_multiple_grows(floor, options, words)
 
 def test_only_a_chooser_below_the_floor_shows_that_the_search_missed():
     line = said({"erm": 0.5 / SIZES, "star": 0.1 / SIZES, "minimax_floor": 1 / SIZES})[0]
-    assert "The search fell short for erm," in line
+    assert "The search fell short for ERM," in line
     assert "star averages its predictions, so the lower bound does not apply to it" in line
-    assert "floor for star" not in line
+    assert "lower bound for star" not in line
 
 
 def test_only_a_listed_family_is_pointed_to_the_search():
@@ -95,7 +95,7 @@ def test_the_preset_finds_the_three_slopes(mixjax_cli, tmp_path):
     result = mixjax.load(tmp_path / "run")
     slopes = [row["slope"] for row in result.slopes]
     assert slopes == pytest.approx(np.repeat([-1 / 2, -2 / 3, -1], 2), abs=0.05)
-    opening, _, words, *_ = result._document().sections
+    words, opening, *_ = result._document().sections
     assert ["Example 3" in line for line in words.paragraphs] == [True, True, False, False, False]
     tie, _, rare = opening.figures[0].panels[3:]
     right, wrong = (np.sort(series.y) for series in tie.series)

@@ -97,6 +97,14 @@ RUNS = {
         "n=[64]",
         "replicates=20",
     ),
+    "Metrics": ("rates", "problem=cube", "problem.m=2", "n=[9]", "replicates=9", "metrics=[kl]"),
+    "Diagnostics": (
+        "rates",
+        "problem=cube",
+        "n=[9]",
+        "replicates=9",
+        "estimators=[adaptive_gibbs]",
+    ),
     "Aggregation": (
         "rates",
         "experiment=aggregation",

@@ -20,7 +20,6 @@ def sections() -> Sections:
                 x="guaranteed/predicted",
                 y=["guaranteed/slope"],
             ),
-            curves("Metrics", "metric/", log_y=False),
             scatter("The slope furthest from theory", "furthest/theory", "furthest/slope"),
             LinePlot(title="Every slope against theory", x="fit/theory", y=["fit/slope"]),
             figures("excess_risk", "ratio", "slope"),
@@ -39,6 +38,7 @@ def sections() -> Sections:
             ),
             figures("learning_coefficient"),
         ],
+        "Metrics": [curves("Each metric's mean", "metric/", log_y=False)],
         "Diagnostics": [curves("What the estimators reported: medians", "info_q50/")],
         "Sampled problems": [
             curves("eta_local", "eta_local/"),
