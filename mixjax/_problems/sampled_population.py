@@ -216,7 +216,8 @@ class SampledPopulation(Population):
     def doubt(self, excess: np.ndarray) -> str | None:
         size = _size_of(excess)
         is_scored_by_best = self.model.excess_risk is None or not self.is_fitted
-        if is_scored_by_best and self.shortfall > _TOLERABLE * size:
+        tolerable = _TOLERABLE * size + self.best_noise if np.isfinite(excess).all() else math.inf
+        if is_scored_by_best and self.shortfall > tolerable:
             flaw = f"{self.flaw}, beside an excess risk of {size:.3g} at n={self.n}"
             if self.model.prior is None:  # the class is unknown, and the rival may lie outside it
                 return (
@@ -235,7 +236,8 @@ class SampledPopulation(Population):
 
     def doubt_about_a_search(self, excess: np.ndarray) -> str | None:
         """A minimum that the fit of f* has missed may be missed on every sample too."""
-        if self.is_fitted and self.excess_at_best > _size_of(excess) / 2:
+        is_far = self.excess_at_best > _size_of(excess) / 2 + 10 * self.best_noise
+        if self.is_fitted and self.is_smooth_at_best and is_far:
             return (
                 f"excess_risk is {self.excess_at_best:.3g} at the lowest point that a search of the loss "
                 "finds, so a deeper minimum may be missed. Give the problem its best"

@@ -22,7 +22,7 @@ def test_rates_writes_a_whole_run_folder(mixjax_cli, tmp_path, stored):
     done = mixjax_cli("rates", *TINY, "problem.kappa=[1,inf]", "hydra.run.dir=run", draw=True)
     assert done.code == 0
     assert str(tmp_path / "run/report.html") in done.out
-    assert "Oracle" in done.out
+    assert "is an oracle's" in done.out
     result = stored(tmp_path / "run")
     assert (result["format"], result["config"]["problem"]["kappa"]) == (5, [1, "inf"])
     assert [s["theory"] for s in result["slopes"]] == [-1, -1, -0.5, -0.5]

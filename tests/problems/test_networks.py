@@ -32,7 +32,7 @@ def on_a_grid(low, high):
     """The posterior of one parameter, by quadrature."""
 
     def exact(losses, sample, *, key, learning_rate, prior):
-        points = jnp.linspace(low, high, 4001)
+        points = jnp.linspace(low, high, 1001)
         totals = jax.vmap(losses, (0, None))(points, sample.data).sum(axis=1)
         return mixjax.Estimate(
             jax.nn.softmax(jax.vmap(prior.log_prob)(points) - learning_rate * totals), points

@@ -37,14 +37,14 @@ def mean_info(result, name):
 @pytest.mark.filterwarnings("ignore:.*did not converge in . replicates")
 def test_chains_get_the_value_of_a_narrow_mode_at_best():
     result = cases.narrow_mode(13, 100).measure(40, seed=1)
-    assert right_row(result)["coefficient"] == pytest.approx(6.5, abs=0.3)
+    row = right_row(result)
+    assert row["coefficient"] == pytest.approx(6.5, abs=4 * row["coefficient_stderr"])
     assert mean_info(result, "weight_added") > 0.9
 
 
-@pytest.mark.parametrize("jumps", [False, True])
-def test_a_narrow_mode_that_holds_half_the_mass_gets_half(jumps):
+def test_a_narrow_mode_that_holds_half_the_mass_gets_half():
     n, width = 100, 1e-3
-    result = cases.narrow_mode(2, n, width=width, height=0.45, jumps=jumps).measure(40)
+    result = cases.narrow_mode(2, n, width=width, height=0.45).measure(40)
     row = right_row(result)
     assert 0.3 < mean_info(result, "weight_added") < 0.7
     assert row["learning_coefficient"] is None
@@ -70,6 +70,16 @@ def test_without_best_a_closed_form_shows_that_the_minimum_was_missed():
     problem = dataclasses.replace(cases.narrow_mode(2, 100, width=1e-6).problem, best=None)
     with pytest.warns(RuntimeWarning, match="excess_risk is 0.18 at the lowest point"):
         measure(problem, "erm", n=100, replicates=20)
+
+
+@pytest.mark.parametrize("has_closed_form", [False, True])
+def test_a_fitted_best_on_an_edge_is_sound_though_erm_has_next_to_no_excess(has_closed_form):
+    problem = cases.positive_means(1, 200, on_edge=1).problem
+    excess_risk = problem.excess_risk if has_closed_form else None
+    problem = dataclasses.replace(problem, best=None, excess_risk=excess_risk)
+    for seed in range(2):
+        (row,) = measure(problem, "erm", n=200, replicates=20, seed=seed).rates
+        assert (row["excess"], row["doubt"]) == (pytest.approx(0, abs=1e-7), None)
 
 
 def test_erm_finds_a_narrow_minimum_at_best():

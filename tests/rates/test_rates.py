@@ -65,7 +65,7 @@ def test_a_fixed_problem_gets_a_slope():
 
 def test_a_curve_that_bends_gets_no_slope():
     bent = mixjax.measure_rates(coin, ["erm"], n=[11, 41, 161], replicates=20000)
-    assert (bent.slopes, "the curve bends" in bent.notes[0]) == ([], True)
+    assert (bent.slopes, "the curve is not straight" in bent.notes[0]) == ([], True)
 
 
 def test_two_sizes_of_a_fixed_problem_get_no_slope():
@@ -77,7 +77,7 @@ def test_two_sizes_of_a_fixed_problem_get_no_slope():
 
 def test_ignoring_the_data_fails_on_a_free_anchor():
     family = functools.partial(families.hypercube, m=3, kappa=2, free_anchor=True)
-    with pytest.warns(RuntimeWarning, match="last member"):
+    with pytest.warns(RuntimeWarning, match="last distribution"):
         result = mixjax.measure_rates(family, ["erm", "ignore_data"], n=1024)
     assert result.rates[0]["excess"] < 0.01 < 0.25 <= result.rates[1]["excess"]
     assert_near(result.rates, [row["exact"] for row in result.rates])

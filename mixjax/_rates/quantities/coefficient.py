@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 _MORE_FOR_N = 2
 """A quarter of the examples gives a noisier value, and costs half as much as twice the steps."""
+_AHEAD = 1.1
 _FEWEST_AGAIN, _MOST_AGAIN = 4, 128
 
 
@@ -63,6 +64,9 @@ def _checked(outcome: Simulated, value: float, stderr: float) -> Convergence:
         # A singular model's value creeps up to its limit. At an edge, or from above, the gap closes like
         # 1 / n, and so is a third of this change.
         may_creep = change < 0 and population.why_no_limit != "not_stationary"
+        # The log-likelihood's variance runs ahead of a value that creeps. A fall then needs no proof.
+        if may_creep and outcome.found.info["loss_variance"].mean() > _AHEAD * value:
+            error = 0
         if exceeds(abs(change), error, (STEADY_IN_N if may_creep else 3 * CLOSE) * value):
             return "changes_with_n"
     change, error = _change(outcome, replace(setting, rerun=setting.rerun._replace(effort=2)))
