@@ -1,6 +1,7 @@
 """Drawing a ``Figure`` with matplotlib. No user's text is ever read as mathtext."""
 
 import io
+import textwrap
 import threading
 import warnings
 from collections.abc import Mapping
@@ -19,7 +20,7 @@ from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from mixjax._errors import InputError
-from mixjax._runs.document import Figure, HeatMap, Panel, Series
+from mixjax._runs.document import Figure, HeatMap, Math, Panel, Series
 from mixjax._runs.lettering import Lettering
 
 # Okabe and Ito's palette, which survives colour blindness and greyscale.
@@ -42,7 +43,7 @@ _ONE_AT_A_TIME = threading.Lock()
 """Matplotlib's settings are global. Two overlapping threads would each restore the other's."""
 _DPI = 250
 _BESIDE = {"loc": "center left", "bbox_to_anchor": (1, 0.5), "fontsize": "small"}
-_LEGEND_LINE, _LEGEND_LETTER = 0.145, 0.058
+_LEGEND_LINE, _LETTER = 0.145, 0.06
 _ONE_COLUMN, _TWO_COLUMNS, _PANEL_HEIGHT = 3.4, 7.0, 2.4
 """In inches. A figure is as wide as one column of a paper, or two, and needs no scaling there."""
 _SETTINGS: dict[Any, Any] = {
@@ -60,14 +61,33 @@ _SETTINGS: dict[Any, Any] = {
 }
 
 
+def _columns(figure: Figure) -> int:
+    return 2 if len(figure.panels) == 4 else min(len(figure.panels), 3)
+
+
+def _wrap_labels(figure: Figure, letters: Lettering, panel_width: float) -> None:
+    """A title or an axis's label that is longer than its panel gets a second line."""
+    for panel in figure.panels:
+        rooms = {
+            panel.title: panel_width,
+            panel.xlabel: panel_width,
+            panel.ylabel: _PANEL_HEIGHT + 0.3,
+        }
+        for text, inches in rooms.items():
+            if not isinstance(text, Math):
+                letters.shown[text] = textwrap.fill(
+                    letters.shown[text], int((inches - 0.4) / _LETTER)
+                )
+
+
 def lettering_of(figure: Figure) -> Lettering:
-    in_legend = 110 if figure.share_legend else 36 if len(figure.panels) > 2 else 48
+    in_legend = 110 if figure.share_legend else 36 if _columns(figure) == 3 else 48
     texts = []
     for panel in figure.panels:
         labels = [series.label for series in panel.series] + [mark[2] for mark in panel.marks]
         texts += [(label, in_legend) for label in labels] + [(row, 36) for row in panel.rows or []]
         texts += [
-            (panel.title, 36 if len(figure.panels) > 2 else 48),
+            (panel.title, 48),
             (panel.xlabel, 110),
             (panel.ylabel, 110),
         ]
@@ -213,8 +233,7 @@ def plot(panels: Mapping[str, Panel], kind: str, axes: Axes | None) -> Axes:
 
 def render(figure: Figure) -> dict[str, bytes]:
     """The figure as PNG and as PDF."""
-    count = len(figure.panels)
-    columns = 2 if count == 4 else min(count, 3)
+    count, columns = len(figure.panels), _columns(figure)
     rows = -(-count // columns)
     height = max(_PANEL_HEIGHT * rows, 1 + 0.18 * len(figure.panels[0].rows or []))
     with _ONE_AT_A_TIME, matplotlib.rc_context(_SETTINGS):
@@ -223,7 +242,7 @@ def render(figure: Figure) -> dict[str, bytes]:
             matplotlib.rcParams["pdf.fonttype"] = 3
         labels = [_labels(panel) for panel in figure.panels]
         longest = max([1, *(len(letters.shown[label]) for own in labels for label in own)])
-        entry = 0.5 + _LEGEND_LETTER * longest
+        entry = 0.5 + _LETTER * longest
         is_narrow = count == 1 and entry < _ONE_COLUMN and figure.panels[0].rows is None
         width = _ONE_COLUMN if is_narrow else _TWO_COLUMNS
         if figure.share_legend:
@@ -232,6 +251,7 @@ def render(figure: Figure) -> dict[str, bytes]:
         else:
             height += _LEGEND_LINE * rows * max(map(len, labels))
         size = (width, height)
+        _wrap_labels(figure, letters, width / columns)
         canvas = matplotlib.figure.Figure(size, dpi=_DPI, layout="constrained")
         FigureCanvasAgg(canvas)
         grid = canvas.subplots(rows, columns, squeeze=False, sharey=figure.share_y).ravel()
