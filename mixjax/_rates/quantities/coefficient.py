@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 _MORE_FOR_N = 2
 """A quarter of the examples gives a noisier value, and costs half as much as twice the steps."""
-_AHEAD = 1.1
+_AHEAD, _TO_CONFIRM = 1.1, 8
 _FEWEST_AGAIN, _MOST_AGAIN = 4, 128
 
 
@@ -41,6 +41,16 @@ def _change(outcome: Simulated, other: Setting, multiple: int = 1) -> tuple[floa
     before = _terms(found, member.point.n * setting.rate)[:count]
     after = _terms(again(other, count), member.point.n * other.rate)
     return estimate(after - before, "mean")
+
+
+def _depends_on_effort(outcome: Simulated, value: float) -> bool:
+    """This costs a point its verdict, so what a few replicates suggest must be confirmed on more."""
+    doubled = replace(outcome.setting, rerun=outcome.setting.rerun._replace(effort=2))
+    for multiple in (1, _TO_CONFIRM):
+        change, error = _change(outcome, doubled, multiple)
+        if not exceeds(abs(change), error, CLOSE * value):
+            return False
+    return True
 
 
 def _checked(outcome: Simulated, value: float, stderr: float) -> Convergence:
@@ -69,8 +79,7 @@ def _checked(outcome: Simulated, value: float, stderr: float) -> Convergence:
             error = 0
         if exceeds(abs(change), error, (STEADY_IN_N if may_creep else 3 * CLOSE) * value):
             return "changes_with_n"
-    change, error = _change(outcome, replace(setting, rerun=setting.rerun._replace(effort=2)))
-    return "changes_with_effort" if exceeds(abs(change), error, CLOSE * value) else status
+    return "changes_with_effort" if _depends_on_effort(outcome, value) else status
 
 
 def measure_coefficient(outcome: Simulated, is_doubted: bool) -> Coefficient:
