@@ -67,6 +67,7 @@ def test_a_sound_problem_raises_no_doubt(keys):
     assert measured(n=[50], **keys).rates[0]["doubt"] is None
 
 
+@pytest.mark.slow
 def test_a_wrong_best_is_found_without_a_gradient():
     threshold = mixjax.families.tsybakov(1, kappa=1)[0]
     with pytest.raises(mixjax.InputError, match="best is not the best"):

@@ -87,6 +87,7 @@ def test_unbounded_coordinates_fill_the_class_and_keep_its_measure(prior, size):
     assert np.ptp(missed) < 1e-6
 
 
+@pytest.mark.slow
 def test_a_sphere_is_refused_with_the_remedy_and_a_thin_ring_is_not():
     def ring(width):
         def sample(key):

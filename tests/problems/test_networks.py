@@ -281,6 +281,7 @@ def test_what_is_too_large_is_refused():
 @pytest.mark.parametrize(
     ("size", "smoothness"), [(2, "kinked"), (13, "kinked"), (2, "discontinuous")]
 )
+@pytest.mark.slow
 def test_float32_parameters_serve_in_a_float64_run(size, smoothness):
     def loss(theta, y):
         return (y - jax.nn.relu(theta).sum()) ** 2

@@ -110,11 +110,13 @@ def normal_examples(key, n):
         (lambda t, y: (y > t) + t**2, "discontinuous"),
     ],
 )
+@pytest.mark.slow
 def test_how_smooth_a_loss_is(loss, expected):
     model = Model(normal_examples, loss, distributions.Normal(), None)
     assert smoothness_of(model, np.dtype(float), True) == expected
 
 
+@pytest.mark.slow
 def test_erm_says_when_there_is_no_minimum_and_stays_in_the_class():
     @functools.partial(jax.jit, static_argnums=1)
     def fit(y, smoothness, width):

@@ -47,6 +47,7 @@ def on_every_sample(n, rate, prior):
     }
 
 
+@pytest.mark.slow
 def test_each_built_in_and_its_paired_difference_match_a_sum_over_every_sample():
     chosen = {"gibbs": {"learning_rate": 0.4, "prior": [0.3, 0.7]}, "erm": "erm"}
     result = mixjax.measure_rates(coin, chosen, n=7, replicates=20_000, metrics=ALL)
@@ -168,6 +169,7 @@ def test_a_worst_case_has_its_metrics_on_the_distribution_that_was_found():
     assert row["mean"] == pytest.approx(min(worst["distribution"]) + worst["excess"])
 
 
+@pytest.mark.slow
 def test_an_edited_metric_is_measured_as_it_is_now():
     settings = {}
 
@@ -196,6 +198,7 @@ def test_an_edited_metric_is_measured_as_it_is_now():
         ({"x": lambda fit, truth: np.random.rand()}, "Metric 'x'.*random numbers outside JAX"),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_metric_is_named(metrics, message):
     with pytest.raises(mixjax.InputError, match=message) as caught:
         mixjax.measure_rates(coin, "erm", n=3, replicates=5, metrics=metrics)

@@ -81,6 +81,7 @@ def test_a_sampled_problems_replicates_are_spread_over_the_devices(monkeypatch, 
     assert per_device.max() <= replicates / 4 + plan.batches
 
 
+@pytest.mark.slow
 def test_the_cores_change_no_digit(monkeypatch, cores_used):
     problem = mixjax.SampledProblem(NORMAL.draw, loss=lambda theta, x: (x - theta) ** 2, best=0.0)
     (spread,) = measure([mean], problem)
@@ -108,6 +109,7 @@ def test_python_is_called_once_per_replicate_and_holds_back_no_other_estimator(c
 
 
 @pytest.mark.parametrize("problem", [NORMAL, mixjax.Problem(np.eye(2), weights=[3, 1])])
+@pytest.mark.slow
 def test_a_callback_needs_no_batching_rule_on_an_accelerator(fused, problem):
     def calling(losses, sample, **options):
         value = mean(losses, sample) if problem is NORMAL else sample.counts / 10

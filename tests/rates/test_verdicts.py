@@ -156,6 +156,7 @@ def test_a_fast_rate_is_not_put_down_to_an_eta_star_of_0(family, guarantee):
     assert result.slopes[0]["explanation"] is None
 
 
+@pytest.mark.slow
 def test_a_growing_class_is_not_blamed_on_eta():
     result = mixjax.measure_rates(slow_as_its_class_grows, "erm", n=[256, 4096], replicates=4000)
     assert [(s["axis"], s["pace"]) for s in result.slopes] == [
@@ -306,6 +307,7 @@ def test_a_curve_that_may_be_too_low_gets_no_verdict():
     )
 
 
+@pytest.mark.slow
 def test_a_risk_that_rises_is_said_to_and_a_flat_one_is_not():
     def worse_at_100(n):
         gap = {10: 0.1, 100: 0.3, 1000: 0.001}[n]
