@@ -124,7 +124,9 @@ class _Collector:
                     f"Metric {name!r} returned NaN for the estimator {self.name!r} at n={self.n}. Return a "
                     "number, or infinity."
                 )
-            whole = self.metrics.setdefault(name, Reading(*np.empty((2, self.replicates))))
+            if name not in self.metrics:
+                self.metrics[name] = Reading(*np.empty((2, self.replicates)))
+            whole = self.metrics[name]
             whole.value[indices], whole.shift[indices] = values, shifts
         if by_block is not None:
             # One replicate after another, so that the sum rounds alike however they are batched.

@@ -18,6 +18,7 @@ from jax.flatten_util import ravel_pytree
 from mixjax._engine.compiling import HostProgram, host_jit
 from mixjax._engine.numerics import matmul, where_or
 from mixjax._engine.pinning import HoldsUsersCode
+from mixjax._engine.tracing import any_key, output_shapes
 from mixjax._engine.types import AnyArray, PyTree, Tree
 from mixjax._problems.priors import Prior, draws_of, log_density
 
@@ -74,7 +75,7 @@ class KnownPrior(HoldsUsersCode):
     key: Hashable
 
     def log_density(self, entries: Array) -> Array:
-        like = jax.eval_shape(lambda: self.prior.sample(jax.random.key(0)))
+        like = output_shapes(self.prior.sample, any_key())
         flat, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, like))
         return log_density(self.prior, unravel(entries.astype(flat.dtype)))
 
@@ -86,7 +87,7 @@ def _now(program: HostProgram[Tree], *args: PyTree) -> Tree:
 
 @host_jit
 def _draws_and_whether_bounded(known: KnownPrior) -> tuple[PyTree, Array]:
-    like = jax.eval_shape(lambda: known.prior.sample(jax.random.key(0)))
+    like = output_shapes(known.prior.sample, any_key())
     size = sum(leaf.size for leaf in jax.tree.leaves(like))
     draws = draws_of(known.prior, jax.random.key(0), _DRAWS + (size if size <= _MOST_TIED else 0))
     flat = jax.vmap(lambda theta: ravel_pytree(theta)[0])(draws)

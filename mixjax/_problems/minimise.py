@@ -58,21 +58,22 @@ def _descend(objective: Objective, start: Array, spread: Array) -> Minimum:
     return Minimum(x, arrived & (curvatures[0] >= -noise) & (first > 0), count)
 
 
+def _variation(values: Array) -> Array:
+    """The range of the finite risks."""
+    return where_or(values < np.inf, values, -np.inf).max() - values.min()
+
+
 def _tolerance(values: Array) -> Array:
     """A difference in risk that is nothing beside those among these draws of the prior."""
-    variation = where_or(values < np.inf, values, -np.inf).max() - values.min()
     typical = jnp.sort(values)[len(values) // 4] - values.min()
-    return math.sqrt(eps(values)) * jnp.minimum(variation, typical)
+    return math.sqrt(eps(values)) * jnp.minimum(_variation(values), typical)
 
 
 def _evolve(objective: Objective, members: Array, key: Array) -> Minimum:
     """Differential evolution (Storn and Price, 1997), until all members have one risk."""
     risks = jax.vmap(objective.risk_in_class)
     count, values = len(members), risks(members)
-    variation, tolerance = (
-        where_or(values < np.inf, values, -np.inf).max() - values.min(),
-        _tolerance(values),
-    )
+    variation, tolerance = _variation(values), _tolerance(values)
 
     def agreed(values: Array) -> Array:
         return jnp.sort(values)[3 * count // 4] - values.min() <= tolerance

@@ -48,6 +48,11 @@ def column(rows: Sequence[RateRow], key: str) -> np.ndarray:
     return np.array([row.get(key) for row in rows], float)
 
 
+def total_error(row: RateRow) -> float:
+    """The standard error of the excess, with that of the large sample on which it was scored."""
+    return math.hypot(row["stderr"], row["evaluation_error"] or 0)
+
+
 def abscissa(rows: Sequence[RateRow], axis: Axis) -> np.ndarray:
     return (
         column(rows, "n") / column(rows, "log_size") if axis == "n/log_size" else column(rows, axis)

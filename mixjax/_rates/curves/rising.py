@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from scipy.special import stdtrit
 
+from mixjax._rates.curves.prediction import total_error
 from mixjax._rates.rows import RateRow
 
 _FALSE_ALARM = 0.001
@@ -18,11 +19,9 @@ def clearest_rise(rows: Sequence[RateRow]) -> tuple[RateRow, RateRow] | None:
     pairs = [(a, b) for a, b in itertools.combinations(rows, 2) if a["n"] < b["n"]]
 
     def is_clear(earlier: RateRow, later: RateRow) -> bool:
-        errors = [
-            math.hypot(row["stderr"], row["evaluation_error"] or 0) for row in (earlier, later)
-        ]
+        error = math.hypot(total_error(earlier), total_error(later))
         degrees = min(earlier["replicates"], later["replicates"]) - 1
-        reach = -stdtrit(degrees, _FALSE_ALARM / len(pairs)) * math.hypot(*errors)
+        reach = -stdtrit(degrees, _FALSE_ALARM / len(pairs)) * error
         is_large = later["excess"] > _LEAST_RISE * earlier["excess"] > 0
         return is_large and later["excess"] - earlier["excess"] > reach
 

@@ -15,6 +15,7 @@ from mixjax._rates.curves.prediction import (
     log_slope,
     n_that_settles_eta,
     predicted_slope,
+    total_error,
 )
 from mixjax._rates.curves.verdicts import TOLERANCE, pace_of
 from mixjax._rates.rows import Axis, Fit, RateRow
@@ -36,7 +37,7 @@ class _Coefficient(NamedTuple):
 def _leading_coefficient(rows: Sequence[RateRow], x: np.ndarray, degree: int) -> _Coefficient:
     """Of a polynomial in ``x`` fitted to ln(excess), with the error of the simulation."""
     excess = column(rows, "excess")
-    stderr = np.array([math.hypot(row["stderr"], row["evaluation_error"] or 0) for row in rows])
+    stderr = np.array([total_error(row) for row in rows])
     centred = x - x.mean()
     lever = (
         centred / np.sum(centred**2) if degree == 1 else np.linalg.pinv(np.vander(centred, 3))[0]
